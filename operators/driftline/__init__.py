@@ -1,0 +1,1 @@
+"""Driftline: online spam and URL classification on Kafka."""

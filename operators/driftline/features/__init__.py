@@ -1,0 +1,1 @@
+"""Text, URLs, e-mail and named values as hashed sparse rows."""

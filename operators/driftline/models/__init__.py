@@ -1,0 +1,1 @@
+"""LSLDA and IIS: River estimators and the compiled solvers behind them."""

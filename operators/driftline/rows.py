@@ -1,0 +1,77 @@
+"""A batch of sparse rows: what featurizers make, the log carries and solvers read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftline.jit import kernel
+
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """Row `i` is `indices[starts[i]:starts[i + 1]]` with the same stretch of `values`.
+
+    `starts` is int64 and need not begin at 0, so a slice copies nothing. `indices` is uint32, in no
+    order, and a hash collision may repeat one within a row. `values` is float32 in a pipeline.
+    All three are contiguous and writable, or numba would compile each kernel a second time.
+    """
+
+    starts: Integers
+    indices: Integers
+    values: Floats
+
+    @classmethod
+    def empty(cls, count: int = 0) -> "Rows":
+        """Return `count` rows without features."""
+        return cls(np.zeros(count + 1, np.int64), np.empty(0, np.uint32), np.empty(0, np.float32))
+
+    @classmethod
+    def concatenate(cls, batches: Sequence["Rows"]) -> "Rows":
+        """Return the rows of all batches, in order."""
+        batches = [cls.empty(), *(batch.trimmed() for batch in batches)]
+        lengths = np.concatenate([[0], *(np.diff(batch.starts) for batch in batches)])
+        return cls(
+            np.cumsum(lengths, dtype=np.int64),
+            np.concatenate([batch.indices for batch in batches]),
+            np.concatenate([batch.values for batch in batches]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __getitem__(self, span: slice) -> "Rows":
+        start, stop, _ = span.indices(len(self))
+        return Rows(self.starts[start : max(start, stop) + 1], self.indices, self.values)
+
+    def trimmed(self) -> "Rows":
+        """Return the same rows over arrays that hold nothing else."""
+        first, last = self.starts[0], self.starts[-1]
+        return Rows(self.starts - first, self.indices[first:last], self.values[first:last])
+
+    def take(self, positions: Integers) -> "Rows":
+        """Return a copy of the rows at these positions."""
+        return Rows(*_take(self.starts, self.indices, self.values, positions.astype(np.int64)))
+
+
+@kernel
+def _take(
+    starts: Integers, indices: Integers, values: Floats, positions: Integers
+) -> tuple[Integers, Integers, Floats]:
+    new_starts = np.zeros(len(positions) + 1, np.int64)
+    for new, old in enumerate(positions):
+        new_starts[new + 1] = new_starts[new] + starts[old + 1] - starts[old]
+    new_indices = np.empty(new_starts[-1], indices.dtype)
+    new_values = np.empty(new_starts[-1], values.dtype)
+    for new, old in enumerate(positions):
+        shift = starts[old] - new_starts[new]
+        for entry in range(new_starts[new], new_starts[new + 1]):
+            new_indices[entry] = indices[entry + shift]
+            new_values[entry] = values[entry + shift]
+    return new_starts, new_indices, new_values

@@ -1,0 +1,1 @@
+"""What runs: the worker loop, file replay and Prometheus metrics."""
