@@ -1,0 +1,88 @@
+"""Fixtures for every test: real Kafka brokers, fresh names, and seeded property tests."""
+
+import os
+import uuid
+from contextlib import ExitStack, closing
+
+import pytest
+from hypothesis import settings
+
+from tests.support.broker import LocalKafka, can_run_locally
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"broker", "local_kafka"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker(pytest.mark.kafka)
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    """The address of a broker that all tests share. Give topics and groups `unique` names."""
+    if address := os.environ.get("DRIFTLINE_TEST_BOOTSTRAP"):
+        yield address
+    elif docker_answers():
+        with kafka_container() as container:
+            yield container.get_bootstrap_server()
+    elif can_run_locally():
+        with LocalKafka(tmp_path_factory.mktemp("kafka")) as kafka:
+            yield kafka.address
+    else:
+        go_without("No Kafka: set DRIFTLINE_TEST_BOOTSTRAP, start Docker or install Java and Maven")
+
+
+@pytest.fixture(scope="session")
+def local_kafka():
+    """The class `LocalKafka`, for fixtures that keep a broker of their own across tests."""
+    if not can_run_locally():
+        go_without("This test runs a broker of its own: install Java 17 and Maven")
+    return LocalKafka
+
+
+@pytest.fixture
+def private_broker(local_kafka, tmp_path_factory):
+    """`private_broker(settings=None)` returns a started `LocalKafka` that ends with the test."""
+    with ExitStack() as running:
+        yield lambda settings=None: running.enter_context(
+            local_kafka(tmp_path_factory.mktemp("kafka"), settings)
+        )
+
+
+@pytest.fixture
+def unique():
+    """A name that no other test has. Add suffixes to it for several topics and groups."""
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+def go_without(reason):
+    if os.environ.get("CI"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def docker_answers():
+    import docker
+
+    try:
+        with closing(docker.from_env(timeout=5)) as engine:
+            return engine.ping()
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+def kafka_container():
+    from testcontainers.community.kafka import KafkaContainer
+
+    return (
+        KafkaContainer("confluentinc/cp-kafka:7.9.0")
+        .with_kraft()
+        .with_env("KAFKA_AUTO_CREATE_TOPICS_ENABLE", "false")
+        .with_env("KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS", "1000")
+        .with_env("KAFKA_TRANSACTION_STATE_LOG_NUM_PARTITIONS", "1")
+        .with_env("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")
+        .with_env("KAFKA_TRANSACTION_STATE_LOG_MIN_ISR", "1")
+    )
