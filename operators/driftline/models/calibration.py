@@ -1,0 +1,93 @@
+"""Turns a solver's scores into logits: one scale, and an offset for each class.
+
+Both follow online Newton steps on the log loss of scores from before their event was learned.
+"""
+
+import math
+
+import numpy as np
+
+from driftline.jit import kernel
+from driftline.models.state import State, read
+from driftline.rows import Floats, Integers, Mask
+
+_MEMORY = 0.999
+_SCALE_PRIOR = 10.0
+_OFFSET_PRIOR = 10.0
+_LARGEST_SCALE_STEP = 0.1
+_SCALE_RANGE = (1e-3, 1e3)
+
+# A row of the table is a parameter and the curvature seen so far. The scale's row comes first.
+_VALUE, _CURVATURE = 0, 1
+
+
+class Calibration:
+    """A scale that starts at 1 and offsets that start at 0."""
+
+    def __init__(self, n_classes: int = 0) -> None:
+        self._table = np.zeros((1 + n_classes, 2))
+        self._table[0, _VALUE] = 1.0
+
+    @property
+    def n_classes(self) -> int:
+        return len(self._table) - 1
+
+    @property
+    def scale(self) -> float:
+        return float(self._table[0, _VALUE])
+
+    def add_class(self) -> None:
+        self._table = np.pad(self._table, ((0, 1), (0, 0)))
+
+    def logits(self, scores: Floats) -> Floats:
+        return scores * self._table[0, _VALUE] + self._table[1:, _VALUE]
+
+    def learn(self, scores: Floats, targets: Integers, samples: Mask) -> Floats:
+        """Overwrite each row of scores with its logits, and then learn from it."""
+        _learn(self._table, scores, targets, samples)
+        return scores
+
+    def state(self) -> State:
+        return {"calibration": self._table.copy()}
+
+    def load(self, state: State) -> None:
+        table = read(state, "calibration", np.float64, (None, 2), -1e30, 1e30)
+        if not len(table) or table[0, _VALUE] <= 0 or table[:, _CURVATURE].min() < 0:
+            raise ValueError("The model's 'calibration' needs a positive scale and curvatures.")
+        self._table = table
+
+
+@kernel
+def _learn(table: Floats, scores: Floats, targets: Integers, samples: Mask) -> None:
+    n_classes = scores.shape[1]
+    scaled = np.empty(n_classes)
+    odds = np.empty(n_classes)
+    for row in range(len(scores)):
+        top = -math.inf
+        for k in range(n_classes):
+            scaled[k] = scores[row, k] * table[0, _VALUE]
+            scores[row, k] = scaled[k] + table[1 + k, _VALUE]
+            top = max(top, scores[row, k])
+        target = targets[row]
+        if not (samples[row] and 0 <= target < n_classes):
+            continue
+
+        total = 0.0
+        for k in range(n_classes):
+            odds[k] = 1.0 if scores[row, k] == top else math.exp(scores[row, k] - top)
+            total += odds[k]
+        slope = square = 0.0
+        for k in range(n_classes):
+            chance = odds[k] / total
+            gap = scaled[k] - scaled[target]
+            slope += chance * gap
+            square += chance * gap * gap
+            curvature = _MEMORY * table[1 + k, _CURVATURE] + chance * (1.0 - chance)
+            table[1 + k, _CURVATURE] = curvature
+            table[1 + k, _VALUE] += ((k == target) - chance) / (_OFFSET_PRIOR + curvature)
+
+        # The scale moves by a bounded ratio: it stays positive, and no outlier can wreck it.
+        curvature = _MEMORY * table[0, _CURVATURE] + min(max(square - slope * slope, 0.0), 10.0)
+        step = min(max(-slope / (_SCALE_PRIOR + curvature), -_LARGEST_SCALE_STEP), 0.1)
+        table[0, _CURVATURE] = curvature
+        table[0, _VALUE] = min(max(table[0, _VALUE] * (1 + step), _SCALE_RANGE[0]), _SCALE_RANGE[1])
