@@ -55,12 +55,16 @@ def read_blocks(path: str, progress: Progress) -> Iterator[bytes]:
         raise unreadable(path, error) from None
 
 
+def fault_at(path: str, line: int, message: str) -> DriftlineError:
+    return DriftlineError(f"{shown(path)}, line {line}: {message}")
+
+
 def unreadable(path: str, error: OSError) -> DriftlineError:
     return DriftlineError(f"Cannot read {shown(path)}: {error.strerror or error}.")
 
 
-def decoded(blocks: Iterable[bytes], path: str, encoding: str | None) -> Iterator[str]:
-    """The blocks as text, with every kind of line ending as a line feed."""
+def as_utf8(blocks: Iterable[bytes], path: str, encoding: str | None) -> Iterator[bytes]:
+    """The blocks as valid UTF-8, with every kind of line ending as a line feed."""
     encoding = encoding or "utf-8"
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line = 1
@@ -68,8 +72,8 @@ def decoded(blocks: Iterable[bytes], path: str, encoding: str | None) -> Iterato
         for block in blocks:
             text = decoder.decode(block)
             line += text.count("\n")
-            yield text
-        yield decoder.decode(b"", final=True)
+            yield text.encode(errors="replace")
+        yield decoder.decode(b"", final=True).encode(errors="replace")
     except UnicodeError as error:
         if isinstance(error, UnicodeDecodeError):
             before = error.object[: error.start].decode(encoding, "replace")
@@ -78,10 +82,12 @@ def decoded(blocks: Iterable[bytes], path: str, encoding: str | None) -> Iterato
 
 
 def wrong_encoding(path: str, line: int, encoding: str | None) -> DriftlineError:
-    return DriftlineError(
-        f"{shown(path)}, line {line}: this is not {encoding or 'utf-8'} text. Name the file's "
+    return fault_at(
+        path,
+        line,
+        f"this is not {encoding or 'utf-8'} text. Name the file's "
         "encoding, such as --encoding latin-1 (or cp1252) for a Western European export, "
-        "or --encoding utf-16 for what Windows calls Unicode."
+        "or --encoding utf-16 for what Windows calls Unicode.",
     )
 
 

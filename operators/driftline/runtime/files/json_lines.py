@@ -9,7 +9,7 @@ from driftline.errors import DriftlineError
 from driftline.runtime.files.blocks import (
     MAX_RECORD_BYTES,
     Chunk,
-    decoded,
+    as_utf8,
     shown,
     whole_lines,
     wrong_encoding,
@@ -20,7 +20,7 @@ _ARRAY_OF_OBJECTS = re.compile(rb"\[\s*\{")
 
 def read_json_lines(blocks: Iterable[bytes], path: str, encoding: str | None) -> Iterator[Chunk]:
     if encoding is not None:
-        blocks = (text.encode(errors="surrogatepass") for text in decoded(blocks, path, encoding))
+        blocks = as_utf8(blocks, path, encoding)
     first, checked = 1, False
     for lines in whole_lines(blocks):
         numbers = list(range(first, first + len(lines)))
