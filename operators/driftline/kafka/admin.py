@@ -1,0 +1,134 @@
+"""The part of `Admin` that is the same for both libraries: retries, and what errors mean."""
+
+import base64
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from typing import TypeVar
+from uuid import UUID
+
+from driftline.kafka.client import Commit, Member, Topic, Unavailable
+from driftline.kafka.failures import Code, Failure
+from driftline.kafka.tuning import REQUEST_TIMEOUT
+from driftline.pipeline.records import Partition
+
+Answer = TypeVar("Answer")
+
+
+class Declined(Exception):
+    """An error that a library returns within its answer instead of raising it."""
+
+    def __init__(self, code: int, detail: str) -> None:
+        self.failure = Failure(code, detail)
+
+
+def topic_id(identifier: UUID) -> str:
+    """Spell an id as Kafka's own tools do."""
+    return base64.urlsafe_b64encode(identifier.bytes).decode().rstrip("=")
+
+
+class RetryingAdmin(ABC):
+    """Each abstract method makes one attempt, and raises its library's errors or `Declined`."""
+
+    def topic(self, name: str) -> Topic | None:
+        return self._ask(
+            f"describe topic {name!r}",
+            lambda: self._topic(name),
+            {Code.UNKNOWN_TOPIC_OR_PARTITION: None},
+        )
+
+    def topic_config(self, name: str) -> dict[str, str]:
+        return self._ask(f"read the settings of topic {name!r}", lambda: self._topic_config(name))
+
+    def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
+        action = f"create topic {name!r}"
+        # A broker checks the right to create before it checks whether the topic exists.
+        if self.topic(name) is None:
+            self._ask(
+                action,
+                lambda: self._create_topic(name, partitions, dict(config)),
+                {Code.TOPIC_ALREADY_EXISTS: None},
+            )
+        count = self._ask(action, lambda: self._topic(name)).partitions
+        # Metadata names a leader a moment before it serves, so ask the leaders themselves.
+        self.end_offsets([Partition(name, number) for number in range(count)])
+
+    def start_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self._edge(partitions, end=False)
+
+    def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        return self._edge(partitions, end=True)
+
+    def delete_records(self, partition: Partition, before: int) -> None:
+        if before > 0:  # The protocol reads -1 as "everything".
+            action = f"delete records of topic {partition.topic!r}"
+            self._ask(action, lambda: self._delete_records(partition, before))
+
+    def group_members(self, group: str) -> list[Member]:
+        return self._ask(
+            f"describe group {group!r}",
+            lambda: self._group_members(group),
+            {Code.GROUP_ID_NOT_FOUND: []},
+        )
+
+    def group_commits(self, group: str) -> dict[Partition, Commit]:
+        return self._ask(
+            f"read the offsets of group {group!r}",
+            lambda: self._group_commits(group),
+            {Code.GROUP_ID_NOT_FOUND: {}},
+        )
+
+    def _edge(self, partitions: Collection[Partition], *, end: bool) -> dict[Partition, int]:
+        if not partitions:
+            return {}
+        topics = ", ".join(sorted({repr(partition.topic) for partition in partitions}))
+        return self._ask(f"list the offsets of {topics}", lambda: self._offsets(partitions, end))
+
+    def _ask(
+        self,
+        action: str,
+        attempt: Callable[[], Answer],
+        answers: Mapping[int, Answer] | None = None,
+    ) -> Answer:
+        """Retry while leaders move. An error code in `answers` is an answer, not a failure."""
+        deadline = time.monotonic() + REQUEST_TIMEOUT / 2
+        pause = 0.01
+        while True:
+            try:
+                return attempt()
+            except Declined as declined:
+                failure = declined.failure
+            except Exception as error:
+                failure = self._explain(error)
+            if answers and failure.code in answers:
+                return answers[failure.code]
+            problem = failure.error(action)
+            if not isinstance(problem, Unavailable) or time.monotonic() > deadline:
+                raise problem
+            time.sleep(pause)
+            pause = min(2 * pause, 0.25)
+
+    @abstractmethod
+    def _explain(self, error: Exception) -> Failure:
+        """Describe an error of the library and prepare for a retry. Raise any other again."""
+
+    @abstractmethod
+    def _topic(self, name: str) -> Topic: ...
+
+    @abstractmethod
+    def _topic_config(self, name: str) -> dict[str, str]: ...
+
+    @abstractmethod
+    def _create_topic(self, name: str, partitions: int, config: dict[str, str]) -> None: ...
+
+    @abstractmethod
+    def _offsets(self, partitions: Collection[Partition], end: bool) -> dict[Partition, int]: ...
+
+    @abstractmethod
+    def _delete_records(self, partition: Partition, before: int) -> None: ...
+
+    @abstractmethod
+    def _group_members(self, group: str) -> list[Member]: ...
+
+    @abstractmethod
+    def _group_commits(self, group: str) -> dict[Partition, Commit]: ...

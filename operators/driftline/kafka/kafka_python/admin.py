@@ -1,0 +1,100 @@
+"""`Admin` on kafka-python."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+from uuid import UUID
+
+from kafka import TopicPartition, errors
+from kafka.admin import ConfigResource, OffsetSpec
+
+from driftline.kafka.admin import Declined, RetryingAdmin, topic_id
+from driftline.kafka.client import Commit, Member, Topic
+from driftline.kafka.failures import Code, Failure
+from driftline.kafka.kafka_python.consumers import as_commits
+from driftline.kafka.kafka_python.network import describe
+from driftline.pipeline.records import Partition
+
+
+class KafkaPythonAdmin(RetryingAdmin):
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _explain(self, error: Exception) -> Failure:
+        if not isinstance(error, errors.KafkaError):
+            raise error
+        self._client._manager.check_access()
+        self._forget_routes()
+        return describe(error)
+
+    def _forget_routes(self) -> None:
+        # The library would ask a former controller or coordinator for ever.
+        self._client._controller_id = None
+        self._client._manager.cluster._coordinators.clear()
+
+    def _topic(self, name: str) -> Topic:
+        [topic] = self._client.describe_topics([name])
+        _check(topic["error_code"])
+        # Brokers before Kafka 2.8 have no ids.
+        identifier = UUID(str(topic.get("topic_id") or UUID(int=0)))
+        return Topic(topic_id(identifier), len(topic["partitions"]))
+
+    def _topic_config(self, name: str) -> dict[str, str]:
+        answer = self._client.describe_configs([ConfigResource("topic", name)], config_filter="all")
+        if not (config := answer["topic"][name]):
+            # The library drops the error code. If the topic is there, we may not read them.
+            self._topic(name)
+            _check(Code.TOPIC_AUTHORIZATION_FAILED)
+        return {key: entry["value"] or "" for key, entry in config.items()}
+
+    def _create_topic(self, name: str, partitions: int, config: dict[str, str]) -> None:
+        wanted = {name: {"num_partitions": partitions, "configs": config}}
+        [topic] = self._client.create_topics(wanted, raise_errors=False)["topics"]
+        _check(topic["error_code"], topic.get("error_message"))
+
+    def _offsets(self, partitions: Collection[Partition], end: bool) -> dict[Partition, int]:
+        edge = OffsetSpec.LATEST if end else OffsetSpec.EARLIEST
+        wanted = {TopicPartition(*partition): edge for partition in partitions}
+        try:
+            found = self._client.list_partition_offsets(wanted, "read_committed")
+        except errors.UnknownTopicOrPartitionError:
+            self._check_visible(partitions)
+            raise
+        return {Partition(*partition): answer.offset for partition, answer in found.items()}
+
+    def _delete_records(self, partition: Partition, before: int) -> None:
+        self._check_visible([partition])
+        self._client.delete_records({TopicPartition(*partition): before})
+
+    def _check_visible(self, partitions: Collection[Partition]) -> None:
+        # When it looks for leaders, the library calls a forbidden topic unknown.
+        for name in {partition.topic for partition in partitions}:
+            self._topic(name)
+
+    def _group_members(self, group: str) -> list[Member]:
+        description = self._client.describe_groups([group])[group]
+        if error := re.match(r"\[Error (-?\d+)\]", description["error"] or ""):
+            raise errors.for_code(int(error[1]))
+        return [
+            Member(member["client_id"], member["client_host"].lstrip("/"), _owned(member))
+            for member in description["members"]
+        ]
+
+    def _group_commits(self, group: str) -> dict[Partition, Commit]:
+        return as_commits(self._client.list_group_offsets(group)[group])
+
+
+def _check(code: int, detail: str | None = None) -> None:
+    if code:
+        raise Declined(code, detail or errors.for_code(code).message)
+
+
+def _owned(member: dict[str, Any]) -> frozenset[Partition]:
+    assignment = member["member_assignment"]  # empty during a rebalance
+    topics = assignment["assigned_partitions"] if assignment else ()
+    return frozenset(
+        Partition(topic["topic"], number) for topic in topics for number in topic["partitions"]
+    )

@@ -1,0 +1,121 @@
+"""Hands whole batches to a `KafkaProducer`, which still orders, retries and splits them.
+
+Its `send` looks up metadata, takes locks and makes a future for every record, at several times
+the cost of encoding it.
+"""
+
+import random
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from kafka import TopicPartition
+from kafka.partitioner import murmur2
+from kafka.producer.producer_batch import ProducerBatch
+from kafka.record import MemoryRecordsBuilder
+
+from driftline.kafka.client import Receipt
+from driftline.kafka.failures import Failure
+from driftline.kafka.kafka_python.network import describe
+from driftline.pipeline.records import Headers
+
+_Pair = tuple[bytes | None, bytes | None]
+
+
+class Parcel(NamedTuple):
+    """The records of one call. With a receipt it is one record, for partition 0."""
+
+    topic: str
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    headers: Headers = ()
+    receipt: Receipt | None = None
+
+
+class Outbox:
+    """Packs records into batches, and counts them until the producer has settled them."""
+
+    def __init__(self, producer: Any) -> None:
+        self.producer = producer
+        self.failures: list[tuple[str, Failure]] = []
+        self._unsettled: dict[str, int] = defaultdict(int)
+        self._changed = threading.Condition()
+        self._open: dict[Any, Any] = {}
+        self._keyless = random.getrandbits(31)
+
+    def pack(self, parcel: Parcel, partition_count: int) -> None:
+        pairs = zip(parcel.keys, parcel.values, strict=True)
+        if parcel.receipt:
+            # Alone in its batch, the record is never moved by a split.
+            partition = TopicPartition(parcel.topic, 0)
+            self._submit(partition)
+            self._fill(partition, pairs, parcel.headers)
+            self._submit(partition, parcel.receipt)
+            return
+        shares: dict[int, list[_Pair]] = defaultdict(list)
+        for pair in pairs:
+            spread = self._keyless if pair[0] is None else murmur2(pair[0]) & 0x7FFFFFFF
+            shares[spread % partition_count].append(pair)
+        for number, share in shares.items():
+            self._fill(TopicPartition(parcel.topic, number), share, parcel.headers)
+
+    def dispatch(self) -> None:
+        """Send what is packed. The next records without a key go to another partition."""
+        for partition in list(self._open):
+            self._submit(partition)
+        self._keyless += 1
+        self.producer._sender.wakeup()
+
+    def await_settled(self, timeout: float) -> list[str]:
+        """Wait for every batch, and return the topics that still have records on their way."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._unsettled, timeout)
+            return list(self._unsettled)
+
+    def rebind(self, future: Any, _index: int) -> None:
+        """Follow one record of a batch that was too large. The library calls this as it splits."""
+        future.add_callback(self._settle, future.topic_partition.topic, 1, None)
+
+    def _fill(self, partition: Any, pairs: Iterable[_Pair], headers: Headers) -> None:
+        now = int(time.time() * 1000)
+        append = (self._open.get(partition) or self._begin(partition)).append
+        for key, value in pairs:
+            if append(now, key, value, headers) is None:
+                self._submit(partition)
+                append = self._begin(partition).append
+                append(now, key, value, headers)  # An empty batch takes any size.
+
+    def _begin(self, partition: Any) -> Any:
+        config = self.producer.config
+        builder = MemoryRecordsBuilder(2, config["compression_attrs"], config["batch_size"])
+        self._open[partition] = builder
+        return builder
+
+    def _submit(self, partition: Any, receipt: Receipt | None = None) -> None:
+        if (builder := self._open.pop(partition, None)) is None:
+            return
+        batch = ProducerBatch(partition, builder)
+        batch._record_futures = [self] * batch.record_count  # see `rebind`
+        with self._changed:
+            self._unsettled[partition.topic] += batch.record_count
+        batch.produce_future.add_callback(
+            self._settle, partition.topic, batch.record_count, receipt
+        )
+        accumulator = self.producer._accumulator
+        with accumulator._tp_lock(partition):
+            accumulator._incomplete.add(batch)
+            accumulator._batches[partition].append(batch)
+
+    def _settle(self, topic: str, count: int, receipt: Receipt | None, outcome: Any) -> None:
+        offset, _timestamp, error_at = outcome
+        with self._changed:
+            if error_at is not None:
+                self.failures.append((topic, describe(error_at(0))))
+            elif receipt:
+                receipt.offset = offset
+            self._unsettled[topic] -= count
+            if not self._unsettled[topic]:
+                del self._unsettled[topic]
+                self._changed.notify()

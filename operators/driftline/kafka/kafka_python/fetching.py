@@ -1,0 +1,83 @@
+"""Drives a consumer's fetcher, in place of `KafkaConsumer.poll`.
+
+That one drops a join that ends between two polls, crosses to the I/O thread three times a call,
+and leaves a busy partition out of a fetch, which then waits half a second on the idle ones.
+"""
+
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from kafka import errors
+
+from driftline.kafka.kafka_python.decoding import FetchedRows, Row
+from driftline.pipeline.records import Records
+
+_RETRY_PAUSE = 0.1
+
+
+class Fetching:
+    """Keeps a fetch in flight and hands out what has arrived. It raises the library's errors."""
+
+    def __init__(self, consumer: Any, headers: bool) -> None:
+        self._manager = consumer._manager
+        self._fetcher = consumer._fetcher
+        self._fetcher.PartitionRecords = FetchedRows
+        self._headers = headers
+        self._news = threading.Event()
+
+    def take(self, max_records: int, timeout: float) -> Records:
+        deadline = time.monotonic() + timeout
+        while True:
+            self.check_access()
+            had_news = self._news.is_set()
+            self._news.clear()
+            fetched, _ = self._fetcher.fetched_records(max_records)
+            if not self._has_unread():
+                self._settle_positions()
+                if fetched or had_news or not self._fetcher.in_flight_fetches():
+                    self._manager.run(self._fetch)
+            remaining = deadline - time.monotonic()
+            if fetched or remaining <= 0:
+                return _columns(fetched, self._headers)
+            self._news.wait(min(remaining, _RETRY_PAUSE))
+
+    def check_access(self) -> None:
+        self._manager.check_access()
+        if self._manager.cluster.unauthorized_topics:
+            raise errors.TopicAuthorizationFailedError
+
+    def _has_unread(self) -> bool:
+        return bool(self._fetcher._completed_fetches or self._fetcher._next_partition_records)
+
+    def _settle_positions(self) -> None:
+        """Look up offsets that aged out, and check the others after a change of leader."""
+        self._fetcher.maybe_validate_positions()
+        self._fetcher.validate_offsets_if_needed()
+        if lookup := self._fetcher.reset_offsets_if_needed():
+            lookup.add_both(self._wake)
+
+    async def _fetch(self) -> None:
+        if not self._has_unread():  # An answer may have come since the caller looked.
+            for fetch in await self._fetcher._send_fetches_async():
+                if not fetch.failed():
+                    fetch.add_both(self._wake)
+
+    def _wake(self, _outcome: object) -> None:
+        self._news.set()
+
+
+def _columns(fetched: Mapping[Any, list[Row]], with_headers: bool) -> Records:
+    records = Records(headers=[] if with_headers else None)
+    for (topic, number), rows in fetched.items():
+        offsets, timestamps, keys, values, headers = zip(*rows, strict=True)
+        records.topics += [topic] * len(rows)
+        records.partitions += [number] * len(rows)
+        records.offsets += offsets
+        records.timestamps += timestamps
+        records.keys += keys
+        records.values += values
+        if records.headers is not None:
+            records.headers += headers
+    return records

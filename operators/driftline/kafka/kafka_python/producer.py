@@ -1,0 +1,115 @@
+"""`Producer` on kafka-python."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from kafka import errors
+
+from driftline.kafka.client import DeliveryError, Forbidden, Receipt
+from driftline.kafka.failures import Code, Failure, undelivered
+from driftline.kafka.kafka_python.batches import Outbox, Parcel
+from driftline.kafka.kafka_python.network import describe
+from driftline.kafka.tuning import RECORD_BYTES
+from driftline.pipeline.records import Headers
+
+_ACCESS_CHECK_INTERVAL = 0.25
+
+
+class KafkaPythonProducer:
+    """Keeps records until `confirm`, so that no other call waits for a topic's metadata."""
+
+    def __init__(self, open_producer: Callable[[], Any], delivery_timeout: float) -> None:
+        self._open_producer = open_producer
+        self._delivery_timeout = delivery_timeout
+        self._outbox = Outbox(open_producer())
+        self._parcels: deque[Parcel] = deque()
+        self._expiry: float | None = None
+
+    def send(
+        self, topic: str, value: bytes | None, *, key: bytes | None = None, headers: Headers = ()
+    ) -> None:
+        self._queue(Parcel(topic, [key], [value], tuple(headers)))
+
+    def send_many(self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
+        if values:
+            self._queue(Parcel(topic, tuple(keys), tuple(values)))
+
+    def append(self, topic: str, value: bytes | None, *, key: bytes | None = None) -> Receipt:
+        receipt = Receipt()
+        self._queue(Parcel(topic, [key], [value], receipt=receipt))
+        return receipt
+
+    def confirm(self, timeout: float) -> bool:
+        if self._expiry is None:
+            self._expiry = time.monotonic() + self._delivery_timeout
+        try:
+            waiting = self._deliver(min(time.monotonic() + timeout, self._expiry))
+        except Forbidden as refusal:
+            self._start_clean()
+            raise DeliveryError(str(refusal)) from None
+        if waiting and time.monotonic() < self._expiry:
+            return False
+        late = Failure(Code.REQUEST_TIMED_OUT, f"no answer in {self._delivery_timeout:g} s")
+        failures = self._outbox.failures + [(topic, late) for topic in waiting]
+        if failures:
+            self._start_clean()
+            raise undelivered(failures)
+        return True
+
+    def close(self) -> None:
+        # Its `close` flushes first, and raises instead of closing if that takes too long.
+        producer = self._outbox.producer
+        producer._closed = True
+        producer.close()
+        producer._sender.force_close()
+
+    def _queue(self, parcel: Parcel) -> None:
+        self._expiry = None
+        if max(map(len, filter(None, parcel.values)), default=0) > RECORD_BYTES:
+            self._fail(parcel, Failure(Code.MESSAGE_TOO_LARGE, f"over {RECORD_BYTES} bytes"))
+        else:
+            self._parcels.append(parcel)
+
+    def _deliver(self, deadline: float) -> list[str]:
+        """Work until the deadline, and return the topics whose records have not settled."""
+        while True:
+            self._pack()
+            remaining = deadline - time.monotonic()
+            patience = 0 if self._parcels else min(remaining, _ACCESS_CHECK_INTERVAL)
+            waiting = self._outbox.await_settled(patience)
+            if self._parcels:
+                waiting.append(self._parcels[0].topic)
+            if waiting:
+                self._outbox.producer._sender._client._manager.check_access()
+            if not waiting or time.monotonic() >= deadline:
+                return waiting
+
+    def _pack(self) -> None:
+        """Send parcels in order, up to the first whose topic is not yet known."""
+        if not self._parcels:
+            return
+        while self._parcels:
+            parcel = self._parcels[0]
+            try:
+                count = len(self._outbox.producer.partitions_for(parcel.topic))
+            except errors.RetriableError:
+                break
+            except errors.KafkaError as error:
+                self._fail(parcel, describe(error))
+            except ValueError:
+                self._fail(parcel, Failure(Code.INVALID_TOPIC, "invalid name"))
+            else:
+                self._outbox.pack(parcel, count)
+            self._parcels.popleft()
+        self._outbox.dispatch()
+
+    def _fail(self, parcel: Parcel, failure: Failure) -> None:
+        self._outbox.failures.append((parcel.topic, failure))
+
+    def _start_clean(self) -> None:
+        # A failed batch leaves a gap in the sequence numbers, for which the next would be refused.
+        self.close()
+        self._parcels.clear()
+        self._outbox = Outbox(self._open_producer())

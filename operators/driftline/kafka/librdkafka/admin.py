@@ -1,0 +1,115 @@
+"""`Admin` on librdkafka."""
+
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+    admin,
+)
+
+from driftline.kafka.admin import RetryingAdmin, topic_id
+from driftline.kafka.client import Commit, Member, Topic
+from driftline.kafka.failures import Failure, unreachable
+from driftline.kafka.librdkafka.consumers import as_commits, as_partitions
+from driftline.kafka.librdkafka.handles import Opener, describe
+from driftline.kafka.tuning import CONNECT_TIMEOUT, REQUEST_TIMEOUT
+from driftline.pipeline.records import Partition
+
+_API: Any = admin  # only partly typed
+
+
+class LibrdkafkaAdmin(RetryingAdmin):
+    def __init__(self, opener: Opener) -> None:
+        self._opener = opener
+        self._client = opener.open(_API.AdminClient, {})
+        try:
+            self._await_broker()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._client = None  # The binding closes a client when its last reference goes.
+
+    def _await_broker(self) -> None:
+        deadline = time.monotonic() + CONNECT_TIMEOUT
+        answer = self._client.describe_cluster(request_timeout=CONNECT_TIMEOUT)
+        while not answer.done() and time.monotonic() < deadline:
+            with suppress(TimeoutError):
+                answer.exception(timeout=0.05)
+            self._hear_errors()
+        if not answer.done() or answer.exception():
+            raise unreachable(self._opener.connection, self._opener.last_failure)
+
+    def _hear_errors(self) -> None:
+        self._client.poll(0)  # Log lines and errors pile up until they are polled.
+        self._opener.check_access()
+
+    def _explain(self, error: Exception) -> Failure:
+        if not isinstance(error, KafkaException):
+            raise error
+        return describe(error.args[0])
+
+    def _call(self, method: Callable[..., Any], request: Any, **options: Any) -> dict[Any, Any]:
+        try:
+            futures = method(request, request_timeout=REQUEST_TIMEOUT, **options)
+            return {key: future.result() for key, future in futures.items()}
+        finally:
+            self._hear_errors()
+
+    def _topic(self, name: str) -> Topic:
+        topic = self._call(self._client.describe_topics, TopicCollection([name]))[name]
+        # Its own spelling of an id uses another alphabet than Kafka's.
+        halves = (
+            topic.topic_id.get_most_significant_bits(),
+            topic.topic_id.get_least_significant_bits(),
+        )
+        identifier = UUID(bytes=b"".join(half.to_bytes(8, signed=True) for half in halves))
+        return Topic(topic_id(identifier), len(topic.partitions))
+
+    def _topic_config(self, name: str) -> dict[str, str]:
+        [config] = self._call(
+            self._client.describe_configs, [_API.ConfigResource("topic", name)]
+        ).values()
+        return {key: entry.value or "" for key, entry in config.items()}
+
+    def _create_topic(self, name: str, partitions: int, config: dict[str, str]) -> None:
+        topic = _API.NewTopic(name, partitions, config=config)
+        self._call(self._client.create_topics, [topic], operation_timeout=REQUEST_TIMEOUT)
+
+    def _offsets(self, partitions: Collection[Partition], end: bool) -> dict[Partition, int]:
+        edge = _API.OffsetSpec.latest() if end else _API.OffsetSpec.earliest()
+        found = self._call(
+            self._client.list_offsets,
+            {TopicPartition(*partition): edge for partition in partitions},
+            isolation_level=IsolationLevel.READ_COMMITTED,
+        )
+        return {Partition(at.topic, at.partition): answer.offset for at, answer in found.items()}
+
+    def _delete_records(self, partition: Partition, before: int) -> None:
+        request = [TopicPartition(*partition, before)]
+        self._call(self._client.delete_records, request, operation_timeout=REQUEST_TIMEOUT)
+
+    def _group_members(self, group: str) -> list[Member]:
+        members = self._call(self._client.describe_consumer_groups, [group])[group].members
+        return [
+            Member(
+                member.client_id,
+                member.host.lstrip("/"),
+                as_partitions(member.assignment.topic_partitions),
+            )
+            for member in members
+        ]
+
+    def _group_commits(self, group: str) -> dict[Partition, Commit]:
+        request = [ConsumerGroupTopicPartitions(group)]
+        answer = self._call(self._client.list_consumer_group_offsets, request)[group]
+        return as_commits(answer.topic_partitions)

@@ -1,0 +1,30 @@
+"""Opens librdkafka's clients."""
+
+from collections.abc import Sequence
+
+from driftline.kafka.client import Admin, GroupConsumer, Producer, Reader
+from driftline.kafka.connection import Connection
+from driftline.kafka.librdkafka.admin import LibrdkafkaAdmin
+from driftline.kafka.librdkafka.consumers import LibrdkafkaConsumer, LibrdkafkaReader
+from driftline.kafka.librdkafka.handles import Opener, check_settings
+from driftline.kafka.librdkafka.producer import LibrdkafkaProducer
+
+
+class LibrdkafkaCluster:
+    def __init__(self, connection: Connection) -> None:
+        check_settings(connection)
+        self._connection = connection
+
+    def admin(self) -> Admin:
+        return LibrdkafkaAdmin(Opener(self._connection))
+
+    def producer(self) -> Producer:
+        return LibrdkafkaProducer(Opener(self._connection))
+
+    def reader(self, topic: str) -> Reader:
+        return LibrdkafkaReader(Opener(self._connection), topic)
+
+    def consumer(
+        self, group: str, topics: Sequence[str], *, session_timeout: float, headers: bool
+    ) -> GroupConsumer:
+        return LibrdkafkaConsumer(Opener(self._connection), group, topics, session_timeout, headers)
