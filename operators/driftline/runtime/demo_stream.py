@@ -29,8 +29,8 @@ CHAPTERS: tuple[tuple[int, str], ...] = (
 """(Event number, what happens there)."""
 
 _BATCH = 500
-_SITES = 600
-_HIJACKED_SITES = 150
+_SITES = 500
+_HIJACKED_SITES = 250
 _PHISHING_SHARE = 0.35
 _MALWARE_SHARE = 0.15
 _LOOKALIKE_SHARE = 0.012

@@ -14,7 +14,7 @@ _SCORE_BINS = 1 << 17
 _SCORE_RANGE = 7.4  # asinh of the largest log-odds that two float64 probabilities can have
 _SMALLEST = np.finfo(np.float64).smallest_subnormal
 _FIRST_STRETCH = 32
-_MAX_STRETCHES = 256
+_MAX_STRETCHES = 128
 
 
 class Evaluation:

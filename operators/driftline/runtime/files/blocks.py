@@ -6,17 +6,18 @@ import io
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from driftline.errors import DriftlineError
+from driftline.pipeline.limits import MAX_RECORD_BYTES
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 STDIN = "-"
 BLOCK_BYTES = 1 << 20
-MAX_RECORD_BYTES = 16 << 20
 
 Chunk = tuple[list[int], list[bytes]]
 """The events that one block completed: where each starts, and its JSON."""
@@ -39,11 +40,11 @@ def shown(path: str) -> str:
 def read_blocks(path: str, progress: Progress) -> Iterator[bytes]:
     """A file's content, unpacked if it is gzip. A pipe gives whatever has arrived."""
     try:
-        file = sys.stdin.fileno() if path == STDIN else path
-        with io.BufferedReader(_CountedFile(file, progress)) as stored:
+        with _open(path) as file:
+            stored = io.BufferedReader(_Counted(file, progress))
             # No text starts with gzip's first byte, and a pipe may not have sent the second yet.
             stream = gzip.GzipFile(fileobj=stored) if stored.peek(1)[:1] == b"\x1f" else stored
-            read = stream.read if stored.seekable() else stream.read1
+            read = stream.read if file.seekable() else stream.read1
             while block := read(BLOCK_BYTES):
                 yield block
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -107,12 +108,24 @@ def whole_lines(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
         yield [bytes(unfinished)]
 
 
-class _CountedFile(io.FileIO):
-    def __init__(self, file: str | int, progress: Progress) -> None:
-        super().__init__(file, closefd=isinstance(file, str))
-        self._progress = progress
+def _open(path: str) -> AbstractContextManager[io.BufferedIOBase]:
+    if path != STDIN:
+        return open(path, "rb")
+    if sys.stdin is None:
+        raise OSError("it is closed")
+    return nullcontext(cast(io.BufferedIOBase, sys.stdin.buffer))
+
+
+class _Counted(io.RawIOBase):
+    def __init__(self, file: io.BufferedIOBase, progress: Progress) -> None:
+        self._file, self._progress = file, progress
+
+    def readable(self) -> bool:
+        return True
 
     def readinto(self, buffer: "WriteableBuffer", /) -> int:
-        size = super().readinto(buffer)
-        self._progress.bytes_read += size
-        return size
+        view = memoryview(buffer)
+        data = self._file.read1(len(view))
+        view[: len(data)] = data
+        self._progress.bytes_read += len(data)
+        return len(data)

@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from driftline.runtime.files.blocks import MAX_RECORD_BYTES, as_utf8, fault_at, whole_lines
+from driftline.pipeline.limits import MAX_RECORD_BYTES
+from driftline.runtime.files.blocks import as_utf8, fault_at, whole_lines
 
 Row = tuple[int, list[str]]
 """The line where a row starts, and its cells."""
@@ -14,6 +15,10 @@ Row = tuple[int, list[str]]
 _SAMPLE_LINES = 200
 _SAMPLE_LINE_LENGTH = MAX_RECORD_BYTES // _SAMPLE_LINES
 _LIMIT = f"{MAX_RECORD_BYTES >> 20} MiB"
+_UNCLEAR_QUOTE = (
+    "a quote here and one on line {} could enclose one cell, or be text in separate rows. "
+    "Use --format csv for the first reading and --format tsv for the second."
+)
 _INSIDE_QUOTES = r'[^"]*+(?:""[^"]*+)*+'
 _CELL = rf'(?:"{_INSIDE_QUOTES}"|[^"\t\n]*+)'
 _WELL_QUOTED_SO_FAR = re.compile(rf'(?:{_CELL}[\t\n])*+(?:"{_INSIDE_QUOTES})?')
@@ -70,7 +75,7 @@ def sample_rows(lines: Lines, delimiter: str) -> list[list[str]]:
     return [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
 
 
-def comma_rows(lines: Lines, delimiter: str, padded: bool) -> Iterator[Row]:
+def quoted_rows(lines: Lines, delimiter: str, padded: bool) -> Iterator[Row]:
     """Rows quoted as in RFC 4180. In a `padded` table, spaces follow the delimiters."""
     start = lines.taken + 1
     size = 0
@@ -95,21 +100,26 @@ def comma_rows(lines: Lines, delimiter: str, padded: bool) -> Iterator[Row]:
             start,
             f"a cell opens with a quote that is not closed at the cell's end, or within {_LIMIT} "
             f'(reading stopped at line {lines.taken}). Close it, and double ("") each quote '
-            "inside it. If the cells are not quoted but separated by tabs, use --delimiter tab.",
+            "inside it. If the cells are not quoted but separated by tabs, use --format tsv.",
         ) from None
 
 
-def tab_rows(lines: Lines, width: int) -> Iterator[Row]:
+def tab_rows(lines: Lines, width: int, stated: bool) -> Iterator[Row]:
     """Tab-separated rows, which spreadsheets write with quoting and most other programs without.
 
-    Quotes are ordinary text in a file that has one where no spreadsheet would put it.
+    Quotes are ordinary text in a file that has one where no spreadsheet would put it. Where both
+    readings fit, they are text if the user `stated` that the file is TSV.
     """
     quoting = bool(_WELL_QUOTED_SO_FAR.fullmatch("".join(lines.ahead)))
     for line in lines:
         start = lines.taken
         if quoting and '"' in line:
             row = [line, *(_rest_of_quoted_row(lines) if line.count('"') % 2 else ())]
-            quoting = _is_quoted_row(row, width)
+            quoting = _is_quoted_row(row)
+            if quoting and _are_complete_rows(row, width):
+                if not stated:
+                    raise fault_at(lines.path, start, _UNCLEAR_QUOTE.format(lines.taken))
+                quoting = False
             if quoting:
                 yield start, next(csv.reader(row, delimiter="\t"))
                 continue
@@ -126,10 +136,11 @@ def _rest_of_quoted_row(lines: Lines) -> Iterator[str]:
             return
 
 
-def _is_quoted_row(lines: list[str], width: int) -> bool:
+def _is_quoted_row(lines: list[str]) -> bool:
     text = "".join(lines)
-    if len(text) > MAX_RECORD_BYTES or text.count('"') % 2:
-        return False
-    # Two stray quotes must not swallow the complete rows between them.
-    complete = width > 1 and all(line.count("\t") == width - 1 for line in lines if line.strip())
-    return not (complete and len(lines) > 1) and bool(_WELL_QUOTED_SO_FAR.fullmatch(text))
+    closed = len(text) <= MAX_RECORD_BYTES and text.count('"') % 2 == 0
+    return closed and bool(_WELL_QUOTED_SO_FAR.fullmatch(text))
+
+
+def _are_complete_rows(lines: list[str], width: int) -> bool:
+    return len(lines) > 1 and all(line.count("\t") == width - 1 for line in lines if line.strip())

@@ -1,28 +1,32 @@
 """Cells to events. A cell is text, so the column that it is in decides what it means."""
 
-import math
 import re
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
 
 from driftline.errors import SettingsError
+from driftline.pipeline.fields import EVENT_FIELDS
 from driftline.runtime.files.blocks import shown
 from driftline.runtime.files.options import FileOptions
-
-CONTENT_FIELDS = ("text", "url", "email", "features")
-FIELDS = (*CONTENT_FIELDS, "label", "id", "feedback")
 
 Reader = Callable[[str], object]
 """Gives a cell's value, or None if it has none. Raises `UnclearCell`."""
 
-_MISSING = {"", "NULL", "NaN", "nan", "N/A", "#N/A", r"\N"}
+_MISSING = re.compile(r"|null|nan|n/a|\\N|#N/A|#(DIV/0|NULL|NUM|REF|VALUE)!|#NAME\?", re.IGNORECASE)
 _BOOLEANS = {"true": True, "false": False}
-_ANSWERS = _BOOLEANS | {"1": True, "0": False, "yes": True, "no": False}
-_WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?)", re.ASCII)
-_NUMBER = re.compile(r"[+-]?((0|[1-9]\d*+)(\.\d*+)?|\.\d++)([eE][+-]?\d++)?", re.ASCII)
-_GROUPED_NUMBER = re.compile(r"[+-]?\d++(\.\d{3})*+(,\d++)++(\.\d++)?", re.ASCII)
+_NUMBER = re.compile(
+    r"[+-]?(((0|[1-9]\d*+)(\.\d*+)?|\.\d++)(e[+-]?\d++)?|inf|infinity)", re.ASCII | re.IGNORECASE
+)
+_FORMATTED_NUMBER = re.compile(
+    r"""[+-]? \d++ (\.\d{3})*+ (,\d++)++ (\.\d++)?     # 1,5  1,200  1.200,5
+      | [+-]? \d{1,3} ([ ']\d{3})++ ([.,]\d++)?       # 1 200
+      | \( \d[\d.,]*+ \) | \d[\d.,]*+ -               # negative, in accounts
+      | -? [$€£¥] \ ? -? \d[\d.,]*+ | -? \d[\d.,]*+ \ ? [$€£¥%]""",
+    re.ASCII | re.VERBOSE,
+)
 
 
 class UnclearCell(Exception):
@@ -33,18 +37,17 @@ class Columns:
     """Writes a row as a JSON object, with the keys spelled as the event parser expects them."""
 
     def __init__(self, names: list[str], path: str, options: FileOptions) -> None:
-        self.fields: set[str] = set()
-        """The event fields that have a column."""
         self._keys: dict[str, tuple[int, Reader]] = {}
-        for field in FIELDS:
+        for field in EVENT_FIELDS:
             for source in options.sources_of(field):
                 if (index := _column_of(source, names, path)) is not None:
-                    self._keys.setdefault(source, (index, _READERS.get(field, _text)))
-                    self.fields.add(field)
+                    self._keys.setdefault(source, (index, _READERS[field]))
+        self.sources = set(self._keys)
+        """The sources of event fields that have a column."""
         used = {index for index, _ in self._keys.values()}
         for index, name in enumerate(names):
             if name and index not in used:
-                self._keys.setdefault(name, (index, _text))
+                self._keys.setdefault(name, (index, _unless_empty))
 
     def event(self, cells: list[str]) -> bytes:
         return msgspec.json.encode(
@@ -72,39 +75,27 @@ def _column_of(source: str, names: list[str], path: str) -> int | None:
     return found[0] if found else None
 
 
-def _text(cell: str) -> str | None:
+def _unless_empty(cell: str) -> str | None:
     return cell or None
 
 
 def _trimmed(cell: str) -> str | None:
-    return cell.strip() or None
-
-
-def _label(cell: str) -> str | None:
+    """None for the ways in which databases, spreadsheets and data frames write "no value"."""
     cell = cell.strip()
-    if cell in _MISSING:
-        return None
-    # A column of whole numbers turns into 1.0 and 0.0 as soon as one of its cells is empty.
-    return number[1] if (number := _WHOLE_NUMBER.fullmatch(cell)) else cell
-
-
-def _feedback(cell: str) -> bool | None:
-    answer = _label(cell)
-    if answer is not None and answer.lower() not in _ANSWERS:
-        raise UnclearCell(f"feedback is {answer[:40]!r}. Write true or false, or leave it empty.")
-    return None if answer is None else _ANSWERS[answer.lower()]
+    return None if _MISSING.fullmatch(cell) else cell
 
 
 def _feature(cell: str) -> object:
-    cell = cell.strip()
-    if cell in _MISSING:
+    if _trimmed(cell) is None:
         return None
-    if _NUMBER.fullmatch(cell) and math.isfinite(number := float(cell)):
-        return number
-    if _GROUPED_NUMBER.fullmatch(cell):
+    cell = cell.strip()
+    plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    if _NUMBER.fullmatch(plain):
+        return float(plain)  # JSON has no infinity, so that one is written as null
+    if _FORMATTED_NUMBER.fullmatch(plain):
         raise UnclearCell(
-            f"the comma in {cell[:40]!r} could mark decimals or thousands. "
-            "Write numbers with a decimal point and no grouping, such as 1234.5."
+            f"{cell[:40]!r} is a formatted number, which can be read in more than one way. "
+            "Export numbers with a decimal point and no grouping or unit, such as -1234.5."
         )
     if cell.startswith("{"):
         with suppress(msgspec.DecodeError, RecursionError):
@@ -113,9 +104,11 @@ def _feature(cell: str) -> object:
 
 
 _READERS: dict[str, Reader] = {
-    "url": _trimmed,
+    "text": str,
+    "url": str.strip,
+    "email": str,
     "id": _trimmed,
-    "label": _label,
-    "feedback": _feedback,
+    "label": _trimmed,
+    "feedback": _trimmed,
     "features": _feature,
 }

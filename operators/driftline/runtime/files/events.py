@@ -5,7 +5,8 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from driftline.runtime.files.blocks import MAX_RECORD_BYTES, Chunk, Progress, read_blocks
+from driftline.pipeline.limits import MAX_RECORD_BYTES
+from driftline.runtime.files.blocks import Chunk, Progress, read_blocks
 from driftline.runtime.files.formats import format_of, is_mbox, named_format
 from driftline.runtime.files.json_lines import read_json_lines
 from driftline.runtime.files.mail import mail_event, read_mbox, read_message

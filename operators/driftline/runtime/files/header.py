@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
+from driftline.pipeline.fields import CONTENT_FIELDS, EVENT_FIELDS
 from driftline.runtime.files.advice import no_content_column
 from driftline.runtime.files.blocks import wrong_encoding
 from driftline.runtime.files.cells import Lines, sample_rows, split_line
-from driftline.runtime.files.columns import CONTENT_FIELDS, FIELDS, folded
+from driftline.runtime.files.columns import folded
 from driftline.runtime.files.options import FileOptions
 
 _DELIMITERS = ",\t;|"
@@ -55,8 +56,8 @@ def _skip_empty_lines(lines: Lines) -> bool:
 
 def _take_header(lines: Lines, delimiters: str, options: FileOptions) -> Header | None:
     """The first line that names a content column, if only titles stand above it."""
-    content = {folded(source) for field in CONTENT_FIELDS for source in options.sources_of(field)}
-    known = {folded(source) for field in FIELDS for source in options.sources_of(field)}
+    content = {folded(source) for source in options.sources_of(*CONTENT_FIELDS)}
+    known = {folded(source) for source in options.sources_of(*EVENT_FIELDS)}
     top = list(islice(lines.ahead, _MAX_TITLE_LINES + 1))
     for index, line in enumerate(top):
         for delimiter in delimiters:

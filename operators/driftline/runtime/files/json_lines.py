@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import compress
 
 from driftline.errors import DriftlineError
+from driftline.pipeline.limits import MAX_RECORD_BYTES
 from driftline.runtime.files.blocks import (
-    MAX_RECORD_BYTES,
     Chunk,
     as_utf8,
     shown,
@@ -21,17 +21,21 @@ _ARRAY_OF_OBJECTS = re.compile(rb"\[\s*\{")
 def read_json_lines(blocks: Iterable[bytes], path: str, encoding: str | None) -> Iterator[Chunk]:
     if encoding is not None:
         blocks = as_utf8(blocks, path, encoding)
-    first, checked = 1, False
+    first = 1
+    opening: list[bytes] = []
     for lines in whole_lines(blocks):
         numbers = list(range(first, first + len(lines)))
         first += len(lines)
         if not _are_bare_objects(lines):
             lines = list(map(_trimmed, lines))
             numbers, lines = list(compress(numbers, lines)), list(filter(None, lines))
-        if lines and not checked:
-            _check_opening(lines[0], lines[1] if len(lines) > 1 else b"", path, encoding)
-            checked = True
+        if len(opening) < 2:
+            opening += lines[:2]
+            if len(opening) >= 2:
+                _check_opening(opening[0], opening[1], path, encoding)
         yield numbers, lines
+    if len(opening) == 1:
+        _check_opening(opening[0], b"", path, encoding)
 
 
 def _are_bare_objects(lines: list[bytes]) -> bool:

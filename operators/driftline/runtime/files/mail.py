@@ -11,7 +11,7 @@ from driftline.runtime.files.blocks import shown, whole_lines
 MAX_MESSAGE_BYTES = 2 << 20
 """Where a message is cut. Even if JSON spends six bytes on each, the event is not oversized."""
 
-HEADER = re.compile(rb"[A-Za-z][\w-]*:(\s|$)")
+_HEADER = re.compile(rb"[A-Za-z][\w-]*:(\s|$)")
 _DATED_POSTMARK = re.compile(
     rb"From .{0,300} [A-Z][a-z]{2} +[A-Z][a-z]{2} +\d\d? +\d\d?:\d\d\S* .{0,12}\d{4}"
 )
@@ -30,7 +30,7 @@ def read_message(blocks: Iterable[bytes]) -> bytes:
     message = b""
     for block in blocks:
         message += block[: MAX_MESSAGE_BYTES - len(message)]
-    return message.removeprefix(codecs.BOM_UTF8)
+    return message.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
 
 def read_mbox(blocks: Iterable[bytes], path: str) -> Iterator[list[bytes]]:
@@ -55,7 +55,7 @@ class _Splitter:
         self._done: list[bytes] = []
 
     def feed(self, lines: list[bytes]) -> list[bytes]:
-        for line in lines:
+        for line in (line.removesuffix(b"\r") for line in lines):
             if self._message is None:
                 self._open(line.removeprefix(codecs.BOM_UTF8))
                 continue
@@ -77,6 +77,11 @@ class _Splitter:
         return self._done
 
     def _open(self, line: bytes) -> None:
+        if line.startswith(b"From ") and b"\r" in line.rstrip():
+            raise DriftlineError(
+                f"{shown(self._path)} has lines that end in a carriage return alone. "
+                r"Convert it with: tr '\r' '\n' < FILE > mail.mbox"
+            )
         if line.startswith(b"From "):
             self._next_message()
         elif line.strip():
@@ -89,7 +94,7 @@ class _Splitter:
     def _settle(self, next_line: bytes) -> None:
         if self._doubtful is None:
             return
-        if HEADER.match(next_line):
+        if _HEADER.match(next_line):
             self._next_message()
         else:
             self._keep(self._doubtful)
@@ -103,7 +108,5 @@ class _Splitter:
         if self._message is not None:
             message = bytes(self._message[:MAX_MESSAGE_BYTES])
             # The empty line before a postmark belongs to the mbox, not to the message.
-            if message.endswith((b"\n\n", b"\n\r\n")):
-                message = message[:-1].removesuffix(b"\r")
-            self._done.append(message)
+            self._done.append(message[:-1] if message.endswith(b"\n\n") else message)
         self._message = bytearray()

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from driftline.errors import SettingsError
+from driftline.pipeline.fields import EventFormat
 
 FORMATS = ("jsonl", "csv", "tsv", "mbox")
 
@@ -41,6 +42,7 @@ class FileOptions:
         """The character that `delimiter` stands for."""
         return "\t" if self.delimiter in ("tab", "TAB", r"\t") else self.delimiter
 
-    def sources_of(self, field: str) -> list[str]:
-        """The keys that an event field is read from."""
-        return [source for name, source in self.fields if name == field] or [field]
+    def sources_of(self, *fields: str) -> list[str]:
+        """The keys that these event fields are read from."""
+        sources = EventFormat(self.fields).sources()
+        return [source for field in fields for source in sources[field]]

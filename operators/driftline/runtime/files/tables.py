@@ -4,10 +4,11 @@ import logging
 from collections.abc import Iterable, Iterator
 
 from driftline.errors import SettingsError
+from driftline.pipeline.fields import CONTENT_FIELDS
 from driftline.runtime.files.advice import label_hint, listed
 from driftline.runtime.files.blocks import Chunk, fault_at, shown
-from driftline.runtime.files.cells import Lines, Row, comma_rows, tab_rows
-from driftline.runtime.files.columns import CONTENT_FIELDS, Columns, UnclearCell, folded
+from driftline.runtime.files.cells import Lines, Row, quoted_rows, tab_rows
+from driftline.runtime.files.columns import Columns, UnclearCell, folded
 from driftline.runtime.files.header import Header, read_header
 from driftline.runtime.files.options import FileOptions
 
@@ -23,7 +24,8 @@ def read_table(
     if header is None:
         return
     columns = Columns(header.names, path, options)
-    _check_fields(columns.fields | ({"label"} if labelled else set()), header, lines, options)
+    given = options.sources_of("label") if labelled else []
+    _check_sources({*columns.sources, *given}, header, lines, options)
 
     numbers: list[int] = []
     events: list[bytes] = []
@@ -40,19 +42,20 @@ def read_table(
             numbers, events, block = [], [], lines.blocks_read
 
 
-def _check_fields(found: set[str], header: Header, lines: Lines, options: FileOptions) -> None:
+def _check_sources(found: set[str], header: Header, lines: Lines, options: FileOptions) -> None:
     path, names = shown(lines.path), listed(header.names)
     for field, source in options.fields:
-        if field not in found and not source.startswith("@"):
+        if source not in found and not source.startswith("@"):
             raise SettingsError(
                 f"{path} has no column {source!r} for --field {field}=. Its columns are {names}."
             )
-    if found.isdisjoint(CONTENT_FIELDS):
+    if found.isdisjoint(options.sources_of(*CONTENT_FIELDS)):
         raise SettingsError(
             f"--columns names nothing to score: {names}. "
             f"Call one of them {' or '.join(CONTENT_FIELDS)}, or choose one with --field text=NAME."
         )
-    if "label" not in found and (flag := label_hint(lines, header.names, header.delimiter)):
+    unlabelled = found.isdisjoint(options.sources_of("label"))
+    if unlabelled and (flag := label_hint(lines, header.names, header.delimiter, found)):
         logger.warning("%s has no label column, so nothing is learned from it. Try %s", path, flag)
 
 
@@ -60,10 +63,10 @@ def _data_rows(lines: Lines, header: Header, options: FileOptions) -> Iterator[R
     """Rows that fit the header. Empty rows and repeats of the header come with no cells."""
     names = list(map(folded, header.names))
     named = max(index + 1 for index, name in enumerate(names) if name)
-    if header.delimiter == "\t":
-        rows = tab_rows(lines, len(names))
+    if header.delimiter == "\t" and options.format != "csv":
+        rows = tab_rows(lines, len(names), stated=options.format == "tsv")
     else:
-        rows = comma_rows(lines, header.delimiter, header.padded)
+        rows = quoted_rows(lines, header.delimiter, header.padded)
     for number, cells in rows:
         if not any(map(str.strip, cells)) or _repeats(names[:named], cells):
             yield number, []
