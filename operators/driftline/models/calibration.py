@@ -42,9 +42,9 @@ class Calibration:
     def logits(self, scores: Floats) -> Floats:
         return scores * self._table[0, _VALUE] + self._table[1:, _VALUE]
 
-    def learn(self, scores: Floats, targets: Integers, samples: Mask) -> Floats:
+    def learn(self, scores: Floats, targets: Integers, samples: Mask, offsets: bool) -> Floats:
         """Overwrite each row of scores with its logits, and then learn from it."""
-        _learn(self._table, scores, targets, samples)
+        _learn(self._table, scores, targets, samples, offsets)
         return scores
 
     def state(self) -> State:
@@ -58,7 +58,7 @@ class Calibration:
 
 
 @kernel
-def _learn(table: Floats, scores: Floats, targets: Integers, samples: Mask) -> None:
+def _learn(table: Floats, scores: Floats, targets: Integers, samples: Mask, offsets: bool) -> None:
     n_classes = scores.shape[1]
     scaled = np.empty(n_classes)
     odds = np.empty(n_classes)
@@ -84,7 +84,7 @@ def _learn(table: Floats, scores: Floats, targets: Integers, samples: Mask) -> N
             square += chance * gap * gap
             curvature = _MEMORY * table[1 + k, _CURVATURE] + chance * (1.0 - chance)
             table[1 + k, _CURVATURE] = curvature
-            table[1 + k, _VALUE] += ((k == target) - chance) / (_OFFSET_PRIOR + curvature)
+            table[1 + k, _VALUE] += offsets * ((k == target) - chance) / (_OFFSET_PRIOR + curvature)
 
         # The scale moves by a bounded ratio: it stays positive, and no outlier can wreck it.
         curvature = _MEMORY * table[0, _CURVATURE] + min(max(square - slope * slope, 0.0), 10.0)

@@ -5,104 +5,156 @@ import math
 import numpy as np
 
 from driftline.jit import kernel
-from driftline.models.state import State, read
-from driftline.rows import Floats, Integers, Rows
+from driftline.models.solver import LARGEST_UNIT, LOGITS_PER_FIT, Solver
+from driftline.models.spec import ModelSpec
+from driftline.models.state import State, read, read_table, require, with_column, write_table
+from driftline.rows import Floats, Integers, Mask, Rows
 
-_INTERCEPT = 0.1
-_LOGITS_PER_SCORE = 6.0
-_LARGEST_UNIT = 2.0**20
+# The intercept is one more feature, which always has this value.
+_CONSTANT = 0.1
+# Evidence stays within float32, and above 0, which marks a feature that was never learned.
 _LEAST_EVIDENCE, _MOST_EVIDENCE = 1e-30, 1e38
+# An error counts for at most this many standard deviations, so no weight can overflow.
 _LARGEST_SURPRISE = 100.0
 
 
-class DiagonalSolver:
-    """A float32 row for each feature: its evidence, then its weight for each class."""
+class DiagonalSolver(Solver):
+    """Keeps a float32 row for each feature: its evidence, then its weight for each class.
 
-    def __init__(self, beta: float, ridge: float, n_features: int) -> None:
-        self._beta, self._ridge = float(beta), float(ridge)
-        self._table = np.zeros((n_features + 1, 1), np.float32)  # The intercept's row is last.
+    A row always has room for two classes, so that the kernel can keep those in registers.
+    Instead of decaying all evidence at each event, new evidence counts in a growing `unit`.
+    """
+
+    def __init__(self, spec: ModelSpec, n_features: int) -> None:
+        super().__init__(spec)
+        self._table = np.zeros((n_features, 3), np.float32)
+        self._intercept = np.zeros(3)
         self._unit = 1.0
+        self._n_classes = 0
 
     def add_class(self) -> None:
-        touched = np.flatnonzero(self._table[:, 0])
-        table = np.zeros((len(self._table), self._table.shape[1] + 1), np.float32)
-        table[touched, :-1] = self._table[touched]
-        self._table = table
+        self._n_classes += 1
+        if self._n_classes > 2:
+            self._table = with_column(self._table, self._n_classes)
+            self._intercept = np.append(self._intercept, 0.0)
 
-    def scores(self, rows: Rows) -> Floats:
-        return self.learn(rows, np.full(len(rows), -1, np.int32))
+    def add_features(self, count: int) -> None:
+        self._table = np.pad(self._table, ((0, count), (0, 0)))
 
     def learn(self, rows: Rows, targets: Integers) -> Floats:
-        scores = np.empty((len(targets), self._table.shape[1] - 1))
+        scores = np.empty((len(targets), self._n_classes))
         self._unit = _learn(
-            self._table, self._unit, self._beta, self._ridge,
+            self._table, self._intercept, self._unit, self._beta, self._ridge,
             rows.starts, rows.indices, rows.values, targets, scores,
         )  # fmt: skip
         return scores
 
-    def knows(self, indices: Integers) -> Floats:
+    def knows(self, indices: Integers) -> Mask:
         return self._table[indices, 0] > 0
 
-    def slopes(self, indices: Integers) -> Floats:
-        return self._table[indices, 1:].astype(np.float64) * _LOGITS_PER_SCORE
+    def adopt(
+        self, features: Integers, evidence: Floats, weights: Floats, events: float, offsets: Floats
+    ) -> None:
+        """Start from the linear model of another solver, with a row of `weights` for each class."""
+        self._n_classes = len(weights)
+        width = 1 + max(2, self._n_classes)
+        self._table = np.zeros((len(self._table), width), np.float32)
+        self._table[features, 0] = evidence.clip(_LEAST_EVIDENCE, _MOST_EVIDENCE)
+        self._table[features, 1 : 1 + len(weights)] = weights.T.clip(-1e30, 1e30)
+        self._intercept = np.zeros(width)
+        self._intercept[0] = events * _CONSTANT**2
+        self._intercept[1 : 1 + len(weights)] = offsets / _CONSTANT
 
     def state(self) -> State:
-        touched = np.flatnonzero(self._table[:, 0])
-        return {
-            "diagonal.indices": touched.astype(np.uint32),
-            "diagonal.table": self._table.take(touched, axis=0),
+        return write_table("diagonal", self._table) | {
+            "diagonal.intercept": self._intercept.copy(),
             "diagonal.unit": np.array([self._unit]),
         }
 
     def load(self, state: State, n_classes: int) -> None:
-        size = len(self._table)
-        touched = read(state, "diagonal.indices", np.uint32, (None,), 0, size - 1)
-        self._table = np.zeros((size, 1 + n_classes), np.float32)
-        self._table[touched] = read(
-            state, "diagonal.table", np.float32, (len(touched), 1 + n_classes)
-        )
-        self._unit = read(state, "diagonal.unit", np.float64, (1,), 1, _LARGEST_UNIT).item()
+        width = 1 + max(2, n_classes)
+        self._n_classes = n_classes
+        self._intercept = read(state, "diagonal.intercept", np.float64, (width,))
+        require(self._intercept[0] >= 0, "diagonal.intercept", "has negative evidence")
+        self._unit = read(state, "diagonal.unit", np.float64, (1,), 1, LARGEST_UNIT).item()
+        self._table = read_table(state, "diagonal", np.float32, (len(self._table), width))
 
 
 @kernel
-def _learn(table, unit, beta, ridge, starts, indices, values, targets, scores):
-    n_classes = scores.shape[1]
-    last = len(table) - 1
+def _learn(
+    table: Floats, intercept: Floats, unit: float, beta: float, ridge: float,
+    starts: Integers, indices: Integers, values: Floats, targets: Integers, scores: Floats,
+) -> float:  # fmt: skip
+    n_classes, width = scores.shape[1], len(intercept)
     longest = 0
     for row in range(len(targets)):
         longest = max(longest, starts[row + 1] - starts[row])
     gains = np.empty(longest)
-    steps = np.empty(n_classes)
+    fits = np.empty(width)
     for row in range(len(targets)):
-        start, stop = starts[row], starts[row + 1]
-        floor = ridge * unit
-        gain = unit * _INTERCEPT / (floor + table[last, 0])
-        spread = 1.0 + gain * _INTERCEPT
-        for entry in range(start, stop):
-            x = np.float64(values[entry])
-            gains[entry - start] = unit * x / (floor + table[indices[entry], 0])
-            spread += gains[entry - start] * x
+        features = indices[starts[row] : starts[row + 1]]
+        amounts = values[starts[row] : starts[row + 1]]
+        spread = _gather(table, features, amounts, ridge * unit, gains, fits)
         for k in range(n_classes):
-            score = _INTERCEPT * table[last, 1 + k]
-            for entry in range(start, stop):
-                score += np.float64(values[entry]) * table[indices[entry], 1 + k]
-            scores[row, k] = score * _LOGITS_PER_SCORE
-            limit = _LARGEST_SURPRISE * math.sqrt(spread)
-            steps[k] = min(max((k == targets[row]) - score, -limit), limit) / spread
+            fits[1 + k] += _CONSTANT * intercept[1 + k]
+            scores[row, k] = LOGITS_PER_FIT * fits[1 + k]
         if targets[row] < 0:
             continue
-        unit /= beta
-        table[last, 0] += unit * _INTERCEPT * _INTERCEPT
+
+        gain = _CONSTANT / (ridge * unit + intercept[0])
+        spread = 1.0 + unit * (spread + gain * _CONSTANT)
+        limit = _LARGEST_SURPRISE * math.sqrt(spread)
+        steps = fits
         for k in range(n_classes):
-            table[last, 1 + k] += gain * steps[k]
-        for entry in range(start, stop):
-            j, x = indices[entry], np.float64(values[entry])
-            table[j, 0] = min(max(table[j, 0] + unit * x * x, _LEAST_EVIDENCE), _MOST_EVIDENCE)
-            for k in range(n_classes):
-                table[j, 1 + k] += gains[entry - start] * steps[k]
-        if unit > _LARGEST_UNIT:
-            for i in range(len(table)):
-                if table[i, 0] > 0:
-                    table[i, 0] = max(table[i, 0] / unit, _LEAST_EVIDENCE)
+            error = (k == targets[row]) - fits[1 + k]
+            steps[1 + k] = min(max(error, -limit), limit) * unit / spread
+            intercept[1 + k] += gain * steps[1 + k]
+        unit /= beta
+        intercept[0] += unit * _CONSTANT**2
+        _scatter(table, features, amounts, unit, gains, steps)
+        if unit > LARGEST_UNIT:
+            for feature in range(len(table)):
+                if table[feature, 0] > 0:
+                    table[feature, 0] = max(table[feature, 0] / unit, _LEAST_EVIDENCE)
+            intercept[0] /= unit
             unit = 1.0
     return unit
+
+
+@kernel
+def _gather(
+    table: Floats, features: Integers, values: Floats, ridge: float, gains: Floats, fits: Floats
+) -> float:
+    """Fill in each entry's gain and each class's fit, and return the sum of gain times value."""
+    spread = first = second = 0.0
+    for entry in range(len(features)):
+        feature, value = features[entry], np.float64(values[entry])
+        gain = value / (ridge + table[feature, 0])
+        gains[entry] = gain
+        spread += gain * value
+        first += value * table[feature, 1]
+        second += value * table[feature, 2]
+    fits[1], fits[2] = first, second
+    for column in range(3, len(fits)):
+        fit = 0.0
+        for entry in range(len(features)):
+            fit += np.float64(values[entry]) * table[features[entry], column]
+        fits[column] = fit
+    return spread
+
+
+@kernel
+def _scatter(
+    table: Floats, features: Integers, values: Floats, unit: float, gains: Floats, steps: Floats
+) -> None:
+    first, second = steps[1], steps[2]
+    for entry in range(len(features)):
+        feature, value, gain = features[entry], np.float64(values[entry]), gains[entry]
+        evidence = table[feature, 0] + unit * value * value
+        table[feature, 0] = min(max(evidence, _LEAST_EVIDENCE), _MOST_EVIDENCE)
+        table[feature, 1] += gain * first
+        table[feature, 2] += gain * second
+    for column in range(3, len(steps)):
+        step = steps[column]
+        for entry in range(len(features)):
+            table[features[entry], column] += gains[entry] * step

@@ -5,54 +5,115 @@ from typing import Self
 import numpy as np
 
 from driftline.models.calibration import Calibration
+from driftline.models.centroids import CentroidSolver
 from driftline.models.diagonal import DiagonalSolver
+from driftline.models.dual import DualSolver
+from driftline.models.full import AUTO_LIMIT, FULL_LIMIT, FullSolver
+from driftline.models.linear import MOST_STEPS
+from driftline.models.solver import Solver
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State
 from driftline.rows import Floats, Integers, Mask, Rows
 
 
 class Learner:
-    """Learns classes `0..n_classes - 1` from rows whose indices lie below `n_features`."""
+    """Learns classes `0..n_classes - 1` from rows whose indices lie below `n_features`.
+
+    Values must be finite and at most 1e15 in size. Results and state are the same, to the bit,
+    however the rows are cut into batches, and across `state` and `restore`.
+    """
 
     def __init__(self, spec: ModelSpec, n_features: int) -> None:
         spec.check()
-        self._solver = DiagonalSolver(spec.beta, spec.ridge, n_features)
+        self._spec = spec
+        self._solver = _new_solver(spec, n_features)
         self._calibration = Calibration()
 
     @property
     def n_classes(self) -> int:
+        """How many classes were added."""
         return self._calibration.n_classes
 
     def add_class(self) -> None:
+        """Add a class. Its number is the former `n_classes`."""
         self._solver.add_class()
         self._calibration.add_class()
 
+    def add_features(self, count: int) -> None:
+        """Raise `n_features` by this much."""
+        self._solver.add_features(count)
+
     def logits(self, rows: Rows) -> Floats:
+        """Return a calibrated logit for each row and class, and change nothing."""
         return self._calibration.logits(self._solver.scores(rows))
 
     def learn(self, rows: Rows, targets: Integers, samples: Mask) -> Floats:
-        return self._calibration.learn(self._solver.learn(rows, targets), targets, samples)
+        """Return each row's logits from just before it was learned.
+
+        A target of -1 is only scored. A row that is no sample is kept out of calibration.
+        """
+        if not len(rows) == len(targets) == len(samples):
+            raise ValueError("There must be one target and one sample flag for each row.")
+        solver = self._solver
+        scores = solver.learn(rows, targets)
+        logits = self._calibration.learn(scores, targets, samples, solver.takes_offsets)
+        done = len(logits)
+        if done == len(targets) or not isinstance(solver, FullSolver):
+            return logits
+
+        # `auto` has outgrown `full`, which still scores the row that it has no room to learn.
+        last = self.logits(rows[done : done + 1])
+        self._solver, self._calibration = solver.to_diagonal(), Calibration(self.n_classes)
+        rest = self.learn(rows[done:], targets[done:], samples[done:])
+        return np.concatenate([logits, last, rest[1:]])
+
+    def fits(self, rows: Rows) -> Floats:
+        """Return LSLDA's projection: the least-squares fit of each row's one-hot target."""
+        return self._solver.fits(rows)
 
     def unseen(self, rows: Rows) -> int:
+        """Count the entries whose feature was never learned."""
         return int(np.count_nonzero(~self._solver.knows(rows.trimmed().indices)))
 
     def contributions(self, row: Rows) -> tuple[Floats, Floats]:
-        row = row.trimmed()
-        shares = self._solver.slopes(row.indices) * row.values[:, None] * self._calibration.scale
-        return shares, self.logits(row)[0] - shares.sum(axis=0)
+        """Split one row's logits into a share for each entry, and the logits of an empty row."""
+        return self._solver.shares(row) * self._calibration.scale, self.logits(Rows.empty(1))[0]
 
     def capacity_problem(self, rows: Rows) -> str | None:
-        return None
+        """Return why the solver cannot serve such rows, with the remedy, or else `None`."""
+        solver = self._solver
+        if self._spec.solver != "full" or not isinstance(solver, FullSolver):
+            return None
+        if solver.has_room_for(rows):
+            return None
+        return (
+            f"The 'full' solver holds at most {FULL_LIMIT:,} distinct features, and this input has "
+            "more, as text and URLs do. Use the solver 'auto' (the default) or 'diagonal'."
+        )
 
     def state(self) -> State:
+        """Return a copy of the whole model as plain arrays."""
         return self._calibration.state() | self._solver.state()
 
     @classmethod
     def restore(cls, spec: ModelSpec, n_features: int, state: State) -> Self:
+        """Rebuild a model from its `state`. Raise `ValueError` if that is malformed."""
         learner = cls(spec, n_features)
+        if (spec.model, spec.solver) == ("lslda", "auto") and "diagonal.table" in state:
+            learner._solver = DiagonalSolver(spec, n_features)
         learner._calibration.load(state)
         learner._solver.load(state, learner.n_classes)
         return learner
+
+
+def _new_solver(spec: ModelSpec, n_features: int) -> Solver:
+    if spec.model == "iis":
+        return CentroidSolver(spec, n_features)
+    if spec.solver == "diagonal":
+        return DiagonalSolver(spec, n_features)
+    if spec.solver == "dual":
+        return DualSolver(spec, n_features)
+    return FullSolver(spec, n_features)
 
 
 def softmax(logits: Floats) -> Floats:
@@ -65,6 +126,10 @@ def softmax(logits: Floats) -> Floats:
 
 def warm_up(spec: ModelSpec) -> None:
     """Compile, or load from the cache, every kernel that a pipeline with this spec can reach."""
-    learner = Learner(spec, 1)
+    # Enough rows for `dual` to restart, and last one that is too wide for `auto` to stay `full`.
+    width = AUTO_LIMIT + 1
+    starts = np.append(np.zeros(MOST_STEPS + 1, np.int64), width)
+    rows = Rows(starts, np.arange(width, dtype=np.uint32), np.ones(width, np.float32))
+    learner = Learner(spec, width)
     learner.add_class()
-    learner.learn(Rows.empty(1), np.zeros(1, np.int32), np.ones(1, np.bool_))
+    learner.learn(rows, np.zeros(len(rows), np.int32), np.ones(len(rows), np.bool_))

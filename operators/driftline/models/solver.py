@@ -1,0 +1,78 @@
+"""What the `Learner` asks of a solver."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from driftline.models.spec import ModelSpec
+from driftline.models.state import State
+from driftline.rows import Floats, Integers, Mask, Rows
+
+# Least-squares fits of one-hot targets, times this, are about as steep as logits.
+LOGITS_PER_FIT = 6.0
+# A class with less than this share of the remembered events gets a score that cannot win.
+LEAST_SHARE = 1e-9
+ABSENT_SCORE = -1e6
+# Tables forget by weighting each event more than the last. Past this weight they are scaled back.
+LARGEST_UNIT = 2.0**20
+
+
+class Solver(ABC):
+    """Gives each row a score for each class, on roughly the scale of logits."""
+
+    #: Whether calibration may shift the boundaries between classes, or only scale the scores.
+    takes_offsets = True
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self._beta, self._ridge = float(spec.beta), float(spec.ridge)
+
+    @abstractmethod
+    def add_class(self) -> None:
+        """Add a class of which no event was seen yet."""
+
+    @abstractmethod
+    def add_features(self, count: int) -> None:
+        """Allow this many more feature indices."""
+
+    @abstractmethod
+    def learn(self, rows: Rows, targets: Integers) -> Floats:
+        """Score each row, and then learn it unless its target is -1."""
+
+    @abstractmethod
+    def knows(self, indices: Integers) -> Mask:
+        """Tell which of these features were learned."""
+
+    @abstractmethod
+    def state(self) -> State:
+        """Return a copy of everything that later results depend on."""
+
+    @abstractmethod
+    def load(self, state: State, n_classes: int) -> None:
+        """Take over a stored state in a new solver, or raise `ValueError`."""
+
+    def scores(self, rows: Rows) -> Floats:
+        """Score rows and change nothing."""
+        return self.learn(rows, np.full(len(rows), -1, np.int32))
+
+    def fits(self, rows: Rows) -> Floats:
+        """Return the least-squares fit of each row's one-hot target. Only LSLDA has one."""
+        return self.scores(rows) / LOGITS_PER_FIT
+
+    def shares(self, row: Rows) -> Floats:
+        """Return what each entry of one row adds to the scores of an empty row."""
+        scores = self.scores(one_entry_each(row))
+        return scores[1:] - scores[:1]
+
+
+def one_entry_each(row: Rows) -> Rows:
+    """Return an empty row, and then a row for each entry of this one."""
+    row = row.trimmed()
+    return Rows(np.arange(-1, len(row.indices) + 1).clip(0), row.indices, row.values)
+
+
+def in_float64(rows: Rows) -> Rows:
+    """Widen the values, so that a solver's kernels are compiled for one type only."""
+    if rows.values.dtype == np.float64:
+        return rows
+    rows = rows.trimmed()
+    return Rows(rows.starts, rows.indices, rows.values.astype(np.float64))
