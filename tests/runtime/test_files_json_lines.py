@@ -94,7 +94,7 @@ def test_batches_are_bounded_and_progress_reaches_the_total(tmp_path):
     files = EventFiles([short, long], FileOptions())
     batches = [(batch, files.bytes_read) for batch in files]
     assert [n for batch, _ in batches for n in batch.offsets] == [*range(1, 5001), *range(1, 401)]
-    assert max(len(batch) for batch, _ in batches) == 2_000
+    assert [len(batch) for batch, _ in batches[:3]] == [1_666, 1_667, 1_667]
     assert max(sum(map(len, batch.values)) for batch, _ in batches) < 1_100_000
     assert batches[0][1] == os.path.getsize(short)
     assert files.bytes_read == files.total_bytes == os.path.getsize(short) + os.path.getsize(long)

@@ -1,5 +1,6 @@
 """Sources, read in turn or mixed, as batches of records."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
@@ -54,8 +55,9 @@ class EventFiles:
     def _batches(self, source: Source) -> Iterator[Records]:
         topic = name_of(source.path)
         for offsets, values in read_source(source, self._options, self._progress):
-            for start in range(0, len(values), BATCH_RECORDS):
-                span = slice(start, start + BATCH_RECORDS)
+            parts = math.ceil(len(values) / BATCH_RECORDS)  # equal ones, with no small remainder
+            for part in range(parts):
+                span = slice(len(values) * part // parts, len(values) * (part + 1) // parts)
                 batch = values[span]
                 yield _records([topic] * len(batch), offsets[span], batch)
 
