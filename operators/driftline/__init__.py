@@ -1,1 +1,45 @@
 """Driftline: online spam and URL classification on Kafka."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from driftline.errors import DriftlineError
+    from driftline.features.transformers import (
+        EmailFeaturizer,
+        EventFeaturizer,
+        TextFeaturizer,
+        URLFeaturizer,
+        ValueFeaturizer,
+    )
+    from driftline.models.iis import IIS, IISClassifier
+    from driftline.models.lslda import LSLDA
+    from driftline.runtime.model_file import load_model
+
+__all__ = [
+    "IIS",
+    "LSLDA",
+    "DriftlineError",
+    "EmailFeaturizer",
+    "EventFeaturizer",
+    "IISClassifier",
+    "TextFeaturizer",
+    "URLFeaturizer",
+    "ValueFeaturizer",
+    "load_model",
+]
+
+_HOMES = dict.fromkeys(__all__, "features.transformers") | {
+    "DriftlineError": "errors",
+    "IIS": "models.iis",
+    "IISClassifier": "models.iis",
+    "LSLDA": "models.lslda",
+    "load_model": "runtime.model_file",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # River and numba take seconds to import, which `driftline --help` should not pay.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'driftline' has no attribute {name!r}")
+    return getattr(import_module(f"driftline.{_HOMES[name]}"), name)

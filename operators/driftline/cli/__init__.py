@@ -1,1 +1,42 @@
-"""The commands: the only place that reads flags and the environment."""
+"""The commands: the only place that reads flags and the environment.
+
+Commands import what they run only when they run, so that `--help` answers at once.
+"""
+
+import os
+import sys
+
+import click
+
+from driftline.cli import control, explain, replay, send, snapshots, status, worker
+from driftline.cli.terminal import printable
+from driftline.errors import DriftlineError, SettingsError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="driftline")
+def driftline() -> None:
+    """Score spam and URL events, and keep learning from their labels.
+
+    Every option can also be set as DRIFTLINE_<OPTION>, such as DRIFTLINE_BOOTSTRAP.
+    """
+
+
+for _command in (
+    *(replay.demo, replay.replay, worker.worker, send.send, explain.explain),
+    *(status.status, status.topics, snapshots.snapshots),
+    *(control.pause, control.resume, control.set_, control.rollback, control.deploy),
+):
+    driftline.add_command(_command)
+
+
+def main() -> None:
+    """Run a command. A user's mistake gives one message, and no traceback."""
+    # No matrix here is large, and idle BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        driftline(prog_name="driftline")
+    except (DriftlineError, OSError) as error:
+        lines = map(printable, str(error).split("\n"))
+        click.echo("Error: " + "\n".join(lines), err=True)
+        sys.exit(2 if isinstance(error, SettingsError) else 1)

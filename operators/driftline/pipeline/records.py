@@ -1,8 +1,8 @@
 """Raw input, from Kafka or from a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 Headers = Sequence[tuple[str, bytes | None]]
 
@@ -36,12 +36,19 @@ class Records:
         return len(self.values)
 
     def __getitem__(self, span: slice) -> "Records":
+        return self._select(lambda column: column[span])
+
+    def take(self, positions: Sequence[int]) -> "Records":
+        """Return the records at these positions."""
+        return self._select(lambda column: [column[position] for position in positions])
+
+    def _select(self, choose: Callable[[list[Any]], list[Any]]) -> "Records":
         return Records(
-            self.topics[span],
-            self.partitions[span],
-            self.offsets[span],
-            self.timestamps[span],
-            self.keys[span],
-            self.values[span],
-            None if self.headers is None else self.headers[span],
+            choose(self.topics),
+            choose(self.partitions),
+            choose(self.offsets),
+            choose(self.timestamps),
+            choose(self.keys),
+            choose(self.values),
+            None if self.headers is None else choose(self.headers),
         )

@@ -1,0 +1,122 @@
+"""The options that say which cluster and which pipeline a command acts on."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from driftline.cli.options import Command, Decorator, group, option, split_pairs
+from driftline.kafka.connection import CLIENTS, SASL_MECHANISMS, SECURITY_PROTOCOLS, Connection
+from driftline.kafka.topics import Names
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _secret(variable: str, file: Path | None) -> str | None:
+    """A secret has no flag, since any user of a machine can read a command line."""
+    if file:
+        return file.read_text("utf-8", errors="replace").rstrip("\r\n")
+    return os.environ.get(variable) or None
+
+
+def _one_of(choices: tuple[str, ...], **settings: Any) -> dict[str, Any]:
+    return {"type": click.Choice(choices, case_sensitive=False), **settings}
+
+
+_CLIENT_OPTIONS = (
+    option("--client", **_one_of(CLIENTS, default=CLIENTS[0], help="The Kafka library.")),
+    option("--security-protocol", **_one_of(SECURITY_PROTOCOLS, help="[default: plaintext]")),
+    option("--ssl-ca-file", type=_FILE, help="The certificates to trust, if not the system's."),
+    option("--ssl-cert-file", type=_FILE, help="The client's certificate, for mutual TLS."),
+    option("--ssl-key-file", type=_FILE, help="That certificate's private key."),
+    option("--ssl-key-password-file", type=_FILE, help="Or set DRIFTLINE_SSL_KEY_PASSWORD."),
+    option("--sasl-mechanism", **_one_of(SASL_MECHANISMS, help="How to sign in.")),
+    option("--sasl-username", metavar="NAME", help="Whom to sign in as."),
+    option("--sasl-password-file", type=_FILE, help="Or set DRIFTLINE_SASL_PASSWORD."),
+    option(
+        "--client-setting",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Any other setting of the Kafka client, such as client.rack=a. Repeats.",
+    ),
+)
+
+
+def _connection(
+    bootstrap: str | None,
+    client: str,
+    security_protocol: str | None,
+    ssl_ca_file: Path | None,
+    ssl_cert_file: Path | None,
+    ssl_key_file: Path | None,
+    ssl_key_password_file: Path | None,
+    sasl_mechanism: str | None,
+    sasl_username: str | None,
+    sasl_password_file: Path | None,
+    client_setting: tuple[str, ...],
+) -> Connection | None:
+    if bootstrap is None:
+        return None
+    return Connection(
+        bootstrap=bootstrap,
+        client=client,
+        security_protocol=security_protocol or "PLAINTEXT",
+        ssl_ca_file=ssl_ca_file,
+        ssl_cert_file=ssl_cert_file,
+        ssl_key_file=ssl_key_file,
+        ssl_key_password=_secret("DRIFTLINE_SSL_KEY_PASSWORD", ssl_key_password_file),
+        sasl_mechanism=sasl_mechanism,
+        sasl_username=sasl_username,
+        sasl_password=_secret("DRIFTLINE_SASL_PASSWORD", sasl_password_file),
+        settings=dict(split_pairs("--client-setting", client_setting, "client.rack=a")),
+    )
+
+
+def connection_options(*, required: bool = True) -> Decorator:
+    bootstrap = option(
+        "--bootstrap",
+        required=required,
+        metavar="HOST:PORT",
+        help="A broker, or several, by commas.",
+    )
+    return group("connection", bootstrap, *_CLIENT_OPTIONS)(_connection)
+
+
+def _names(
+    name: str | None,
+    group: str | None,
+    predictions_topic: str | None,
+    dead_letter_topic: str | None,
+    drift_topic: str | None,
+    updates_topic: str | None,
+    snapshots_topic: str | None,
+) -> Names | None:
+    if name is None:
+        return None
+    return Names.of(
+        name,
+        group=group,
+        predictions=predictions_topic,
+        dead_letter=dead_letter_topic,
+        drift=drift_topic,
+        updates=updates_topic,
+        snapshots=snapshots_topic,
+    )
+
+
+def name_options(*, required: bool = True) -> Decorator:
+    return group(
+        "names",
+        option("--name", required=required, help="The pipeline: its workers share one model."),
+        option("--group", metavar="GROUP", help="The workers' consumer group.  [default: NAME]"),
+        *(
+            option(f"--{role}-topic", metavar="TOPIC", help=f"[default: NAME.{role}]")
+            for role in ("predictions", "dead-letter", "drift", "updates", "snapshots")
+        ),
+    )(_names)
+
+
+def pipeline_options(command: Command) -> Command:
+    """Give a command `names` and `connection`."""
+    return name_options()(connection_options()(command))

@@ -1,0 +1,119 @@
+"""`driftline explain`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from driftline.cli import options
+from driftline.cli.cluster_options import connection_options, name_options
+from driftline.cli.options import option
+from driftline.cli.terminal import console, print_json, printable, start_logging, table
+from driftline.errors import SettingsError
+from driftline.kafka.connection import Connection, connect
+from driftline.kafka.topics import Names
+from driftline.pipeline.fields import EventFormat
+from driftline.pipeline.limits import MAX_RECORD_BYTES
+
+if TYPE_CHECKING:
+    from driftline.features.content import Content
+    from driftline.pipeline.explain import Explanation
+    from driftline.pipeline.model import Model
+
+_LONGEST_PART = 60
+
+
+@click.command()
+@click.argument("event", required=False)
+@option("--text", help="Explain this text.")
+@option("--url", multiple=True, help="Explain this URL. Repeats.")
+@option("--email", type=click.File("rb"), help="Explain the raw message in this file.")
+@options.field_option
+@option("--load", type=click.Path(path_type=Path), help="A model file, instead of a live pipeline.")
+@option("--top", type=click.IntRange(min=1), default=8, help="How many parts to show each way.")
+@options.json_flag
+@name_options(required=False)
+@connection_options(required=False)
+def explain(
+    event: str | None,
+    text: str | None,
+    url: tuple[str, ...],
+    email: Any,
+    field: tuple[str, ...],
+    load: Path | None,
+    top: int,
+    as_json: bool,
+    names: Names | None,
+    connection: Connection | None,
+) -> None:
+    """Show which words and URL parts pushed an event's score each way.
+
+    EVENT is a JSON object, or - to read one from stdin. Or give --text, --url or --email.
+    """
+    from driftline.features.content import Content
+    from driftline.pipeline.explain import explain as explain_content
+
+    start_logging()
+    if (event is None) == (text is None and not url and email is None):
+        raise SettingsError("Give the event either as JSON or with --text, --url or --email.")
+    if event is None:
+        message = email and email.read(MAX_RECORD_BYTES).decode(errors="surrogateescape")
+        content = Content(text, list(url) or None, message)
+    else:
+        content = _parse(event, EventFormat(options.parse_fields(field)))
+    explanation = explain_content(_model(load, names, connection), content)
+    if as_json:
+        print_json(
+            explanation._asdict() | {"parts": [part._asdict() for part in explanation.parts]}
+        )
+    else:
+        _show(explanation, top)
+
+
+def _parse(event: str, event_format: EventFormat) -> "Content":
+    from driftline.pipeline.events import EventParser, Unreadable
+    from driftline.pipeline.records import Records
+
+    value = sys.stdin.buffer.read(MAX_RECORD_BYTES + 1) if event == "-" else os.fsencode(event)
+    try:
+        return EventParser(event_format).parse(
+            Records(keys=[None], values=[value]), 0, late_labels=False
+        )
+    except Unreadable as error:
+        raise SettingsError(f"Cannot read EVENT: {error}. For plain text, use --text.") from None
+
+
+def _model(load: Path | None, names: Names | None, connection: Connection | None) -> "Model":
+    from driftline.runtime.control import read_pipeline
+    from driftline.runtime.model_file import read_model
+
+    if load:
+        return read_model(load)
+    if names is None or connection is None:
+        raise SettingsError(
+            "Name the model: --load FILE, or --bootstrap and --name for a live one."
+        )
+    with read_pipeline(connect(connection), names) as (_, replica):
+        return replica.fold.model
+
+
+def _show(explanation: "Explanation", top: int) -> None:
+    prediction, versus, probabilities, score, baseline, parts = explanation
+    shown = [part for part in parts[:top] if part.weight > 0]
+    shown += [part for part in parts[-top:] if part.weight < 0]
+    lines = [(part.weight, part.field, part.text) for part in shown]
+    if others := len(parts) - len(shown):
+        rest = score - baseline - sum(part.weight for part in shown)
+        lines.append((rest, "", f"({others} smaller parts)"))
+    listing = table("weight", text_columns=0)
+    for header in ("towards", "field", "part"):
+        listing.add_column(header, overflow="fold")
+    for weight, field, text in [*lines, (baseline, "", "(baseline)"), (score, "", "(total)")]:
+        text = text if len(text) <= _LONGEST_PART else text[:_LONGEST_PART] + "..."
+        towards = prediction if weight > 0 else versus
+        listing.add_row(f"{weight:+.2f}", printable(towards), printable(field), printable(text))
+    shares = [f"{name} ({probabilities[name]:.1%})" for name in (prediction, versus)]
+    click.echo(printable("{} rather than {}. Weights are log-odds.".format(*shares)) + "\n")
+    console().print(listing)

@@ -1,0 +1,202 @@
+"""Options that several commands share. Each group reaches its command as one typed record."""
+
+import functools
+import inspect
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from driftline.errors import SettingsError
+from driftline.pipeline.fields import EventFormat
+
+if TYPE_CHECKING:
+    from driftline.pipeline.settings import Choices
+    from driftline.runtime.files import FileOptions
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+
+def option(flag: str, *names: str, **settings: Any) -> Decorator:
+    """Declare an option that DRIFTLINE_<OPTION> sets too."""
+    variable = "DRIFTLINE_" + flag.removeprefix("--").replace("-", "_").upper()
+    settings.setdefault("show_default", "default" in settings)
+    return click.option(flag, *names, envvar=variable, **settings)
+
+
+def group(name: str, *options: Decorator) -> Callable[[Callable[..., Any]], Decorator]:
+    """Turn a function of these options into a decorator that passes its result as `name`."""
+
+    def define(build: Callable[..., Any]) -> Decorator:
+        parameters = inspect.signature(build).parameters
+
+        def decorate(command: Command) -> Command:
+            @functools.wraps(command)
+            def run(**values: Any) -> Any:
+                own = {key: values.pop(key) for key in parameters if key in values}
+                return command(**values, **{name: build(**own)})
+
+            return functools.reduce(lambda inner, add: add(inner), reversed(options), run)
+
+        return decorate
+
+    return define
+
+
+class Number(click.FloatRange):
+    """A finite number within a range; click's own range lets NaN through."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value!r} is not a finite number.", param, ctx)
+        return number
+
+
+class OutputPath(click.Path):
+    """A file that can be written. Checked up front, as a long run may come before the write."""
+
+    def __init__(self, *, allow_dash: bool = False) -> None:
+        super().__init__(dir_okay=False, writable=True, allow_dash=allow_dash, path_type=Path)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = Path(os.fsdecode(super().convert(value, param, ctx)))
+        is_stdout = self.allow_dash and str(path) == "-"
+        if not (is_stdout or path.exists() or os.access(path.parent, os.W_OK)):
+            self.fail(f"the folder {str(path.parent)!r} is missing or not writable.", param, ctx)
+        return path
+
+
+def split_pairs(flag: str, pairs: tuple[str, ...], example: str) -> list[tuple[str, str]]:
+    # The value is not quoted, as that of a client setting may be a secret.
+    if not all("=" in pair for pair in pairs):
+        raise SettingsError(f"{flag} needs an equals sign, as in {flag} {example}.")
+    return [(left.strip(), right) for left, right in (pair.split("=", 1) for pair in pairs)]
+
+
+def label_of(flag: str, text: str) -> str:
+    from driftline.pipeline.labels import spell_label
+    from driftline.pipeline.limits import MAX_LABEL_LENGTH
+
+    if (label := spell_label(text)) is None:
+        raise SettingsError(f"{flag} takes labels of at most {MAX_LABEL_LENGTH} characters.")
+    return label
+
+
+json_flag = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+field_option = option(
+    "--field",
+    multiple=True,
+    metavar="FIELD=SOURCE",
+    help="Read an event field from another name, a dotted path, @key or @header.NAME. Repeats.",
+)
+
+
+def parse_fields(field: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    return tuple(
+        (name.lower(), source) for name, source in split_pairs("--field", field, "text=body")
+    )
+
+
+@group(
+    "event_format",
+    field_option,
+    option(
+        "--label-map",
+        multiple=True,
+        metavar="OLD=NEW",
+        help="Rename a label, or drop it with OLD=. Repeats.",
+    ),
+    option(
+        "--keep", multiple=True, metavar="FIELD", help="Copy a field into predictions. Repeats."
+    ),
+    option(
+        "--labels-are",
+        type=click.Choice(["sample", "feedback"]),
+        default="sample",
+        help="Feedback, such as users' reports of mistakes, is learned but kept out of accuracy.",
+    ),
+)
+def event_options(
+    field: tuple[str, ...], label_map: tuple[str, ...], keep: tuple[str, ...], labels_are: str
+) -> EventFormat:
+    renames = {
+        label_of("--label-map", old): label_of("--label-map", new)
+        for old, new in split_pairs("--label-map", label_map, "junk=spam")
+    }
+    return EventFormat(parse_fields(field), renames, keep, labels_are == "feedback")
+
+
+@group(
+    "file_options",
+    option(
+        "--format",
+        type=click.Choice(["jsonl", "csv", "tsv", "mbox"], case_sensitive=False),
+        help="The format of files whose name and content do not tell.",
+    ),
+    option("--columns", metavar="A,B", help="The column names of a table without a header."),
+    option(
+        "--delimiter", metavar="CHAR", help="What separates a table's cells, such as ';' or tab."
+    ),
+    option("--encoding", metavar="NAME", help="The files' text encoding.  [default: utf-8]"),
+)
+def file_options(
+    format: str | None, columns: str | None, delimiter: str | None, encoding: str | None
+) -> "FileOptions":
+    from driftline.runtime.files import FileOptions
+
+    names = tuple(name.strip() for name in columns.split(",")) if columns else ()
+    return FileOptions(format=format, columns=names, delimiter=delimiter, encoding=encoding)
+
+
+_SHAPING = (
+    option("--model", type=click.Choice(["lslda", "iis"]), help="The model.  [default: lslda]"),
+    option(
+        "--solver",
+        metavar="NAME",
+        help="For lslda: full, dual or diagonal. For iis: exact or iterative.  [default: auto]",
+    ),
+    option("--beta", type=float, help="Forgetting: memory is about 1 / (1 - beta) events."),
+    option("--ridge", type=float, help="How strongly lslda's weights are held towards zero."),
+)
+_LIVE = (
+    option(
+        "--max-fpr",
+        type=float,
+        metavar="RATE",
+        help="Flag about this share of benign events, such as 0.005. 0 turns the budget off.",
+    ),
+    option("--benign", metavar="LABEL", help="The label of good events, for --max-fpr."),
+    option(
+        "--label-window",
+        type=float,
+        metavar="SECONDS",
+        help="Join a record of only id and label to the event seen within this time.",
+    ),
+)
+
+
+def _choices(
+    max_fpr: float | None,
+    benign: str | None,
+    label_window: float | None,
+    model: str | None = None,
+    solver: str | None = None,
+    beta: float | None = None,
+    ridge: float | None = None,
+) -> "Choices":
+    from driftline.pipeline.settings import Choices
+
+    benign = benign and label_of("--benign", benign)
+    return Choices(model, solver, beta, ridge, max_fpr, benign, label_window)
+
+
+model_options = group("choices", *_SHAPING, *_LIVE)(_choices)
+live_options = group("choices", *_LIVE)(_choices)

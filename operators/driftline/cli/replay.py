@@ -1,0 +1,156 @@
+"""`driftline replay` and `driftline demo`."""
+
+import dataclasses
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from driftline.cli import options
+from driftline.cli.options import OutputPath, option
+from driftline.cli.report import show_story, show_summary
+from driftline.cli.terminal import print_json, progress_bar, start_logging
+from driftline.errors import SettingsError
+from driftline.pipeline.fields import EventFormat
+
+if TYPE_CHECKING:
+    from driftline.pipeline.model import Model
+    from driftline.pipeline.settings import Choices
+    from driftline.runtime.files import FileOptions
+    from driftline.runtime.replay import Replay
+
+plot_option = option(
+    "--plot", type=OutputPath(), help="Draw accuracy over time, with drift marked, to a PNG or SVG."
+)
+save_option = option("--save", type=OutputPath(), help="Write the model to this file at the end.")
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@options.file_options
+@options.event_options
+@options.model_options
+@option("--load", type=click.Path(path_type=Path), help="Start from this model file.")
+@option("--no-learn", is_flag=True, help="Only score: judge the --load model on held-out data.")
+@option(
+    "--label-delay",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="EVENTS",
+    help="Learn each label only this many events later.",
+)
+@option(
+    "--predictions",
+    type=OutputPath(allow_dash=True),
+    help="Write predictions here as JSON Lines, in input order; - is stdout.",
+)
+@save_option
+@plot_option
+@options.json_flag
+def replay(
+    files: tuple[str, ...],
+    file_options: "FileOptions",
+    event_format: EventFormat,
+    choices: "Choices",
+    load: Path | None,
+    no_learn: bool,
+    label_delay: int,
+    predictions: Path | None,
+    save: Path | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """Score each event of some files, then learn its label.
+
+    A FILE is JSON Lines, CSV, TSV, an mbox or a folder of messages, plain or gzip; - is stdin.
+    LABEL=FILE labels all that a source holds, as in: ham=mail/ham spam=mail/spam
+    """
+    from driftline.runtime.files import EventFiles
+    from driftline.runtime.replay import Replay, ReplayOptions
+
+    start_logging()
+    if no_learn and not load:
+        raise SettingsError("--no-learn needs a model that has learned: give one with --load.")
+    _check_outputs([predictions, save], plot, inputs=[*files, *(f.split("=")[-1] for f in files)])
+    _check_outputs([predictions], None, inputs=[str(load)] if load else [])
+    source = EventFiles(files, dataclasses.replace(file_options, fields=event_format.fields))
+    model = _first_model(load, choices)
+    output = click.open_file(predictions, "wb", lazy=True) if predictions else nullcontext()
+    with output as stream, progress_bar() as bar:
+        run = Replay(model, ReplayOptions(event_format, not no_learn, label_delay, stream))
+        task = bar.add_task("", total=source.total_bytes)
+        for records in source:
+            run.feed(records)
+            bar.update(task, completed=source.bytes_read, description=f"{run.events:,} events")
+    _conclude(run, save, plot, title=", ".join(Path(name).name for name in files))
+    if as_json:
+        print_json(run.summary())
+    else:
+        show_summary(run.summary(), stderr=str(predictions) == "-")
+
+
+@click.command()
+@save_option
+@plot_option
+@option("--output", type=OutputPath(), help="Write the generated events here, as JSON Lines.")
+@options.json_flag
+def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: bool) -> None:
+    """Watch a model learn generated URLs, meet drift and recover."""
+    from driftline.pipeline.model import Model
+    from driftline.pipeline.settings import Settings
+    from driftline.runtime.demo_stream import CHAPTERS, DEMO_EVENTS, demo_records
+    from driftline.runtime.replay import Replay, ReplayOptions
+
+    start_logging()
+    _check_outputs([], plot, inputs=[])
+    run = Replay(Model(Settings()), ReplayOptions(EventFormat()))
+    with output.open("wb") if output else nullcontext() as stream, progress_bar() as bar:
+        task = bar.add_task("compiling, on the first run only", total=DEMO_EVENTS)
+        for records in demo_records(DEMO_EVENTS):
+            run.feed(records)
+            if stream:
+                stream.writelines(value + b"\n" for value in records.values if value)
+            bar.update(task, completed=run.events, description=f"{run.events:,} events")
+    _conclude(run, save, plot, title="the demo stream")
+    if as_json:
+        print_json(run.summary())
+    else:
+        show_story(run.evaluation.timeline(), CHAPTERS, run.marks)
+        show_summary(run.summary())
+
+
+def _check_outputs(outputs: list[Path | None], plot: Path | None, inputs: list[str]) -> None:
+    if plot:
+        from driftline.runtime.plot import check_can_plot
+
+        check_can_plot(plot)
+    read = {Path(name).resolve() for name in inputs if name != "-"}
+    for output in outputs:
+        if output and output.resolve() in read:
+            raise SettingsError(f"{output} is both read and written. Give the output another name.")
+
+
+def _first_model(load: Path | None, choices: "Choices") -> "Model":
+    from driftline.pipeline.model import Model
+    from driftline.pipeline.settings import Settings
+    from driftline.runtime.model_file import read_model
+
+    if load is None:
+        return Model(choices.applied_to(Settings()))
+    model = read_model(load)
+    model.change_settings(choices.live().applied_to(model.settings))
+    choices.require(f"The model {load}", model.settings)
+    return model
+
+
+def _conclude(run: "Replay", save: Path | None, plot: Path | None, title: str) -> None:
+    from driftline.pipeline.snapshots import Snapshot
+    from driftline.runtime.model_file import write_model
+    from driftline.runtime.plot import draw_accuracy
+
+    run.finish()
+    if save:
+        write_model(save, Snapshot(run.model.state()))
+    if plot:
+        draw_accuracy(plot, run.evaluation.timeline(), run.marks, f"Accuracy on {title}")

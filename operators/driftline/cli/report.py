@@ -1,0 +1,74 @@
+"""What `replay` and `demo` print for a person."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from driftline.cli.terminal import console, percent, print_facts, printable, table
+
+_STORY_LINES = 24
+_BAR_WIDTH = 24
+_WIDEST_CONFUSION = 10
+_MARKS = {"alarm": "drift alarm", "promotion": "challenger takes over"}
+
+
+def show_summary(summary: dict[str, Any], *, stderr: bool = False) -> None:
+    print_facts(_facts(summary), stderr=stderr)
+    if not summary["scored"]:
+        return
+    predicted = list(summary["classes"]) if len(summary["classes"]) <= _WIDEST_CONFUSION else []
+    classes = table("label", "precision", "recall", "events", *(f"as {p}" for p in predicted))
+    for name, scores in summary["classes"].items():
+        counts = [scores["support"], *(summary["confusion"][name][p] for p in predicted)]
+        shares = percent(scores["precision"]), percent(scores["recall"])
+        classes.add_row(printable(name), *shares, *(f"{count:,}" for count in counts))
+    screen = console(stderr=stderr)
+    screen.print()
+    screen.print(classes)
+
+
+def _facts(summary: dict[str, Any]) -> dict[str, str]:
+    facts = {
+        "events": "{events:,} scored, {learned:,} learned, {rejected:,} rejected".format(**summary),
+        "accuracy": percent(summary["accuracy"]),
+    }
+    if summary["roc_auc"] is not None:
+        facts["ROC AUC"] = f"{summary['roc_auc']:.5f}"
+    return facts | describe_extras(summary)
+
+
+def describe_extras(summary: dict[str, Any]) -> dict[str, str]:
+    """Describe drift, late labels and the budget, of a replay or of a live pipeline."""
+    facts = {"drift": "alarms {drift_alarms}, promotions {drift_promotions}".format(**summary)}
+    if late := summary.get("late_labels"):
+        facts["late labels"] = ", ".join(f"{count:,} {state}" for state, count in late.items())
+    if budget := summary.get("budget"):
+        achieved, allowed = percent(budget["false_positive_rate"]), percent(budget["max_fpr"])
+        facts["false positives"] = f"{achieved} of benign events, with a budget of {allowed}"
+        if not budget["ready"]:
+            facts["false positives"] += " that too few benign labels back"
+    return facts
+
+
+def show_story(
+    timeline: Sequence[tuple[int, float]],
+    chapters: Sequence[tuple[int, str]],
+    marks: Sequence[tuple[int, str]],
+) -> None:
+    """Print accuracy stretch by stretch, beside what happened in each."""
+    notes = sorted([*chapters, *((at, _MARKS[kind]) for at, kind in marks if kind in _MARKS)])
+    step = max(1, round(len(timeline) / _STORY_LINES))
+    stretches = [timeline[start : start + step] for start in range(0, len(timeline), step)]
+    lines = [(points[-1][0], fmean(share for _, share in points)) for points in stretches]
+    worst = max(1 - accuracy for _, accuracy in lines) or 1
+    story = table("events", "accuracy", text_columns=0)
+    story.add_column("errors", style="red", no_wrap=True)
+    story.add_column("")
+    start = 0
+    for stop, accuracy in lines:
+        bar = "#" * round(_BAR_WIDTH * (1 - accuracy) / worst)
+        happened = "; ".join(note for at, note in notes if start <= at < stop)
+        story.add_row(f"{stop:,}", f"{accuracy:.1%}", bar, happened)
+        start = stop
+    console().print(story)
+    console().print()

@@ -1,0 +1,71 @@
+"""`driftline send`."""
+
+import dataclasses
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import click
+
+from driftline.cli import options
+from driftline.cli.cluster_options import connection_options
+from driftline.cli.options import Number, option
+from driftline.cli.terminal import progress_bar, start_logging
+from driftline.errors import DriftlineError, SettingsError
+from driftline.kafka.connection import Connection, connect
+from driftline.pipeline.fields import EventFormat
+
+if TYPE_CHECKING:
+    from driftline.runtime.files import FileOptions
+
+
+@click.command()
+@click.argument("files", nargs=-1, metavar="[FILE]...")
+@option("--topic", required=True, help="The topic to write to.")
+@option(
+    "--create-topic",
+    type=click.IntRange(min=1),
+    metavar="PARTITIONS",
+    help="Create the topic if it is missing.",
+)
+@option("--demo", is_flag=True, help="Send the generated demo stream instead of files.")
+@option("--forever", is_flag=True, help="Keep the demo stream going after its story ends.")
+@option("--rate", type=Number(min=0, min_open=True), help="Events a second.  [default: no limit]")
+@options.field_option
+@options.file_options
+@connection_options()
+def send(
+    files: tuple[str, ...],
+    topic: str,
+    create_topic: int | None,
+    demo: bool,
+    forever: bool,
+    rate: float | None,
+    field: tuple[str, ...],
+    file_options: "FileOptions",
+    connection: Connection,
+) -> None:
+    """Feed files, or the demo stream, to a topic. It reads the files that `replay` reads."""
+    from driftline.runtime.clock import Clock
+    from driftline.runtime.demo_stream import DEMO_EVENTS, demo_records
+    from driftline.runtime.files import EventFiles
+    from driftline.runtime.sender import Sender, ensure_topic, paced
+
+    start_logging()
+    if demo == bool(files) or (forever and not demo):
+        raise SettingsError("Give either files to send or --demo, which alone can go on --forever.")
+    event_format = EventFormat(options.parse_fields(field))
+    source = EventFiles(files, dataclasses.replace(file_options, fields=event_format.fields))
+    batches = demo_records(None if forever else DEMO_EVENTS) if demo else source
+    cluster = connect(connection)
+    ensure_topic(cluster, topic, create_topic)
+    with closing(cluster.producer()) as producer, progress_bar() as bar:
+        sender = Sender(producer, topic, event_format)
+        task = bar.add_task("", total=None if demo else source.total_bytes)
+        for records in paced(batches, rate, Clock()) if rate else batches:
+            sender.send(records)
+            bar.update(task, completed=source.bytes_read, description=f"{sender.sent:,} events")
+    click.echo(f"Sent {sender.sent:,} events to {topic}.")
+    if sender.refused:
+        raise DriftlineError(f"{sender.refused:,} were too large for the topic. Cut their content.")
+    if not sender.sent:
+        raise DriftlineError('The input holds no events. Give lines such as {"text": "..."}.')

@@ -1,0 +1,77 @@
+"""`driftline status` and `driftline topics`."""
+
+from typing import Any
+
+import click
+
+from driftline.cli.cluster_options import name_options, pipeline_options
+from driftline.cli.options import json_flag
+from driftline.cli.report import describe_extras
+from driftline.cli.terminal import (
+    console,
+    percent,
+    print_facts,
+    print_json,
+    printable,
+    start_logging,
+    table,
+)
+from driftline.kafka.connection import Connection, connect
+from driftline.kafka.topics import Names
+
+
+@click.command()
+@json_flag
+@pipeline_options
+def status(as_json: bool, names: Names, connection: Connection) -> None:
+    """Show a pipeline's workers, lag, model and last snapshot."""
+    from driftline.runtime.control import read_pipeline
+    from driftline.runtime.status import describe_pipeline
+
+    start_logging()
+    with read_pipeline(connect(connection), names) as (admin, replica):
+        state = describe_pipeline(admin, replica)
+    if as_json:
+        print_json(state)
+        return
+    print_facts(_facts(state))
+    workers = table("worker", "partitions", "lag", text_columns=2)
+    for worker in state["workers"]:
+        name = printable(f"{worker['client_id']} at {worker['host'].lstrip('/')}")
+        workers.add_row(name, " ".join(worker["partitions"]), f"{worker['lag']:,}")
+    console().print()
+    console().print(workers if state["workers"] else "No worker is running.")
+
+
+def _facts(state: dict[str, Any]) -> dict[str, str]:
+    snapshot = state["last_snapshot"]
+    return {
+        "pipeline": state["pipeline"],
+        "workers": str(len(state["workers"])),
+        "lag": f"{state['lag']:,} records",
+        "model": "{model}, solver {solver}, beta {beta}, ridge {ridge}".format(**state["settings"]),
+        "version": str(state["model_version"]),
+        "learning": f"{'PAUSED' if state['paused'] else 'on'}, {state['learned']:,} events learned",
+        "classes": ", ".join(state["classes"]) or "none yet",
+        "recent accuracy": percent(state["recent_accuracy"]),
+        **describe_extras(state),
+        "last snapshot": "version {model_version}, at {written_at}".format(**snapshot)
+        if snapshot
+        else "none yet",
+    }
+
+
+@click.command()
+@json_flag
+@name_options()
+def topics(as_json: bool, names: Names) -> None:
+    """Print the topics that a pipeline needs, for an administrator to create."""
+    if as_json:
+        print_json({"group": names.group, "topics": [spec._asdict() for spec in names.specs()]})
+        return
+    for name, partitions, required, advised in names.specs():
+        click.echo(f"{name}\n  partitions: {partitions or 'any'}")
+        for need, settings in (("required", required), ("advised", advised)):
+            for key, value in settings.items():
+                click.echo(f"  {need}: {key}={value}")
+    click.echo(printable(f"consumer group: {names.group}"))

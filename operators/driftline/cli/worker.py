@@ -1,0 +1,101 @@
+"""`driftline worker`."""
+
+import signal
+import sys
+import threading
+from typing import TYPE_CHECKING
+
+import click
+
+from driftline.cli import options
+from driftline.cli.cluster_options import pipeline_options
+from driftline.cli.options import Number, option
+from driftline.cli.terminal import start_logging
+from driftline.kafka.connection import Connection, connect
+from driftline.kafka.topics import Names
+from driftline.pipeline.fields import EventFormat
+
+if TYPE_CHECKING:
+    from driftline.pipeline.settings import Choices
+
+
+@click.command()
+@option("--input", "inputs", multiple=True, required=True, metavar="TOPIC", help="Repeats.")
+@pipeline_options
+@option(
+    "--start",
+    type=click.Choice(["earliest", "latest"]),
+    default="earliest",
+    help="Where a new pipeline begins in its input.",
+)
+@options.event_options
+@options.model_options
+@option(
+    "--label-buffer-mb",
+    type=click.IntRange(min=1),
+    default=1024,
+    help="Disk space for the events that await late labels.",
+)
+@option(
+    "--snapshot-interval",
+    type=Number(min=0, min_open=True),
+    default=60,
+    metavar="SECONDS",
+    help="How often a changed model is saved.",
+)
+@option(
+    "--session-timeout",
+    type=Number(min=1, max=1800),
+    default=10,
+    metavar="SECONDS",
+    help="How long a silent worker keeps its partitions.",
+)
+@option("--metrics-host", default="127.0.0.1", help="Where /metrics, /healthz and /readyz listen.")
+@option("--metrics-port", type=click.IntRange(0, 65535), default=9108, help="0 picks a free one.")
+@option("--log-format", type=click.Choice(["text", "json"]), default="text")
+@option("--log-level", type=click.Choice(["debug", "info", "warning"], False), default="info")
+def worker(
+    inputs: tuple[str, ...],
+    names: Names,
+    connection: Connection,
+    start: str,
+    event_format: EventFormat,
+    choices: "Choices",
+    label_buffer_mb: int,
+    snapshot_interval: float,
+    session_timeout: float,
+    metrics_host: str,
+    metrics_port: int,
+    log_format: str,
+    log_level: str,
+) -> None:
+    """Score the events of Kafka topics, and learn from their labels.
+
+    Workers with the same --name share the input and one model. SIGTERM stops one cleanly.
+    """
+    stop, started = threading.Event(), threading.Event()
+
+    def on_signal(*_: object) -> None:
+        stop.set()
+        if not started.is_set():
+            sys.exit(0)
+
+    signal.signal(signal.SIGTERM, on_signal)
+    signal.signal(signal.SIGINT, on_signal)
+    from driftline.runtime.service import WorkerOptions, run_worker
+
+    start_logging(log_format, log_level)
+    choices.check()
+    worker_options = WorkerOptions(
+        names=names,
+        inputs=tuple(dict.fromkeys(inputs)),
+        event_format=event_format,
+        choices=choices,
+        start_at_latest=start == "latest",
+        session_timeout=session_timeout,
+        snapshot_interval=snapshot_interval,
+        buffer_bytes=label_buffer_mb << 20,
+        metrics_host=metrics_host,
+        metrics_port=metrics_port,
+    )
+    run_worker(connect(connection), worker_options, stop, started)

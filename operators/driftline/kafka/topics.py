@@ -1,0 +1,143 @@
+"""The topics of a pipeline: their names, the settings they need, and how they are set up."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from driftline.errors import SettingsError
+from driftline.kafka.client import Admin, Forbidden, Topic
+from driftline.pipeline.records import Partition
+
+log = logging.getLogger(__name__)
+
+_LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+_MESSAGE_BYTES = "max.message.bytes"
+_MIN_MESSAGE_BYTES = 1_000_000
+
+
+class TopicSpec(NamedTuple):
+    """An existing topic must have the `required` settings; `advised` ones only go on a new one."""
+
+    name: str
+    partitions: int | None
+    """None if any number will do."""
+    required: Mapping[str, str]
+    advised: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Names:
+    """A pipeline's name, its consumer group and the topics that it writes."""
+
+    pipeline: str
+    group: str
+    predictions: str
+    dead_letter: str
+    drift: str
+    updates: str
+    snapshots: str
+
+    @classmethod
+    def of(cls, pipeline: str, **overrides: str | None) -> "Names":
+        roles = ("predictions", "dead_letter", "drift", "updates", "snapshots")
+        names = {role: f"{pipeline}.{role.replace('_', '-')}" for role in roles}
+        given = {role: name for role, name in overrides.items() if name}
+        return cls(pipeline, **({"group": pipeline} | names | given))
+
+    def __post_init__(self) -> None:
+        topics = [spec.name for spec in self.specs()]
+        for name in (self.pipeline, *topics):
+            check_topic_name(name)
+        if len(set(topics)) < len(topics):
+            raise SettingsError(f"Each of a pipeline's topics needs a name of its own: {topics}.")
+
+    @property
+    def log(self) -> Partition:
+        return Partition(self.updates, 0)
+
+    def specs(self) -> list[TopicSpec]:
+        durable = {"unclean.leader.election.enable": "false", _MESSAGE_BYTES: "1048588"}
+        # The workers trim the log themselves, once snapshots cover it.
+        kept = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+        # Only closed segments are deleted or compacted, and by default one closes after a week.
+        rolling = {"segment.ms": "600000", "segment.bytes": str(128 << 20)}
+        compacted = rolling | {"min.cleanable.dirty.ratio": "0.1"}
+        return [
+            TopicSpec(self.predictions, None, {}, {}),
+            TopicSpec(self.dead_letter, None, {}, {}),
+            TopicSpec(self.drift, None, {}, {}),
+            TopicSpec(self.updates, 1, kept | durable, rolling),
+            TopicSpec(self.snapshots, 1, {"cleanup.policy": "compact"} | durable, compacted),
+        ]
+
+
+def check_topic_name(name: str) -> None:
+    if not _LEGAL_NAME.fullmatch(name) or name in (".", ".."):
+        raise SettingsError(
+            f"{name!r} cannot name a topic. Use up to 249 letters, digits, '.', '_' and '-'."
+        )
+
+
+def find_inputs(admin: Admin, names: Names, inputs: Sequence[str]) -> dict[str, Topic]:
+    """Describe the input topics, which must exist."""
+    found = {}
+    for name in inputs:
+        check_topic_name(name)
+        if any(name == spec.name for spec in names.specs()):
+            raise SettingsError(
+                f"--input {name} is an output of this pipeline. Name another topic."
+            )
+        if (topic := admin.topic(name)) is None:
+            raise SettingsError(
+                f"The input topic {name!r} does not exist. Check --input, or create the topic, "
+                f"as `driftline send --topic {name} --create-topic 6` does."
+            )
+        found[name] = topic
+    return found
+
+
+def set_up(admin: Admin, names: Names, specs: Sequence[TopicSpec], partitions: int = 1) -> None:
+    """Create the missing topics, and check those that exist without altering them."""
+    for spec in specs:
+        if topic := admin.topic(spec.name):
+            _check(admin, spec, topic)
+            continue
+        count = partitions if spec.name == names.predictions else 1
+        try:
+            admin.create_topic(spec.name, count, {**spec.required, **spec.advised})
+        except Forbidden as error:
+            raise Forbidden(
+                f"The topic {spec.name!r} is missing and cannot be created. {error} "
+                f"`driftline topics --name {names.pipeline}` lists what an administrator must make."
+            ) from None
+
+
+def _check(admin: Admin, spec: TopicSpec, topic: Topic) -> None:
+    if spec.partitions not in (None, topic.partitions):
+        raise SettingsError(
+            f"The topic {spec.name!r} has {topic.partitions} partitions, but its order matters, so "
+            f"it needs {spec.partitions}. Make it again with {spec.partitions}, or name another."
+        )
+    try:
+        config = admin.topic_config(spec.name) if spec.required else {}
+    except Forbidden as error:
+        log.warning("The settings of %s were not checked. %s", spec.name, error)
+        return
+    wrong = {
+        key: needed
+        for key, needed in spec.required.items()
+        if key in config and not _satisfies(key, config[key], needed)
+    }
+    if wrong:
+        found = ", ".join(f"{key}={config[key]}" for key in wrong)
+        fix = ",".join(f"{key}={needed}" for key, needed in wrong.items())
+        raise SettingsError(
+            f"The topic {spec.name!r} has {found}, with which the model could be lost. Change it: "
+            f"kafka-configs --alter --topic {spec.name} --add-config {fix}"
+        )
+
+
+def _satisfies(key: str, found: str, needed: str) -> bool:
+    return int(found) >= _MIN_MESSAGE_BYTES if key == _MESSAGE_BYTES else found == needed

@@ -1,0 +1,11 @@
+"""The stated limits on input. docs/events.md says what happens past each."""
+
+MAX_RECORD_BYTES = 16 << 20
+MAX_CLASSES = 32
+MAX_LABEL_LENGTH = 100
+MAX_ID_LENGTH = 1000
+MAX_KEY_BYTES = 64 << 10
+MAX_SNAPSHOT_BYTES = 1 << 30
+
+# Half of what a default broker takes, so that keys, headers and framing always fit.
+CHUNK_BYTES = 512 << 10

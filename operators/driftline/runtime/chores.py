@@ -1,0 +1,106 @@
+"""Decides when the steward acts, and lets it act on a thread of its own while scoring goes on."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+
+from driftline.kafka.client import KafkaError
+from driftline.pipeline.snapshots import DriftEvent, Snapshot
+from driftline.runtime import metric_definitions as m
+from driftline.runtime.clock import Clock, Timer
+from driftline.runtime.metrics import Metrics, Reading
+from driftline.runtime.replica import Replica
+from driftline.runtime.steward import Steward
+
+log = logging.getLogger(__name__)
+
+
+class Chores:
+    """One chore runs at a time. A failed one is logged, and comes round again."""
+
+    def __init__(
+        self,
+        steward: Steward,
+        replica: Replica,
+        topic_ids: Mapping[str, str],
+        snapshot_interval: float,
+        metrics: Metrics,
+        clock: Clock,
+    ) -> None:
+        self._steward = steward
+        self._replica = replica
+        self._topic_ids = topic_ids
+        self._metrics = metrics
+        self._clock = clock
+        self._started_at = clock.now()
+        self._snapshot_timer = Timer(clock, snapshot_interval, due=False)
+        self._drift_timer = Timer(clock, 1.0)
+        self._complaint = Timer(clock, 60)
+        self._announced = 0
+        self._is_refreshed = False
+        self._thread = ThreadPoolExecutor(1, "steward")
+        self._running: Future[None] | None = None
+
+    def tend(self) -> None:
+        """Start whichever chore is due. Only the copy of the model is made on this thread."""
+        if self._running and not self._running.done():
+            return
+        if self._running:
+            self._running.result()
+        names = self._replica.names
+        if self._has_news() and self._drift_timer.fires():
+            self._start(names.drift, self._announce, list(self._replica.fold.drift_events))
+        elif self._snapshot_timer.fires():
+            self._start(names.snapshots, self._save, self._snapshot_if_moved())
+        elif not self._is_refreshed:
+            self._is_refreshed = True
+            self._start(names.snapshots, self._steward.refresh)
+
+    def finish(self, timeout: float) -> None:
+        """Do the last chores before the worker stops."""
+        names = self._replica.names
+        if self._has_news():
+            self._start(names.drift, self._announce, list(self._replica.fold.drift_events))
+        if wait([self._start(names.snapshots, self._save, self._snapshot_if_moved())], timeout)[1]:
+            log.warning("Stopping without a last snapshot. The log still holds everything.")
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def readings(self) -> Iterator[Reading]:
+        newest = self._steward.newest
+        written_at, covered = (newest.written_at, newest.model_version) if newest else (None, 0)
+        yield Reading(m.SNAPSHOT_AGE, max(0, self._clock.now() - (written_at or self._started_at)))
+        yield Reading(m.SNAPSHOT_SIZE, newest.size if newest else 0)
+        yield Reading(m.SNAPSHOT_LAG, max(0, self._replica.fold.version - covered))
+
+    def _has_news(self) -> bool:
+        events = self._replica.fold.drift_events
+        return bool(events) and events[-1].sequence > self._announced
+
+    def _snapshot_if_moved(self) -> Snapshot | None:
+        fold, newest = self._replica.fold, self._steward.newest
+        if newest and newest.model_version >= fold.version:
+            return None
+        return fold.snapshot(self._replica.log_id)
+
+    def _announce(self, events: list[DriftEvent]) -> None:
+        self._steward.announce(events)
+        self._announced = events[-1].sequence
+
+    def _save(self, snapshot: Snapshot | None) -> None:
+        if snapshot and self._steward.save(snapshot, self._clock.now()):
+            self._metrics.add(m.SNAPSHOTS, 1)
+        self._steward.save_bookmark(self._topic_ids)
+
+    def _start(self, topic: str, chore: Callable[..., object], *arguments: object) -> Future[None]:
+        def attempt() -> None:
+            try:
+                chore(*arguments)
+            except KafkaError as error:
+                self._metrics.add(m.WRITE_FAILURES, 1, topic)
+                if self._complaint.fires():
+                    log.warning("Could not update %s, and will try again. %s", topic, error)
+
+        self._running = self._thread.submit(attempt)
+        return self._running

@@ -1,0 +1,60 @@
+"""What an operator should hear about the log: drift, commands, bad records, replicas apart."""
+
+import logging
+from collections import OrderedDict
+
+from driftline.pipeline.fold import Fold, Outcome
+from driftline.pipeline.limits import MAX_CLASSES
+from driftline.pipeline.log import Change, Pause, Switch, Update
+from driftline.runtime import metric_definitions as m
+from driftline.runtime.clock import Clock, Timer
+from driftline.runtime.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+_DIGESTS_KEPT = 1024
+
+
+class Commentary:
+    """Logs what each record did. Troubles that repeat are logged once a minute."""
+
+    def __init__(self, metrics: Metrics, clock: Clock) -> None:
+        self._metrics = metrics
+        self._digests: OrderedDict[int, int] = OrderedDict()
+        self._complaints = {kind: Timer(clock, 60) for kind in ("record", "digest", "classes")}
+
+    def follow(self, fold: Fold, outcome: Outcome) -> None:
+        self._digests[fold.version] = fold.digest
+        if len(self._digests) > _DIGESTS_KEPT:
+            self._digests.popitem(last=False)
+        if outcome.refusal:
+            self._complain("record", f"Skipped log record {fold.version - 1}: {outcome.refusal}.")
+            return
+        for kind, _, learned, figures in outcome.lesson.drifts:
+            log.info("Drift %s after %d learned events: %s.", kind, learned, figures)
+        if not fold.paused and outcome.lesson.learned < outcome.lesson.rows:
+            self._complain(
+                "classes", f"Not learning labels beyond the first {MAX_CLASSES} classes."
+            )
+        match outcome.record:
+            case Update(writer_version=version, writer_digest=digest):
+                self._compare(version, digest)
+            case Pause(paused):
+                log.info("Learning is %s.", "paused" if paused else "resumed")
+            case Change(choices):
+                log.info("Settings changed: %s.", choices.given())
+            case Switch():
+                log.info("Switched to a model that has learned %d events.", fold.model.learned)
+
+    def _compare(self, version: int, digest: int) -> None:
+        if self._digests.get(version, digest) != digest:
+            self._metrics.add(m.DIGEST_MISMATCHES, 1)
+            self._complain(
+                "digest",
+                f"Another replica differs from this one at version {version}. Run one build on "
+                "one type of CPU, and restart the odd worker.",
+            )
+
+    def _complain(self, kind: str, message: str) -> None:
+        if self._complaints[kind].fires():
+            log.warning("%s", message)

@@ -1,0 +1,117 @@
+"""Every metric, with its meaning. docs/metrics.md is held to this list by a test.
+
+What a worker served is a counter, so `sum()` is right for any number of workers. What the fold
+knows is the same on every worker, so it is a gauge under `driftline_model_`, never to be summed.
+"""
+
+from typing import Literal, NamedTuple
+
+
+class Metric(NamedTuple):
+    name: str
+    kind: Literal["counter", "gauge", "histogram"]
+    meaning: str
+    labels: tuple[str, ...] = ()
+    buckets: tuple[float, ...] = ()
+
+
+ALL: list[Metric] = []
+
+
+def _define(metric: Metric) -> Metric:
+    ALL.append(metric)
+    return metric
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Metric:
+    return _define(Metric(f"driftline_{name}_total", "counter", meaning, labels))
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> Metric:
+    return _define(Metric(f"driftline_{name}", "gauge", meaning, labels))
+
+
+def _histogram(name: str, meaning: str, buckets: tuple[float, ...]) -> Metric:
+    return _define(Metric(f"driftline_{name}", "histogram", meaning, buckets=buckets))
+
+
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+
+EVENTS = _counter(
+    "events",
+    "Input records: predicted, no_prediction (under two classes known), late_label or dead_letter.",
+    "outcome",
+)
+PREDICTIONS = _counter("predictions", "Predictions published, by class.", "prediction")
+LABELLED_PREDICTIONS = _counter(
+    "labelled_predictions",
+    "Published predictions against their labels, late ones included and feedback left out.",
+    "label",
+    "prediction",
+)
+LABELS = _counter("labels", "Labels read: sample, feedback or unusable.", "kind")
+DEAD_LETTERS = _counter("dead_letters", "Records that were no event.", "reason")
+SAMPLED_FEATURES = _counter("sampled_features", "Features of a sample of the scored events.")
+UNSEEN_FEATURES = _counter("unseen_features", "Sampled features that the model had never learned.")
+INPUT_GAP = _counter("input_gap_records", "Input offsets that retention deleted unread.")
+WRITE_FAILURES = _counter("write_failures", "Failed writes, each of which is retried.", "topic")
+SNAPSHOTS = _counter("snapshots", "Snapshots written by this worker.")
+RESTORES = _counter("restores", "Times that the log was trimmed past this running replica.")
+DIGEST_MISMATCHES = _counter(
+    "digest_mismatches", "Updates whose writer had another digest than this replica at one version."
+)
+BUFFER_EVICTIONS = _counter("label_buffer_evictions", "Events dropped from the late-label buffer.")
+
+BATCH_SECONDS = _histogram(
+    "batch_duration_seconds", "From scoring a batch to committing it.", _SECONDS
+)
+LATENCY_SECONDS = _histogram(
+    "latency_seconds", "From an event's timestamp to its acknowledged prediction.", _SECONDS
+)
+CONFIDENCE = _histogram(
+    "confidence", "Each event's highest probability.", (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
+)
+
+READY = _gauge("ready", "1 while /readyz succeeds.")
+INPUT_LAG = _gauge(
+    "input_lag_records", "Offsets not yet served, for each owned partition.", "topic", "partition"
+)
+REPLICA_LAG = _gauge("replica_lag_records", "Log records that this replica has yet to apply.")
+SNAPSHOT_AGE = _gauge(
+    "snapshot_age_seconds",
+    "Age of the newest snapshot, or of the worker if there is none. Snapshot writer only.",
+)
+SNAPSHOT_SIZE = _gauge("snapshot_size_bytes", "Size of the newest snapshot. Snapshot writer only.")
+SNAPSHOT_LAG = _gauge(
+    "snapshot_lag_records", "Log records since the newest snapshot. Snapshot writer only."
+)
+BUFFER_WINDOW = _gauge(
+    "label_buffer_window_seconds", "The span of time that the late-label buffer really covers."
+)
+
+VERSION = _gauge("model_version", "The replica's position in the log.")
+LEARNED = _gauge("model_learned_events", "Events that the model has learned.")
+DIGEST = _gauge("model_digest", "A checksum that replicas at one version share.")
+CLASSES = _gauge("model_classes", "Classes known. Predictions are null below 2.")
+RECENT_ACCURACY = _gauge(
+    "model_recent_accuracy", "Accuracy of the likeliest class over about the last 1,000 samples."
+)
+ALARMS = _gauge("model_drift_alarms", "Drift alarms so far.")
+PROMOTIONS = _gauge("model_drift_promotions", "Challengers that have taken over so far.")
+CHALLENGER = _gauge("model_challenger_active", "1 while a challenger is on trial.")
+PAUSED = _gauge("model_paused", "1 while learning is paused.")
+DEPLOYMENTS = _gauge("model_deployments", "Deployments and rollbacks so far.")
+SKIPPED_LABELS = _gauge(
+    "model_skipped_labels", "Labels not learned so far: repeated, paused or class_limit.", "reason"
+)
+INVALID_RECORDS = _gauge("model_invalid_records", "Foreign or invalid log records skipped so far.")
+LATE_LABELS = _gauge(
+    "model_late_labels", "Late labels waiting now, or joined, corrected or expired so far.", "state"
+)
+LABEL_WINDOW = _gauge("model_label_window_seconds", "The label window; 0 if late labels are off.")
+MAX_FPR = _gauge("model_max_fpr", "The false-positive budget, if one is set.", "benign")
+ACHIEVED_FPR = _gauge(
+    "model_false_positive_rate", "Share of recent benign samples that passed the threshold."
+)
+THRESHOLD = _gauge("model_threshold", "Log-odds against benign above which an event is flagged.")
+THRESHOLD_READY = _gauge("model_threshold_ready", "0 while too few benign labels back the budget.")

@@ -1,0 +1,228 @@
+"""Test-then-train over files, through the same score step and fold as the worker."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+from msgspec.structs import asdict
+
+from driftline.errors import DriftlineError, SettingsError
+from driftline.pipeline.batch import Batch, BatchReader, Events, LoneLabel
+from driftline.pipeline.fields import EventFormat
+from driftline.pipeline.fold import Fold, Outcome
+from driftline.pipeline.labels import NO_LABEL, Labels
+from driftline.pipeline.limits import MAX_CLASSES, MAX_LABEL_LENGTH
+from driftline.pipeline.log import LateLabel, Origin
+from driftline.pipeline.model import Lesson, Model
+from driftline.pipeline.predictions import as_lines, predictions_for
+from driftline.pipeline.records import Records
+from driftline.pipeline.verdicts import Verdicts, merge_verdicts
+from driftline.rows import Integers, Mask, Rows
+from driftline.runtime.evaluation import Evaluation
+from driftline.runtime.joiner import Joiner
+from driftline.runtime.label_delay import LabelDelay
+
+log = logging.getLogger(__name__)
+
+_REJECTIONS_LOGGED = 20
+
+
+@dataclass(frozen=True)
+class ReplayOptions:
+    event_format: EventFormat
+    learn: bool = True
+    label_delay: int = 0
+    predictions: BinaryIO | None = None
+
+
+class Replay:
+    """Takes batches of records in order, and keeps the score."""
+
+    def __init__(self, model: Model, options: ReplayOptions) -> None:
+        self.evaluation = Evaluation()
+        self.marks: list[tuple[int, str]] = []
+        """Drift events and new classes, by position in the stream."""
+        self._options = options
+        self._fold = Fold(model)
+        self._fold.paused = not options.learn
+        self._reader = BatchReader(options.event_format, model.settings.features)
+        self._delay = LabelDelay(options.label_delay) if options.label_delay else None
+        self._joiner = Joiner() if model.settings.label_window else None
+        self._learned_before = model.learned
+        self.events = self._labelled = self._lone_labels = self._unusable_labels = 0
+        self._rejected: Counter[str] = Counter()
+        self._first_rejections: dict[str, str] = {}
+        self._files_with_events: set[str] = set()
+
+    @property
+    def model(self) -> Model:
+        return self._fold.model
+
+    def feed(self, records: Records) -> None:
+        batch = self._reader.read(records, late_labels=self._joiner is not None)
+        self._count(batch)
+        if problem := self.model.contest.champion.capacity_problem(batch.events.rows):
+            raise SettingsError(problem)
+        served = 0
+        for lone in batch.lone_labels:
+            before = batch.events_before(lone.position)
+            self._serve(batch.events[served:before])
+            self._offer(lone, records)
+            served = before
+        self._serve(batch.events[served:])
+
+    def finish(self) -> None:
+        """Learn the labels that are still delayed, and say what looks wrong."""
+        if self._delay:
+            self._learn(*self._delay.rest())
+        if self._joiner:
+            self._joiner.close()
+        for name, rejection in self._first_rejections.items():
+            if name not in self._files_with_events:
+                raise DriftlineError(f"No event in {name} is usable. The first is at {rejection}.")
+        if not self.events:
+            raise DriftlineError('The input holds no events. Give lines such as {"text": "..."}.')
+        for warning in self._warnings():
+            log.warning("%s", warning)
+
+    def summary(self) -> dict[str, Any]:
+        fold, budget = self._fold, self.model.budget
+        summary = {
+            "events": self.events,
+            "learned": self.model.learned - self._learned_before,
+            "rejected": self._rejected.total(),
+            "rejected_by_reason": dict(self._rejected),
+            "unusable_labels": self._unusable_labels + fold.counts.past_class_limit,
+            "drift_alarms": fold.counts.alarms,
+            "drift_promotions": fold.counts.promotions,
+            **self.evaluation.summary(self.model.classes),
+        }
+        if self._joiner:
+            summary["late_labels"] = asdict(fold.late_labels.counts)
+        if budget:
+            overall = _missed(summary["classes"], fold.settings.benign)
+            summary["budget"] = budget.summary() | {"false_positive_rate": overall}
+        return summary
+
+    def _count(self, batch: Batch) -> None:
+        records = batch.records
+        self._unusable_labels += batch.unusable_labels
+        self._labelled += int(batch.events.labels.present.sum()) + len(batch.lone_labels)
+        if len(batch.rejections) < len(records):
+            self._files_with_events.update(records.topics)
+        for position, reason, detail in batch.rejections:
+            name, rejection = (
+                records.topics[position],
+                f"line {records.offsets[position]}: {detail}",
+            )
+            self._first_rejections.setdefault(name, rejection)
+            self._rejected[reason] += 1
+            if self._rejected[reason] <= _REJECTIONS_LOGGED:
+                log.warning("Rejected %s, %s", name, rejection)
+            if self._rejected[reason] == _REJECTIONS_LOGGED:
+                log.warning("Further lines with the reason %s are only counted.", reason)
+
+    def _serve(self, events: Events) -> None:
+        if not len(events):
+            return
+        if self._delay:
+            rows, labels, is_new = self._delay.weave(events.rows, events.labels)
+        else:
+            rows, labels, is_new = events.rows, events.labels, np.ones(len(events), np.bool_)
+        versions = np.full(len(rows), self.model.learned)
+        lesson = self._learn(rows, labels, is_new)
+        if lesson.learned:
+            taught = labels.targets(self.model.classes) >= 0
+            versions += taught.cumsum() - taught
+        row = served = 0
+        for verdicts in merge_verdicts(lesson.verdicts):
+            span, row = slice(row, row + len(verdicts)), row + len(verdicts)
+            if self._delay:
+                verdicts = verdicts[is_new[span]]
+            run, served = events[served : served + len(verdicts)], served + len(verdicts)
+            self._publish(run, verdicts, versions[span][is_new[span]])
+        self._join()
+
+    def _learn(self, rows: Rows, labels: Labels, is_new: Mask | None = None) -> Lesson:
+        lesson = self._fold.learn(rows, labels)
+        self._mark(lesson, is_new)
+        return lesson
+
+    def _mark(self, lesson: Lesson, is_new: Mask | None) -> None:
+        happenings = [(drift.row, str(drift.kind)) for drift in lesson.drifts]
+        for row, kind in sorted(happenings + [(row, "new class") for row in lesson.new_classes]):
+            passed = 0 if is_new is None else int(is_new[:row].sum())
+            self.marks.append((self.evaluation.seen + passed, kind))
+
+    def _publish(self, events: Events, verdicts: Verdicts, versions: Integers) -> None:
+        self.events += len(events)
+        self.evaluation.add(
+            self._targets(events.labels), verdicts.predicted, verdicts.probabilities
+        )
+        if output := self._options.predictions:
+            predictions = predictions_for(events, verdicts, versions.tolist())
+            output.write(as_lines(predictions, events, self._options.event_format.keep))
+            output.flush()
+        if self._joiner:
+            names = {name: name for name in events.records.topics}
+            self._joiner.hold(events, verdicts.predictions(), names, self._fold.late_labels)
+
+    def _targets(self, labels: Labels) -> Integers:
+        """Return what predictions are judged against. A label that is no class is always missed."""
+        targets = labels.targets(self.model.classes)
+        targets[labels.present & (targets == NO_LABEL)] = MAX_CLASSES
+        targets[labels.feedback] = NO_LABEL
+        return targets
+
+    def _offer(self, lone: LoneLabel, records: Records) -> None:
+        # Files have no timestamps. Offsets that rise across all of them make the last label win.
+        self._lone_labels += 1
+        origin = Origin(records.topics[lone.position], 0)
+        label = LateLabel(lone.id, lone.label, lone.feedback, 0, origin, self._lone_labels)
+        if self._joiner and self._fold.offer(label):
+            self._joiner.want([lone.id])
+            self._join()
+
+    def _join(self) -> None:
+        while self._joiner and (join := self._joiner.next_join(self._fold.late_labels)):
+            outcome = Outcome()
+            self._fold.join(join, outcome)
+            self._mark(outcome.lesson, None)
+            judged = [match for match in outcome.matches if match.judges_a_prediction]
+            labels, served = (
+                Labels.of(column, [False] * len(judged))
+                for column in ([m.label.label for m in judged], [m.event.served for m in judged])
+            )
+            no_probabilities = np.empty((len(judged), 0))
+            self.evaluation.add(self._targets(labels), self._targets(served), no_probabilities)
+
+    def _warnings(self) -> Iterator[str]:
+        model, counts = self.model, self._fold.counts
+        if not self._labelled and not self._learned_before:
+            yield "No event has a label, so nothing was learned. Name it with --field label=NAME."
+        elif len(model.classes) < 2:
+            yield f"Predictions are null: they need two classes, and there is {list(model.classes)}."
+        elif model.budget and model.benign_class is None:
+            yield f"--benign {model.settings.benign!r} is none of the classes {list(model.classes)}."
+        elif model.budget and not model.budget.is_ready:
+            yield "There were too few benign labels to hold the false-positive budget."
+        if self._unusable_labels:
+            yield (
+                f"{self._unusable_labels} labels were not learned. A label is one text of at most "
+                f"{MAX_LABEL_LENGTH} characters, a number or a boolean."
+            )
+        if counts.past_class_limit:
+            yield (
+                f"{counts.past_class_limit} labels were not learned, as a model has at most "
+                f"{MAX_CLASSES} classes. Check --field label=NAME, or merge some with --label-map."
+            )
+        elif not self._options.learn and len(self.evaluation.confusion) > MAX_CLASSES:
+            yield f"Some labels are none of {list(model.classes)}. Rename them with --label-map."
+
+
+def _missed(classes: dict[str, Any], label: str) -> float | None:
+    recall = classes.get(label, {}).get("recall")
+    return None if recall is None else 1 - float(recall)
