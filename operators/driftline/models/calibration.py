@@ -8,12 +8,13 @@ import math
 import numpy as np
 
 from driftline.jit import kernel
-from driftline.models.state import State, read
+from driftline.models.state import State, read, require
 from driftline.rows import Floats, Integers, Mask
 
-_MEMORY = 0.999
-_SCALE_PRIOR = 10.0
-_OFFSET_PRIOR = 10.0
+_MEMORY = 0.997
+# Curvature that is assumed before any is seen. It bounds the steps on a young or easy stream.
+_PRIOR = 5.0
+_LARGEST_CURVATURE = 10.0
 _LARGEST_SCALE_STEP = 0.1
 _SCALE_RANGE = (1e-3, 1e3)
 
@@ -40,10 +41,14 @@ class Calibration:
         self._table = np.pad(self._table, ((0, 1), (0, 0)))
 
     def logits(self, scores: Floats) -> Floats:
-        return scores * self._table[0, _VALUE] + self._table[1:, _VALUE]
+        logits: Floats = scores * self._table[0, _VALUE] + self._table[1:, _VALUE]
+        return logits
 
     def learn(self, scores: Floats, targets: Integers, samples: Mask, offsets: bool) -> Floats:
-        """Overwrite each row of scores with its logits, and then learn from it."""
+        """Overwrite each row of scores with its logits, and then learn from it.
+
+        Without `offsets` only the scale is learned, which changes no prediction.
+        """
         _learn(self._table, scores, targets, samples, offsets)
         return scores
 
@@ -52,8 +57,8 @@ class Calibration:
 
     def load(self, state: State) -> None:
         table = read(state, "calibration", np.float64, (None, 2), -1e30, 1e30)
-        if not len(table) or table[0, _VALUE] <= 0 or table[:, _CURVATURE].min() < 0:
-            raise ValueError("The model's 'calibration' needs a positive scale and curvatures.")
+        require(len(table) and table[0, _VALUE] > 0, "calibration", "has no positive scale")
+        require(table[:, _CURVATURE].min() >= 0, "calibration", "has a negative curvature")
         self._table = table
 
 
@@ -84,10 +89,11 @@ def _learn(table: Floats, scores: Floats, targets: Integers, samples: Mask, offs
             square += chance * gap * gap
             curvature = _MEMORY * table[1 + k, _CURVATURE] + chance * (1.0 - chance)
             table[1 + k, _CURVATURE] = curvature
-            table[1 + k, _VALUE] += offsets * ((k == target) - chance) / (_OFFSET_PRIOR + curvature)
+            table[1 + k, _VALUE] += offsets * ((k == target) - chance) / (_PRIOR + curvature)
 
         # The scale moves by a bounded ratio: it stays positive, and no outlier can wreck it.
-        curvature = _MEMORY * table[0, _CURVATURE] + min(max(square - slope * slope, 0.0), 10.0)
-        step = min(max(-slope / (_SCALE_PRIOR + curvature), -_LARGEST_SCALE_STEP), 0.1)
+        variance = min(max(square - slope * slope, 0.0), _LARGEST_CURVATURE)
+        curvature = _MEMORY * table[0, _CURVATURE] + variance
+        step = min(max(-slope / (_PRIOR + curvature), -_LARGEST_SCALE_STEP), _LARGEST_SCALE_STEP)
         table[0, _CURVATURE] = curvature
         table[0, _VALUE] = min(max(table[0, _VALUE] * (1 + step), _SCALE_RANGE[0]), _SCALE_RANGE[1])

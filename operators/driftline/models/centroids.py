@@ -9,7 +9,7 @@ from driftline.models.class_sums import ClassSums, absorb, normalise, products
 from driftline.models.linear import dot
 from driftline.models.solver import ABSENT_SCORE, LEAST_SHARE, Solver, in_float64, one_entry_each
 from driftline.models.spec import ModelSpec
-from driftline.models.state import State, read
+from driftline.models.state import State, has_evidence, read
 from driftline.rows import Floats, Integers, Mask, Rows
 
 # Added to a feature's count of events before the count is inverted.
@@ -39,7 +39,7 @@ class CentroidSolver(Solver):
         return self._learn(in_float64(rows), targets, weigh=True)
 
     def knows(self, indices: Integers) -> Mask:
-        return self._sums.table[indices, 0] > 0
+        return has_evidence(self._sums.table, indices)
 
     def shares(self, row: Rows) -> Floats:
         row = in_float64(row).trimmed()

@@ -100,7 +100,7 @@ def normalise(gram: Floats, direction: Floats, axis: Floats, image: Floats) -> b
 @kernel
 def absorb(
     table: Floats, gram: Floats, directions: Floats, counts: Floats, unit: float, beta: float,
-    indices: Integers, values: Floats, target: int,
+    indices: Integers, values: Floats, target: int | np.int64,
 ) -> float:  # fmt: skip
     """Learn one event, and return the new unit."""
     unit /= beta
@@ -119,7 +119,7 @@ def absorb(
 @kernel
 def _add_row(
     table: Floats, gram: Floats, directions: Floats,
-    indices: Integers, values: Floats, base: int, amount: float,
+    indices: Integers, values: Floats, base: int | np.int64, amount: float,
 ) -> None:  # fmt: skip
     """Add a row to one base vector. The later remainders offset that in their directions."""
     size = len(gram)

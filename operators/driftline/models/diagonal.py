@@ -7,11 +7,19 @@ import numpy as np
 from driftline.jit import kernel
 from driftline.models.solver import LARGEST_UNIT, LOGITS_PER_FIT, Solver
 from driftline.models.spec import ModelSpec
-from driftline.models.state import State, read, read_table, require, with_column, write_table
+from driftline.models.state import (
+    State,
+    has_evidence,
+    read,
+    read_table,
+    require,
+    with_column,
+    write_table,
+)
 from driftline.rows import Floats, Integers, Mask, Rows
 
 # The intercept is one more feature, which always has this value.
-_CONSTANT = 0.1
+_CONSTANT = 0.3
 # Evidence stays within float32, and above 0, which marks a feature that was never learned.
 _LEAST_EVIDENCE, _MOST_EVIDENCE = 1e-30, 1e38
 # An error counts for at most this many standard deviations, so no weight can overflow.
@@ -50,7 +58,7 @@ class DiagonalSolver(Solver):
         return scores
 
     def knows(self, indices: Integers) -> Mask:
-        return self._table[indices, 0] > 0
+        return has_evidence(self._table, indices)
 
     def adopt(
         self, features: Integers, evidence: Floats, weights: Floats, events: float, offsets: Floats

@@ -1,7 +1,7 @@
 """The LDA rule, from a least-squares solution alone.
 
 Taking the largest fit never predicts a class that lies between two others. The LDA rule does,
-and by Woodbury's identity it needs only a matrix of classes by classes. `docs/models.md` derives it.
+and by Woodbury's identity it needs only a matrix of classes by classes: see `docs/models.md`.
 """
 
 import math
@@ -16,7 +16,7 @@ from driftline.rows import Floats
 
 @kernel
 def fit_rule(rule: Floats, weights: Floats, cross: Floats, shares: Floats, events: float) -> None:
-    """Fill in `rule`: class k's score is `rule[k, :-1]` times the projection, plus `rule[k, -1]`."""
+    """Fill in `rule`: class k scores `rule[k, :-1]` times the projection, plus `rule[k, -1]`."""
     n_classes, n_features = weights.shape
     # Few events can be fitted perfectly. Counting some of the scatter between classes as scatter
     # within them keeps a young model from being certain, and soon fades.

@@ -15,6 +15,10 @@ from driftline.rows import Floats, Integers, Mask, Rows
 
 FULL_LIMIT = 1024
 AUTO_LIMIT = 256
+TOO_MANY_FEATURES = (
+    f"The 'full' solver holds at most {FULL_LIMIT:,} distinct features, and this input has more, "
+    "as text and URLs do. Use the solver 'auto' (the default) or 'diagonal'."
+)
 
 # The clock: the weight of all events, the steps since refactoring, the share of the ridge left.
 _EVENTS, _STEPS, _RIDGE_LEFT = 0, 1, 2
@@ -164,12 +168,12 @@ def _learn(
         add_multiple(centred, -1.0, mean)
         for k in range(n_classes):
             errors[k] = dot(weights[k], centred)
-        wild = False
         for k in range(n_classes):
             scores[row, k] = dot(errors, rule[k]) + rule[k, n_classes]
         if targets[row] < 0:
             continue
 
+        wild = False
         for k in range(n_classes):
             errors[k] = centred[size + k] - errors[k]
             wild |= abs(errors[k]) > _WILD_ERROR

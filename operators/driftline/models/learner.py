@@ -8,7 +8,7 @@ from driftline.models.calibration import Calibration
 from driftline.models.centroids import CentroidSolver
 from driftline.models.diagonal import DiagonalSolver
 from driftline.models.dual import DualSolver
-from driftline.models.full import AUTO_LIMIT, FULL_LIMIT, FullSolver
+from driftline.models.full import AUTO_LIMIT, TOO_MANY_FEATURES, FullSolver
 from driftline.models.linear import MOST_STEPS
 from driftline.models.solver import Solver
 from driftline.models.spec import ModelSpec
@@ -84,12 +84,7 @@ class Learner:
         solver = self._solver
         if self._spec.solver != "full" or not isinstance(solver, FullSolver):
             return None
-        if solver.has_room_for(rows):
-            return None
-        return (
-            f"The 'full' solver holds at most {FULL_LIMIT:,} distinct features, and this input has "
-            "more, as text and URLs do. Use the solver 'auto' (the default) or 'diagonal'."
-        )
+        return None if solver.has_room_for(rows) else TOO_MANY_FEATURES
 
     def state(self) -> State:
         """Return a copy of the whole model as plain arrays."""

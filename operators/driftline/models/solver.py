@@ -9,7 +9,7 @@ from driftline.models.state import State
 from driftline.rows import Floats, Integers, Mask, Rows
 
 # Least-squares fits of one-hot targets, times this, are about as steep as logits.
-LOGITS_PER_FIT = 6.0
+LOGITS_PER_FIT = 8.0
 # A class with less than this share of the remembered events gets a score that cannot win.
 LEAST_SHARE = 1e-9
 ABSENT_SCORE = -1e6

@@ -6,7 +6,7 @@ import msgspec
 
 SOLVERS = {"lslda": ("auto", "full", "dual", "diagonal"), "iis": ("auto", "exact", "iterative")}
 DEFAULT_BETA = 0.9999
-DEFAULT_RIDGE = 0.05
+DEFAULT_RIDGE = 0.1
 
 # Within these ranges no kernel can overflow. A smaller beta would remember under two events.
 _BETA_RANGE = (0.5, 1.0)

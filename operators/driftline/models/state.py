@@ -41,14 +41,19 @@ def read(
     return np.array(array, order="C")
 
 
-def touched_rows(table: Array) -> Array:
-    """Return the features that were learned, of a table whose first column is their evidence."""
+def has_evidence(table: Array, features: Array) -> Array:
+    """Tell which features were learned, of a table whose first column is their evidence."""
+    evidence: Array = table[features, 0]
+    return evidence > 0
+
+
+def _touched_rows(table: Array) -> Array:
     return np.flatnonzero(table[:, 0] > 0).astype(np.uint32)
 
 
 def with_column(table: Array, position: int) -> Array:
     """Insert a column of zeros. Untouched rows are not written, so they still take no memory."""
-    touched = touched_rows(table)
+    touched = _touched_rows(table)
     wider = np.zeros((len(table), table.shape[1] + 1), table.dtype)
     wider[touched] = np.insert(table[touched], position, 0, axis=1)
     return wider
@@ -56,7 +61,7 @@ def with_column(table: Array, position: int) -> Array:
 
 def write_table(name: str, table: Array) -> State:
     """Return the touched rows of a table with a row for each feature."""
-    touched = touched_rows(table)
+    touched = _touched_rows(table)
     return {f"{name}.features": touched, f"{name}.table": table.take(touched, axis=0)}
 
 
