@@ -8,20 +8,20 @@ from driftline.features.scanner import Family, Recipe
 
 TEXT = Recipe(
     (
-        Family("words", ex.WORDS, 0.7, reach=10_240),
+        Family("words", ex.WORDS, 0.8, reach=10_240),
         Family("opening words", ex.WORDS, 0.35, reach=64),
         Family("3 letters", ex.LETTERS_NO_DIGITS, 0.6, reach=1_024, size=3),
-        Family("5 letters", ex.LETTERS_NO_DIGITS, 0.8, reach=2_048, size=5),
-        Family("shapes", ex.SHAPES, 0.4, reach=1_024, size=4),
-        Family("outline", ex.TEXT_OUTLINE, 0.4),
+        Family("5 letters", ex.LETTERS_NO_DIGITS, 0.65, reach=2_048, size=5),
+        Family("shapes", ex.SHAPES, 0.35, reach=1_024, size=4),
+        Family("outline", ex.TEXT_OUTLINE, 0.55),
         Family("disguises", ex.DISGUISE, 0.4),
     )
 )
 
 URLS = Recipe(
     (
-        Family("url words", ex.WORDS, 0.5, reach=1_024),
-        Family("url word pairs", ex.WORD_PAIRS, 0.6, reach=1_024),
+        Family("url words", ex.WORDS, 0.6, reach=1_024),
+        Family("url word pairs", ex.WORD_PAIRS, 0.7, reach=1_024),
         Family("url letters", ex.LETTERS, 0.8, reach=1_024, size=4),
         Family("url shapes", ex.SHAPE_RUNS, 0.55, reach=1_024, size=4),
         Family("url outline", ex.URL_OUTLINE, 0.45),
@@ -40,8 +40,8 @@ LINKS = URLS._replace(
 
 HEADERS = Recipe(
     (
-        Family("header words", ex.WORDS, 0.8, reach=2_560),
-        Family("header letters", ex.LETTERS_NO_DIGITS, 1.0, reach=2_560, size=5),
-        Family("header shapes", ex.SHAPE_RUNS, 0.6, reach=2_560, size=6),
+        Family("header words", ex.WORDS, 0.35, reach=2_560),
+        Family("header letters", ex.LETTERS_NO_DIGITS, 0.85, reach=2_560, size=5),
+        Family("header shapes", ex.SHAPE_RUNS, 0.5, reach=2_560, size=6),
     )
 )
