@@ -40,7 +40,10 @@ def group(name: str, *options: Decorator) -> Callable[[Callable[..., Any]], Deco
                 own = {key: values.pop(key) for key in parameters if key in values}
                 return command(**values, **{name: build(**own)})
 
-            return functools.reduce(lambda inner, add: add(inner), reversed(options), run)
+            decorated: Command = run
+            for add in reversed(options):
+                decorated = add(decorated)
+            return decorated
 
         return decorate
 

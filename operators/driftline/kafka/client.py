@@ -84,13 +84,14 @@ class Producer(Protocol):
         """Queue many records, at less cost than a `send` for each."""
 
     def append(self, topic: str, value: bytes | None, *, key: bytes | None = None) -> Receipt:
-        """Queue one record for partition 0."""
+        """Queue one record for partition 0. It is ordered among appends, not among sends."""
 
     def confirm(self, timeout: float) -> bool:
         """Send at once what is queued, and return whether all of it was acknowledged in time.
 
         After False, call it again. Every record settles within a bounded time; if any failed,
-        `DeliveryError` is raised once all have settled, and the producer starts clean.
+        `DeliveryError` is raised once all have settled, and the producer starts clean. Until this
+        is called, nothing need be sent at all.
         """
 
     def close(self) -> None:
@@ -104,13 +105,16 @@ class GroupConsumer(Protocol):
     """
 
     def poll(self, max_records: int, timeout: float) -> Records:
-        """Return as soon as any records are there, without waiting to fill `max_records`."""
+        """Return as soon as any records are there, without waiting to fill `max_records`.
+
+        It may return early and empty during a rebalance.
+        """
 
     def hold(self) -> None:
         """Stay in the group and take part in rebalances, without taking or skipping records."""
 
     def assignment(self) -> Assignment:
-        """Return what is owned now, without a request to the broker."""
+        """Return what is owned now, without a request. Only `poll` and `hold` change it."""
 
     def seek(self, offsets: Mapping[Partition, int]) -> None:
         """Make the next poll start at these offsets. Partitions no longer owned are ignored."""
@@ -125,14 +129,17 @@ class GroupConsumer(Protocol):
         """Return the group's commits, leaving out partitions that have none."""
 
     def commit(self, commits: Mapping[Partition, Commit]) -> bool:
-        """Store offsets. Return False if a rebalance or an outage prevented it."""
+        """Store offsets. Return False if a rebalance or an outage may have prevented it.
+
+        Nothing is stored unless all the partitions are owned.
+        """
 
     def close(self) -> None:
         """Leave the group, so that its partitions move at once."""
 
 
 class Reader(Protocol):
-    """Reads partition 0 of one topic, in no group. It never resets its position by itself."""
+    """Reads one partition, in no group. It never resets its position by itself."""
 
     def seek(self, offset: int) -> None:
         """Make the next poll start at this offset."""
@@ -190,7 +197,7 @@ class Cluster(Protocol):
     def producer(self) -> Producer:
         """Open a producer."""
 
-    def reader(self, topic: str) -> Reader:
+    def reader(self, topic: str, partition: int = 0, *, headers: bool = False) -> Reader:
         """Open a reader. It reads nothing before its first `seek`."""
 
     def consumer(

@@ -54,7 +54,7 @@ class Contest:
     def __init__(self, spec: ModelSpec, n_features: int, champion: Learner | None = None) -> None:
         self._spec = spec
         self._n_features = n_features
-        self._watch = np.zeros(_SIZE)
+        self._watch: Floats = np.zeros(_SIZE)
         self.champion = champion or Learner(spec, n_features)
         self.challenger: Learner | None = None
 
@@ -80,7 +80,8 @@ class Contest:
         """
         logits = self.champion.learn(rows, targets, samples)
         rival = self.challenger.learn(rows, targets, samples) if self.challenger else logits
-        signals, at = [], 0
+        signals: list[Signal] = []
+        at = 0
         while True:
             on_trial = self.challenger is not None
             code, at = _follow(self._watch, logits, rival, targets, samples, on_trial, at)
@@ -143,7 +144,7 @@ def _follow(
     on_trial: bool,
     start: int,
 ) -> tuple[int, int]:
-    """Take rows in from `start`. Return the first signal, and the row after the one that gave it."""
+    """Take rows in from `start`. Return the first signal, and the row after its cause."""
     for row in range(start, len(targets)):
         target = targets[row]
         if target < 0:

@@ -26,7 +26,7 @@ class Event(Content, gc=False):
 
     @property
     def has_content(self) -> bool:
-        return not (self.url is self.text is self.email is self.features is None)
+        return not (self.url is self.text is self.email is None and self.features is None)
 
 
 class KeepingEvent(Event, gc=False):
@@ -74,7 +74,7 @@ class EventParser:
             events = list(map(self._decode_plain, values))
         except (ValueError, TypeError, RecursionError):
             return None
-        empty = [e for e in events if e.url is e.text is e.email is e.features is None]
+        empty = [e for e in events if e.url is e.text is e.email is None and e.features is None]
         return None if empty else events
 
     def parse(self, records: Records, position: int, *, late_labels: bool) -> Event:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -27,7 +28,7 @@ def spell_label(value: object) -> str | None:
         return None
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    label = str(value).strip().casefold()
+    label = unicodedata.normalize("NFC", str(value).strip().casefold())
     if len(label) > MAX_LABEL_LENGTH:
         return None
     whole = _WHOLE_NUMBER.fullmatch(label)

@@ -110,7 +110,7 @@ class Backlog:
         entries["offset"] = self._offsets[positions]
         entries["label"] = used.searchsorted(labels.codes)
         entries["feedback"] = labels.feedback
-        return [labels.names[code] for code in used], entries.tobytes()
+        return [labels.names[code] for code in used.tolist()], entries.tobytes()
 
     def _late(self, lone: LoneLabel) -> LateLabel:
         records, at = self.batch.records, lone.position

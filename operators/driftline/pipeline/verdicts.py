@@ -39,7 +39,8 @@ class Verdicts:
     @property
     def confidence(self) -> Floats:
         """Each row's highest probability."""
-        return reduce(np.maximum, self.probabilities.T)
+        highest: Floats = reduce(np.maximum, self.probabilities.T)
+        return highest
 
     def predictions(self) -> list[str | None]:
         names: list[str | None] = np.array([*self.classes, None], object)[self.predicted].tolist()

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.rows import Floats
+
 Counts = NDArray[np.int64]
 Indices = NDArray[np.integer[Any]]
 
@@ -47,7 +49,7 @@ class Evaluation:
     def accuracy(self) -> float | None:
         return _share(self.confusion.trace(), self.scored)
 
-    def add(self, targets: Indices, predicted: Indices, probabilities: NDArray[np.float64]) -> None:
+    def add(self, targets: Indices, predicted: Indices, probabilities: Floats) -> None:
         """Count the next rows, leaving out those whose target or prediction is -1.
 
         `probabilities` has a column for each class that the model knows by now. A target beyond
@@ -58,12 +60,19 @@ class Evaluation:
         self.seen += len(targets)
         if not len(rows):
             return
-        targets, predicted = targets[rows].astype(np.intp), predicted[rows].astype(np.intp)
+        targets = targets[rows].astype(np.intp)
+        self._count(positions, targets, predicted[rows].astype(np.intp))
+        if probabilities.shape[1] == 2 and len(self.confusion) <= 2:
+            self._ranking.add(targets, probabilities.take(rows, axis=0))
+
+    def add_late(self, target: int, predicted: int) -> None:
+        """Count an earlier row whose label has come only now. ROC AUC leaves it out."""
+        self._count(np.array([self.seen - 1]), np.array([target]), np.array([predicted]))
+
+    def _count(self, positions: Indices, targets: Indices, predicted: Indices) -> None:
         self.confusion = _grown(self.confusion, max(targets.max(), predicted.max()) + 1)
         np.add.at(self.confusion.reshape(-1), targets * len(self.confusion) + predicted, 1)
         self._stretches.add(positions, targets == predicted)
-        if probabilities.shape[1] == 2 and len(self.confusion) <= 2:
-            self._ranking.add(targets, probabilities.take(rows, axis=0))
 
     def summary(self, classes: Sequence[str]) -> dict[str, Any]:
         """The scores, ready for JSON. A ratio with nothing to divide by is None.
@@ -105,7 +114,7 @@ class _Ranking:
     def __init__(self) -> None:
         self._counts = np.zeros((2, _SCORE_BINS), np.int64)
 
-    def add(self, targets: Indices, probabilities: NDArray[np.float64]) -> None:
+    def add(self, targets: Indices, probabilities: Floats) -> None:
         logs = np.log(np.fmax(probabilities, _SMALLEST))
         # asinh keeps the bins fine near the boundary, yet tells very sure scores apart.
         scores = np.arcsinh(logs[:, 1] - logs[:, 0])

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 from msgspec.structs import asdict
@@ -35,7 +35,7 @@ class ReplayOptions:
     event_format: EventFormat
     learn: bool = True
     label_delay: int = 0
-    predictions: BinaryIO | None = None
+    predictions: IO[bytes] | None = None
 
 
 class Replay:
@@ -191,22 +191,18 @@ class Replay:
             outcome = Outcome()
             self._fold.join(join, outcome)
             self._mark(outcome.lesson, None)
-            judged = [match for match in outcome.matches if match.judges_a_prediction]
-            labels, served = (
-                Labels.of(column, [False] * len(judged))
-                for column in ([m.label.label for m in judged], [m.event.served for m in judged])
-            )
-            no_probabilities = np.empty((len(judged), 0))
-            self.evaluation.add(self._targets(labels), self._targets(served), no_probabilities)
+            for match in filter(lambda match: match.judges_a_prediction, outcome.matches):
+                pair = Labels.of([match.label.label, match.event.served], [False, False])
+                self.evaluation.add_late(*self._targets(pair).tolist())
 
     def _warnings(self) -> Iterator[str]:
-        model, counts = self.model, self._fold.counts
+        model, counts, classes = self.model, self._fold.counts, list(self.model.classes)
         if not self._labelled and not self._learned_before:
             yield "No event has a label, so nothing was learned. Name it with --field label=NAME."
         elif len(model.classes) < 2:
-            yield f"Predictions are null: they need two classes, and there is {list(model.classes)}."
+            yield f"Predictions need two classes, but the labels give only {classes}."
         elif model.budget and model.benign_class is None:
-            yield f"--benign {model.settings.benign!r} is none of the classes {list(model.classes)}."
+            yield f"--benign {model.settings.benign!r} is none of the classes {classes}."
         elif model.budget and not model.budget.is_ready:
             yield "There were too few benign labels to hold the false-positive budget."
         if self._unusable_labels:
@@ -220,7 +216,7 @@ class Replay:
                 f"{MAX_CLASSES} classes. Check --field label=NAME, or merge some with --label-map."
             )
         elif not self._options.learn and len(self.evaluation.confusion) > MAX_CLASSES:
-            yield f"Some labels are none of {list(model.classes)}. Rename them with --label-map."
+            yield f"Some labels are none of {classes}. Rename them with --label-map."
 
 
 def _missed(classes: dict[str, Any], label: str) -> float | None:

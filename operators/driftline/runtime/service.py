@@ -170,10 +170,10 @@ def run_worker(
     def readiness_problem() -> str | None:
         return service.readiness_problem() if service else "the worker is starting"
 
-    checks = {
-        "/healthz": lambda: service and service.health_problem(),
-        "/readyz": readiness_problem,
-    }
+    def health_problem() -> str | None:
+        return service.health_problem() if service else None
+
+    checks = {"/healthz": health_problem, "/readyz": readiness_problem}
     metrics.watch(lambda: [Reading(m.READY, readiness_problem() is None)])
     with ExitStack() as stack:
         host = options.metrics_host

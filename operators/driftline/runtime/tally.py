@@ -61,7 +61,7 @@ class Tally:
     def count_predictions(self, events: Events, verdicts: Verdicts, now: float) -> None:
         metrics, labels, classes = self._metrics, events.labels, verdicts.classes
         present = labels.present
-        self._count_labels(np.count_nonzero(present), np.count_nonzero(present & labels.feedback))
+        self._count_labels(int(present.sum()), int((present & labels.feedback).sum()))
         stamps = np.array(events.records.timestamps, np.float64)
         metrics.observe(m.LATENCY_SECONDS, np.maximum(now - stamps[stamps > 0] / 1000, 0))
         metrics.add(m.EVENTS, len(events), "predicted" if classes else "no_prediction")
