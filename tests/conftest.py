@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.broker import LocalKafka, can_run_locally
+from tests.support.waiting import free_port
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -52,6 +53,15 @@ def private_broker(local_kafka, tmp_path_factory):
         )
 
 
+@pytest.fixture(scope="session")
+def secured_broker(local_kafka, tmp_path_factory):
+    """A started `SecuredKafka` that all tests share."""
+    from tests.support.secured import SecuredKafka
+
+    with SecuredKafka(tmp_path_factory.mktemp("secured")) as kafka:
+        yield kafka
+
+
 @pytest.fixture
 def unique():
     """A name that no other test has. Add suffixes to it for several topics and groups."""
@@ -80,7 +90,9 @@ def kafka_container():
     return (
         KafkaContainer("confluentinc/cp-kafka:7.9.0")
         .with_kraft()
+        .with_bind_ports(9093, ("127.0.0.1", free_port()))
         .with_env("KAFKA_AUTO_CREATE_TOPICS_ENABLE", "false")
+        .with_env("KAFKA_LOG_CLEANER_BACKOFF_MS", "500")
         .with_env("KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS", "1000")
         .with_env("KAFKA_TRANSACTION_STATE_LOG_NUM_PARTITIONS", "1")
         .with_env("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")

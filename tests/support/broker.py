@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.waiting import free_port, wait_until
@@ -51,6 +52,15 @@ class LocalKafka:
     def stop(self):
         """Shut the node down cleanly."""
         self._end(signal.SIGTERM)
+
+    @contextmanager
+    def frozen(self):
+        """Keep the node from answering, while its connections stay open."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def __enter__(self):
         return self.start()

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar
 from uuid import UUID
 
+from driftline.kafka import tuning
 from driftline.kafka.client import Commit, Member, Topic, Unavailable
 from driftline.kafka.failures import Code, Failure
-from driftline.kafka.tuning import REQUEST_TIMEOUT
 from driftline.pipeline.records import Partition
 
 Answer = TypeVar("Answer")
@@ -62,7 +62,7 @@ class RetryingAdmin(ABC):
     def delete_records(self, partition: Partition, before: int) -> None:
         if before > 0:  # The protocol reads -1 as "everything".
             action = f"delete records of topic {partition.topic!r}"
-            self._ask(action, lambda: self._delete_records(partition, before))
+            self._ask_leaders(action, [partition], lambda: self._delete_records(partition, before))
 
     def group_members(self, group: str) -> list[Member]:
         return self._ask(
@@ -82,7 +82,19 @@ class RetryingAdmin(ABC):
         if not partitions:
             return {}
         topics = ", ".join(sorted({repr(partition.topic) for partition in partitions}))
-        return self._ask(f"list the offsets of {topics}", lambda: self._offsets(partitions, end))
+        action = f"list the offsets of {topics}"
+        return self._ask_leaders(action, partitions, lambda: self._offsets(partitions, end))
+
+    def _ask_leaders(
+        self, action: str, partitions: Collection[Partition], request: Callable[[], Answer]
+    ) -> Answer:
+        def attempt() -> Answer:
+            # Of a forbidden or missing topic, both libraries would say only that it has no leader.
+            for name in {partition.topic for partition in partitions}:
+                self._topic(name)
+            return request()
+
+        return self._ask(action, attempt)
 
     def _ask(
         self,
@@ -91,7 +103,7 @@ class RetryingAdmin(ABC):
         answers: Mapping[int, Answer] | None = None,
     ) -> Answer:
         """Retry while leaders move. An error code in `answers` is an answer, not a failure."""
-        deadline = time.monotonic() + REQUEST_TIMEOUT / 2
+        deadline = time.monotonic() + tuning.REQUEST_TIMEOUT / 2
         pause = 0.01
         while True:
             try:

@@ -17,7 +17,7 @@ SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 _SASL_PASSWORD = "DRIFTLINE_SASL_PASSWORD or --sasl-password-file"
 _KEY_PASSWORD = "DRIFTLINE_SSL_KEY_PASSWORD or --ssl-key-password-file"
 _ADDRESS = re.compile(
-    r"\s*(\[[0-9A-Fa-f:.]+\]|([\w-]{1,63}\.?)++)(:(?P<port>\d{1,5}))?\s*", re.ASCII
+    r"\s*(\[[0-9A-Fa-f:.]+\]|[\w-]{1,63}(\.[\w-]{1,63})*\.?)(:(?P<port>\d{1,5}))?\s*", re.ASCII
 )
 
 # Each in the spelling of both libraries.
@@ -49,6 +49,7 @@ _NEEDED_FOR = {
         *("partition.assignment.strategy", "group.protocol", "group.protocol.type"),
         *("group.instance.id", "partitioner"),
     ),
+    "keeping secrets out of its log": ("logger", "debug"),
     "creating topics only with the right settings": ("allow.auto.create.topics",),
 }
 
@@ -149,11 +150,12 @@ def _refuse_any(options: Mapping[str, object], *, without: str) -> None:
 
 
 def _check_setting(name: str) -> None:
+    bare = name.removeprefix("topic.")  # librdkafka takes "topic.acks" for "acks"
     for option, names in _SET_BY_OPTION.items():
-        if name in names:
+        if bare in names:
             raise SettingsError(f"Use {option} instead of --client-setting {name}.")
     for purpose, names in _NEEDED_FOR.items():
-        if name in names:
+        if bare in names:
             raise SettingsError(
                 f"Leave out --client-setting {name}: Driftline relies on it for {purpose}."
             )

@@ -17,7 +17,7 @@ from driftline.kafka.client import (
 )
 from driftline.kafka.connection import Connection
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("driftline.kafka")
 
 
 class Code(IntEnum):
@@ -50,7 +50,10 @@ _TRANSIENT = {3, 5, 6, 7, 8, 9, 13, 14, 15, 16, 19, 20, 41, 56, 74, 75, 78, 88, 
 }
 _TOO_LARGE = (Code.MESSAGE_TOO_LARGE, Code.RECORD_LIST_TOO_LARGE)
 _ASK_FOR_ACL = (Forbidden, "Ask the cluster's administrator for an ACL that allows it.")
-_CHECK_SIZE = (KafkaError, "Raise the topic's max.message.bytes.")
+_CHECK_SIZE = (
+    KafkaError,
+    "Raise the topic's max.message.bytes, or lower --client-setting batch.size to it.",
+)
 _ADVICE: dict[int, tuple[type[KafkaError], str]] = {
     Code.OFFSET_OUT_OF_RANGE: (OutOfRange, "The partition does not hold that offset."),
     Code.UNKNOWN_TOPIC_OR_PARTITION: (Unavailable, "Check that the topic exists."),

@@ -1,6 +1,5 @@
 """`Admin` on kafka-python."""
 
-import re
 from collections.abc import Collection
 from typing import Any
 from uuid import UUID
@@ -58,26 +57,16 @@ class KafkaPythonAdmin(RetryingAdmin):
     def _offsets(self, partitions: Collection[Partition], end: bool) -> dict[Partition, int]:
         edge = OffsetSpec.LATEST if end else OffsetSpec.EARLIEST
         wanted = {TopicPartition(*partition): edge for partition in partitions}
-        try:
-            found = self._client.list_partition_offsets(wanted, "read_committed")
-        except errors.UnknownTopicOrPartitionError:
-            self._check_visible(partitions)
-            raise
+        found = self._client.list_partition_offsets(wanted, "read_committed")
         return {Partition(*partition): answer.offset for partition, answer in found.items()}
 
     def _delete_records(self, partition: Partition, before: int) -> None:
-        self._check_visible([partition])
         self._client.delete_records({TopicPartition(*partition): before})
-
-    def _check_visible(self, partitions: Collection[Partition]) -> None:
-        # When it looks for leaders, the library calls a forbidden topic unknown.
-        for name in {partition.topic for partition in partitions}:
-            self._topic(name)
 
     def _group_members(self, group: str) -> list[Member]:
         description = self._client.describe_groups([group])[group]
-        if error := re.match(r"\[Error (-?\d+)\]", description["error"] or ""):
-            raise errors.for_code(int(error[1]))
+        if description["error"]:
+            raise errors.KafkaError(description["error"])
         return [
             Member(member["client_id"], member["client_host"].lstrip("/"), _owned(member))
             for member in description["members"]

@@ -59,8 +59,9 @@ class KafkaPythonCluster:
         timeout = self._given.get("delivery_timeout_ms", milliseconds(tuning.DELIVERY_TIMEOUT))
         return KafkaPythonProducer(self._open_producer, timeout / 1000)
 
-    def reader(self, topic: str) -> Reader:
-        return KafkaPythonReader(self._open(KafkaConsumer, auto_offset_reset="none"), topic)
+    def reader(self, topic: str, partition: int = 0, *, headers: bool = False) -> Reader:
+        consumer = self._open(KafkaConsumer, auto_offset_reset="none")
+        return KafkaPythonReader(consumer, topic, partition, headers)
 
     def consumer(
         self, group: str, topics: Sequence[str], *, session_timeout: float, headers: bool

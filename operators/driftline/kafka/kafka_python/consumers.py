@@ -8,15 +8,17 @@ from typing import Any
 from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.util import ensure_valid_topic_name
 
+from driftline.kafka import tuning
 from driftline.kafka.client import Assignment, Commit, Unavailable
 from driftline.kafka.failures import Code, Failure
 from driftline.kafka.kafka_python.fetching import Fetching
 from driftline.kafka.kafka_python.network import describe
-from driftline.kafka.tuning import READER_RECORDS, REQUEST_TIMEOUT, milliseconds
+from driftline.kafka.tuning import milliseconds
 from driftline.pipeline.records import Partition, Records
 
-_GROUP_TIMEOUT_MS = milliseconds(REQUEST_TIMEOUT / 2)
 _LEAVE_TIMEOUT_MS = 2000
+# confluent-kafka stores commit metadata as a C string, and reads past the end of any other.
+_NUL = "\0"
 
 
 class KafkaPythonConsumer:
@@ -31,6 +33,7 @@ class KafkaPythonConsumer:
         self._name = f"group {self._coordinator.group_id!r}"
         self._reading = f"read {', '.join(map(repr, topics))} as {self._name}"
         self._assignment = Assignment(0, frozenset())
+        self._patience_ms = milliseconds(tuning.REQUEST_TIMEOUT / 2)
         self._join: Any = None
         self._joined = threading.Event()
         _check_names(consumer, topics)
@@ -66,11 +69,11 @@ class KafkaPythonConsumer:
         if not commits.keys() <= self._assignment.partitions:
             return False
         offsets = {
-            TopicPartition(*partition): OffsetAndMetadata(*commit, -1)
+            TopicPartition(*partition): OffsetAndMetadata(commit.offset, commit.metadata + _NUL, -1)
             for partition, commit in commits.items()
         }
         with suppress(Unavailable), _translated(f"commit as {self._name}"):
-            self._consumer.commit(offsets, timeout_ms=_GROUP_TIMEOUT_MS)
+            self._consumer.commit(offsets, timeout_ms=self._patience_ms)
             return True
         return False
 
@@ -119,14 +122,14 @@ class KafkaPythonConsumer:
     async def _fetch_commits(self, partitions: Collection[Any]) -> Any:
         # The library keeps a request that timed out, and would give its old answer to this one.
         self._coordinator._offset_fetch_futures.clear()
-        return await self._coordinator.fetch_committed_offsets_async(partitions, _GROUP_TIMEOUT_MS)
+        return await self._coordinator.fetch_committed_offsets_async(partitions, self._patience_ms)
 
 
 class KafkaPythonReader:
-    def __init__(self, consumer: Any, topic: str) -> None:
+    def __init__(self, consumer: Any, topic: str, partition: int, headers: bool) -> None:
         self._consumer = consumer
-        self._partition = TopicPartition(topic, 0)
-        self._fetching = Fetching(consumer, headers=False)
+        self._partition = TopicPartition(topic, partition)
+        self._fetching = Fetching(consumer, headers)
         self._out_of_range = False
         _check_names(consumer, [topic])
         consumer.assign([self._partition])
@@ -139,7 +142,7 @@ class KafkaPythonReader:
         with _translated(f"read topic {self._partition.topic!r} at offset {self.position()}"):
             try:
                 if not self._out_of_range:
-                    return self._fetching.take(READER_RECORDS, timeout)
+                    return self._fetching.take(tuning.READER_RECORDS, timeout)
             except (errors.OffsetOutOfRangeError, errors.LogTruncationError):
                 self._out_of_range = True  # The library would read on after a truncation.
             raise errors.OffsetOutOfRangeError
@@ -153,9 +156,8 @@ class KafkaPythonReader:
 
 
 def as_commits(offsets: Mapping[Any, Any]) -> dict[Partition, Commit]:
-    # confluent-kafka stores the NUL that ends its C string.
     return {
-        Partition(*partition): Commit(commit.offset, (commit.metadata or "").removesuffix("\0"))
+        Partition(*partition): Commit(commit.offset, (commit.metadata or "").removesuffix(_NUL))
         for partition, commit in offsets.items()
         if commit.offset >= 0
     }

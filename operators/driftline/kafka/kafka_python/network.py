@@ -1,5 +1,6 @@
 """kafka-python's connections, made to time out and to tell why they failed."""
 
+import re
 from typing import Any
 
 from kafka import errors
@@ -18,6 +19,8 @@ def describe(error: Exception) -> Failure:
     """Describe an error of the library."""
     if isinstance(error, errors.BrokerResponseError) and error.errno is not None:
         return Failure(error.errno, error.message)  # Its own text may quote a whole request.
+    if quoted := re.search(r"\[Error (\d+)\]", str(error)):  # In places only the text is kept.
+        return Failure(int(quoted[1]), errors.for_code(int(quoted[1])).message)
     code = Code.REQUEST_TIMED_OUT if isinstance(error, _OUTAGES) else Code.UNKNOWN_SERVER_ERROR
     return Failure(code, str(error))
 
@@ -74,6 +77,19 @@ class Manager(KafkaConnectionManager):  # type: ignore[misc]
         elif conn.connected and reset_backoff_on_connect:
             self.reset_backoff(node.node_id)
 
+    async def _build_transport(self, node: Any, timeout_at: float) -> Any:
+        transport = await super()._build_transport(node, timeout_at)
+        receive = transport._sock_recv
+
+        def answer_first() -> tuple[bytes, Exception | None]:
+            # A broker hangs up right after refusing a password. If both are read at once, the
+            # library drops the refusal. The hang-up is still there for the next read.
+            data, error = receive()
+            return data, None if data else error
+
+        transport._sock_recv = answer_first
+        return transport
+
     def _note_failure(self, error: Exception) -> None:
         self._last_failure = str(error)
         self._refusal = refusal(self._connection, self._last_failure)
@@ -99,5 +115,8 @@ class Network:
 
 class _NetClient(KafkaNetClient):  # type: ignore[misc]
     def connection_delay(self, node_id: int | str) -> float:
-        # The sender reads these seconds as milliseconds, and would spin through an outage.
-        return float(super().connection_delay(node_id) * 1000)
+        # The sender takes these seconds for milliseconds to sleep, and gets 0 while a connection
+        # is being made, so it would spin through an outage. Any answer ends the sleep.
+        delay: float = super().connection_delay(node_id)
+        is_coordinator = isinstance(node_id, str)  # for which 0 has to mean "not failed"
+        return delay if is_coordinator else max(delay * 1000, 50)

@@ -23,7 +23,7 @@ class KafkaPythonProducer:
     def __init__(self, open_producer: Callable[[], Any], delivery_timeout: float) -> None:
         self._open_producer = open_producer
         self._delivery_timeout = delivery_timeout
-        self._outbox = Outbox(open_producer())
+        self._current: Outbox | None = Outbox(open_producer())
         self._parcels: deque[Parcel] = deque()
         self._expiry: float | None = None
 
@@ -47,23 +47,31 @@ class KafkaPythonProducer:
         try:
             waiting = self._deliver(min(time.monotonic() + timeout, self._expiry))
         except Forbidden as refusal:
-            self._start_clean()
+            self.close()
             raise DeliveryError(str(refusal)) from None
         if waiting and time.monotonic() < self._expiry:
             return False
         late = Failure(Code.REQUEST_TIMED_OUT, f"no answer in {self._delivery_timeout:g} s")
         failures = self._outbox.failures + [(topic, late) for topic in waiting]
         if failures:
-            self._start_clean()
+            # A failed batch leaves a gap in the sequence numbers, so the next would be refused.
+            self.close()
             raise undelivered(failures)
         return True
 
     def close(self) -> None:
-        # Its `close` flushes first, and raises instead of closing if that takes too long.
-        producer = self._outbox.producer
-        producer._closed = True
-        producer.close()
-        producer._sender.force_close()
+        self._parcels.clear()
+        if self._current:
+            producer, self._current = self._current.producer, None
+            # Its `close` flushes first, and raises instead of closing if that takes too long.
+            producer._closed = True
+            producer.close()
+            producer._sender.force_close()
+
+    @property
+    def _outbox(self) -> Outbox:
+        self._current = self._current or Outbox(self._open_producer())
+        return self._current
 
     def _queue(self, parcel: Parcel) -> None:
         self._expiry = None
@@ -107,9 +115,3 @@ class KafkaPythonProducer:
 
     def _fail(self, parcel: Parcel, failure: Failure) -> None:
         self._outbox.failures.append((parcel.topic, failure))
-
-    def _start_clean(self) -> None:
-        # A failed batch leaves a gap in the sequence numbers, for which the next would be refused.
-        self.close()
-        self._parcels.clear()
-        self._outbox = Outbox(self._open_producer())

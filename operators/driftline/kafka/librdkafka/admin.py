@@ -15,12 +15,12 @@ from confluent_kafka import (
     admin,
 )
 
+from driftline.kafka import tuning
 from driftline.kafka.admin import RetryingAdmin, topic_id
 from driftline.kafka.client import Commit, Member, Topic
 from driftline.kafka.failures import Failure, unreachable
 from driftline.kafka.librdkafka.consumers import as_commits, as_partitions
 from driftline.kafka.librdkafka.handles import Opener, describe
-from driftline.kafka.tuning import CONNECT_TIMEOUT, REQUEST_TIMEOUT
 from driftline.pipeline.records import Partition
 
 _API: Any = admin  # only partly typed
@@ -40,8 +40,8 @@ class LibrdkafkaAdmin(RetryingAdmin):
         self._client = None  # The binding closes a client when its last reference goes.
 
     def _await_broker(self) -> None:
-        deadline = time.monotonic() + CONNECT_TIMEOUT
-        answer = self._client.describe_cluster(request_timeout=CONNECT_TIMEOUT)
+        deadline = time.monotonic() + tuning.CONNECT_TIMEOUT
+        answer = self._client.describe_cluster(request_timeout=tuning.CONNECT_TIMEOUT)
         while not answer.done() and time.monotonic() < deadline:
             with suppress(TimeoutError):
                 answer.exception(timeout=0.05)
@@ -60,7 +60,7 @@ class LibrdkafkaAdmin(RetryingAdmin):
 
     def _call(self, method: Callable[..., Any], request: Any, **options: Any) -> dict[Any, Any]:
         try:
-            futures = method(request, request_timeout=REQUEST_TIMEOUT, **options)
+            futures = method(request, request_timeout=tuning.REQUEST_TIMEOUT, **options)
             return {key: future.result() for key, future in futures.items()}
         finally:
             self._hear_errors()
@@ -83,7 +83,7 @@ class LibrdkafkaAdmin(RetryingAdmin):
 
     def _create_topic(self, name: str, partitions: int, config: dict[str, str]) -> None:
         topic = _API.NewTopic(name, partitions, config=config)
-        self._call(self._client.create_topics, [topic], operation_timeout=REQUEST_TIMEOUT)
+        self._call(self._client.create_topics, [topic], operation_timeout=tuning.REQUEST_TIMEOUT)
 
     def _offsets(self, partitions: Collection[Partition], end: bool) -> dict[Partition, int]:
         edge = _API.OffsetSpec.latest() if end else _API.OffsetSpec.earliest()
@@ -96,7 +96,7 @@ class LibrdkafkaAdmin(RetryingAdmin):
 
     def _delete_records(self, partition: Partition, before: int) -> None:
         request = [TopicPartition(*partition, before)]
-        self._call(self._client.delete_records, request, operation_timeout=REQUEST_TIMEOUT)
+        self._call(self._client.delete_records, request, operation_timeout=tuning.REQUEST_TIMEOUT)
 
     def _group_members(self, group: str) -> list[Member]:
         members = self._call(self._client.describe_consumer_groups, [group])[group].members

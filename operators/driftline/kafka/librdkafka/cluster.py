@@ -21,8 +21,8 @@ class LibrdkafkaCluster:
     def producer(self) -> Producer:
         return LibrdkafkaProducer(Opener(self._connection))
 
-    def reader(self, topic: str) -> Reader:
-        return LibrdkafkaReader(Opener(self._connection), topic)
+    def reader(self, topic: str, partition: int = 0, *, headers: bool = False) -> Reader:
+        return LibrdkafkaReader(Opener(self._connection), topic, partition, headers)
 
     def consumer(
         self, group: str, topics: Sequence[str], *, session_timeout: float, headers: bool

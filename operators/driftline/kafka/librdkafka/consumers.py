@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import KafkaException, TopicPartition
@@ -9,12 +10,13 @@ from confluent_kafka import KafkaException, TopicPartition
 from driftline.kafka import tuning
 from driftline.kafka.client import Assignment, Commit, OutOfRange, Unavailable
 from driftline.kafka.failures import Code
-from driftline.kafka.librdkafka.fetching import Fetching, columns
+from driftline.kafka.librdkafka.fetching import Fetching
 from driftline.kafka.librdkafka.handles import Opener, describe
 from driftline.kafka.tuning import milliseconds
 from driftline.pipeline.records import Partition, Records
 
 _SEEK_RETRY_PAUSE = 0.005
+_LOOKUP_TIMEOUT = 2.0
 
 
 class LibrdkafkaConsumer:
@@ -31,10 +33,11 @@ class LibrdkafkaConsumer:
             "group.protocol": "classic",
             "partition.assignment.strategy": "roundrobin",
             "auto.offset.reset": "earliest",
+            "on_commit": self._on_commit,
             "session.timeout.ms": milliseconds(session_timeout),
             "heartbeat.interval.ms": milliseconds(session_timeout / tuning.HEARTBEATS_PER_SESSION),
         }
-        self._fetching = Fetching(opener, config)
+        self._fetching = Fetching(opener, config, headers)
         self._consumer = self._fetching.consumer
         self._headers = headers
         self._name = f"group {group!r}"
@@ -54,16 +57,17 @@ class LibrdkafkaConsumer:
             self.hold()
         if self._seeks:
             self.hold()
-            return columns([], self._headers)
-        messages = self._fetching.take(max_records, deadline - time.monotonic())
+            return Records(headers=[] if self._headers else None)
+        records = self._fetching.take(max_records, deadline - time.monotonic())
         self._raise_lasting_failure()
-        return columns(messages, self._headers)
+        return records
 
     def hold(self) -> None:
         # Rebalances are served only by consuming, so put back the record that this may take.
-        for message in self._fetching.take(1, 0):
-            partition = Partition(message.topic(), message.partition())
-            self._seeks.setdefault(partition, message.offset())
+        if taken := self._fetching.take(1, 0):
+            self._seeks.setdefault(
+                Partition(taken.topics[0], taken.partitions[0]), taken.offsets[0]
+            )
         self._try_seeks()
         self._raise_lasting_failure()
 
@@ -75,7 +79,10 @@ class LibrdkafkaConsumer:
         self._try_seeks()
 
     def positions(self) -> dict[Partition, int]:
-        return self._fetching.positions(self._assignment.partitions) | self._seeks
+        reached = self._fetching.positions
+        return {
+            at: reached[at] for at in self._assignment.partitions if at in reached
+        } | self._seeks
 
     def committed(self, partitions: Collection[Partition]) -> dict[Partition, Commit]:
         if not partitions:
@@ -90,15 +97,14 @@ class LibrdkafkaConsumer:
         if not commits.keys() <= self._assignment.partitions:
             return False
         offsets = [TopicPartition(*partition, *commit) for partition, commit in commits.items()]
+        # A synchronous commit has no deadline, and waits as long as a broker hangs. So send it
+        # and read it back: one connection carries both, in order.
         try:
             if offsets:
-                _check_each(self._consumer.commit(offsets=offsets, asynchronous=False))
-        except KafkaException as error:
-            problem = describe(error.args[0]).error(f"commit as {self._name}")
-            if isinstance(problem, Unavailable):
-                return False
-            raise problem from None
-        return True
+                self._consumer.commit(offsets=offsets, asynchronous=True)
+            return self.committed(commits) == commits
+        except (KafkaException, Unavailable):
+            return False
 
     def close(self) -> None:
         self._fetching.close()
@@ -108,6 +114,10 @@ class LibrdkafkaConsumer:
         self._seeks.clear()
         self._fetching.restart()
 
+    def _on_commit(self, error: Any, _offsets: object) -> None:
+        if error is not None:
+            self._fetching.failures.append(describe(error))
+
     def _try_seeks(self) -> None:
         """Seek where possible. A new partition refuses until the library has fetched its commit."""
         for partition, offset in list(self._seeks.items()):
@@ -115,7 +125,7 @@ class LibrdkafkaConsumer:
                 self._consumer.seek(TopicPartition(*partition, offset))
             except KafkaException:
                 continue
-            self._fetching.known[partition] = self._seeks.pop(partition)
+            self._fetching.positions[partition] = self._seeks.pop(partition)
 
     def _raise_lasting_failure(self) -> None:
         while self._fetching.failures:
@@ -125,26 +135,37 @@ class LibrdkafkaConsumer:
 
 
 class LibrdkafkaReader:
-    def __init__(self, opener: Opener, topic: str) -> None:
+    def __init__(self, opener: Opener, topic: str, partition: int, headers: bool) -> None:
         # The binding insists on a group. It is never joined, and needs no ACL.
         config = {"group.id": "driftline-reader", "auto.offset.reset": "error"}
-        self._fetching = Fetching(opener, config)
-        self._partition = Partition(topic, 0)
+        self._fetching = Fetching(opener, config, headers)
+        self._partition = Partition(topic, partition)
+        # For a topic that it may not see, the library would just keep waiting.
+        with suppress(KafkaException):
+            if (
+                error := self._fetching.consumer.list_topics(topic, _LOOKUP_TIMEOUT)
+                .topics[topic]
+                .error
+            ):
+                problem = describe(error).error(f"read topic {topic!r}")
+                if not isinstance(problem, Unavailable):
+                    self.close()
+                    raise problem
 
     def seek(self, offset: int) -> None:
         self._fetching.consumer.assign([TopicPartition(*self._partition, offset)])
         self._fetching.failures.clear()
-        self._fetching.known[self._partition] = offset
+        self._fetching.positions[self._partition] = offset
 
     def poll(self, timeout: float) -> Records:
         self._raise_lasting_failure()
-        messages = self._fetching.take(tuning.READER_RECORDS, timeout)
-        if not messages:
+        records = self._fetching.take(tuning.READER_RECORDS, timeout)
+        if not records:
             self._raise_lasting_failure()
-        return columns(messages, with_headers=False)
+        return records
 
     def position(self) -> int:
-        return self._fetching.positions([self._partition]).get(self._partition, 0)
+        return self._fetching.positions.get(self._partition, 0)
 
     def close(self) -> None:
         self._fetching.close()
@@ -167,10 +188,17 @@ def as_partitions(partitions: Iterable[Any]) -> frozenset[Partition]:
 def as_commits(partitions: Sequence[Any]) -> dict[Partition, Commit]:
     _check_each(partitions)
     return {
-        Partition(at.topic, at.partition): Commit(at.offset, at.metadata or "")
+        Partition(at.topic, at.partition): Commit(at.offset, _metadata(at))
         for at in partitions
         if at.offset >= 0
     }
+
+
+def _metadata(partition: Any) -> str:
+    try:
+        return partition.metadata or ""
+    except UnicodeDecodeError:  # The binding reads past another program's text, which has no NUL.
+        return ""
 
 
 def _check_each(partitions: Sequence[Any]) -> None:

@@ -1,23 +1,23 @@
 """Takes records from a librdkafka consumer as columns, and knows how far it has got."""
 
 import time
-from collections.abc import Collection
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 
 from driftline.kafka import tuning
 from driftline.kafka.failures import Failure
 from driftline.kafka.librdkafka.handles import Opener, describe
-from driftline.pipeline.records import Headers, Partition, Records
+from driftline.pipeline.records import Headers, Records
 
 _CONFIG = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
     "isolation.level": "read_committed",
     "check.crcs": True,
-    "enable.partition.eof": True,  # gives the position in a partition that has nothing to read
+    "enable.partition.eof": True,  # gives the position past trailing markers and holes
     "fetch.max.bytes": tuning.FETCH_BYTES,
     "queued.min.messages": 20_000,
     "queued.max.messages.kbytes": tuning.FETCH_BYTES // 1024,
@@ -28,69 +28,67 @@ _MESSAGE: Any = Message  # Its methods are typed for failed messages too, which 
 
 
 class Fetching:
-    """Sorts what a consumer gives into records, positions and `failures`."""
+    """Sorts what a consumer gives into records, `positions` and `failures`."""
 
-    def __init__(self, opener: Opener, config: dict[str, Any]) -> None:
+    def __init__(self, opener: Opener, config: dict[str, Any], headers: bool) -> None:
         self.consumer = opener.open(Consumer, _CONFIG | config)
         self.failures: list[Failure] = []
-        self.known: dict[Partition, int] = {}
-        """Positions from seeks and partition ends. The library has one only after a record."""
+        # The library's own positions are missing before a record, and stale after a seek.
+        self.positions: dict[tuple[str, int], int] = {}
         self._opener = opener
-        self._restarts = 0
+        self._headers = headers
+        self._in_hand: list[Any] = []
+        self._restarted = False
 
     def restart(self) -> None:
-        """Forget the positions, and any record that `take` has in hand."""
-        self._restarts += 1
-        self.known.clear()
+        """Forget the positions, and what a `take` that is under way has gathered."""
+        self._restarted = True
+        self._in_hand.clear()
+        self.positions.clear()
 
-    def take(self, max_records: int, timeout: float) -> list[Any]:
-        """Return the records that are there. Asked for many, the library would wait for all."""
+    def take(self, max_records: int, timeout: float) -> Records:
+        """Return the records that are there, as soon as there are any or a rebalance happens."""
         deadline = time.monotonic() + timeout
-        restarts = self._restarts
-        messages = self.consume(max_records, 0)
-        while not messages and not self.failures and restarts == self._restarts:
+        self._restarted = False
+        self._consume(max_records, 0)
+        while not (records := self._sort()) and not self.failures and not self._restarted:
+            self._opener.check_access()
             if (remaining := deadline - time.monotonic()) <= 0:
                 break
-            messages = self.consume(1, max(remaining, 0.001))
-            if messages and max_records > 1:
-                restarts = self._restarts
-                rest = self.consume(max_records - 1, 0)
-                messages = messages + rest if restarts == self._restarts else rest
-        if not messages:
-            self._opener.check_access()
-        return messages
+            self._consume(1, max(remaining, 0.001))  # Asked for more, it would wait for them all.
+            if self._in_hand and max_records > 1:
+                self._consume(max_records - 1, 0)
+        return records
 
-    def consume(self, count: int, timeout: float) -> list[Any]:
+    def _consume(self, count: int, timeout: float) -> None:
         try:
-            messages: list[Any] = self.consumer.consume(count, timeout)
+            self._in_hand.extend(self.consumer.consume(count, timeout))
         except KafkaException as error:
             raise describe(error.args[0]).error("read from Kafka") from None
-        errors = list(map(_MESSAGE.error, messages))
-        if errors.count(None) == len(messages):
-            return messages
-        for message, failure in zip(messages, errors, strict=True):
-            if failure is None:
-                continue
-            if failure.code() == KafkaError._PARTITION_EOF:
-                self.known[Partition(message.topic(), message.partition())] = message.offset()
-            else:
-                self.failures.append(describe(failure))
-        return [message for message in messages if message.error() is None]
 
-    def positions(self, partitions: Collection[Partition]) -> dict[Partition, int]:
-        found = {}
-        for at in self.consumer.position([TopicPartition(*owned) for owned in partitions]):
-            partition = Partition(at.topic, at.partition)
-            if (offset := max(at.offset, self.known.get(partition, -1))) >= 0:
-                found[partition] = offset
-        return found
+    def _sort(self) -> Records:
+        messages, self._in_hand = self._in_hand, []
+        if notices := list(filter(_MESSAGE.error, messages)):
+            messages = list(filterfalse(_MESSAGE.error, messages))
+        records = _columns(messages, self._headers)
+        places = zip(records.topics, records.partitions, strict=True)
+        last = dict(zip(places, records.offsets, strict=True))
+        reached = {place: offset + 1 for place, offset in last.items()}
+        for notice in notices:
+            if notice.error().code() == KafkaError._PARTITION_EOF:
+                place = notice.topic(), notice.partition()
+                reached[place] = max(notice.offset(), reached.get(place, 0))
+            else:
+                self.failures.append(describe(notice.error()))
+        self.positions |= reached
+        return records
 
     def close(self) -> None:
         with suppress(KafkaException):
             self.consumer.close()
 
 
-def columns(messages: list[Any], with_headers: bool) -> Records:
+def _columns(messages: list[Any], with_headers: bool) -> Records:
     return Records(
         list(map(_MESSAGE.topic, messages)),
         list(map(_MESSAGE.partition, messages)),

@@ -30,6 +30,7 @@ _LOCAL_CODES = {
         *(KafkaError._TIMED_OUT, KafkaError._TIMED_OUT_QUEUE, KafkaError._MSG_TIMED_OUT),
         *(KafkaError._TRANSPORT, KafkaError._RESOLVE, KafkaError._ALL_BROKERS_DOWN),
         *(KafkaError._WAIT_COORD, KafkaError._DESTROY_BROKER, KafkaError._SSL),
+        KafkaError._NOENT,  # no leader
     ),
     Code.REQUEST_TIMED_OUT,
 )

@@ -36,20 +36,22 @@ class LibrdkafkaProducer:
 
     def __init__(self, opener: Opener) -> None:
         self._opener = opener
-        self._clients: dict[bool, Any] = {}
+        # Opened now, since a client takes half a second to get its producer id.
+        self._clients = {receipts: self._open(receipts) for receipts in (False, True)}
         self._failures: dict[tuple[str, int], Failure] = {}
+        self._unconfirmed: set[str] = set()
 
     def send(
         self, topic: str, value: bytes | None, *, key: bytes | None = None, headers: Headers = ()
     ) -> None:
         try:
-            self._client(receipts=False).produce(topic, value, key, headers=list(headers))
+            self._client(topic, receipts=False).produce(topic, value, key, headers=list(headers))
         except KafkaException as error:
             self._fail(topic, error.args[0])
 
     def send_many(self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
         try:
-            produce = self._client(receipts=False).produce
+            produce = self._client(topic, receipts=False).produce
             deque(map(produce, repeat(topic), values, keys), maxlen=0)
         except KafkaException as error:
             self._fail(topic, error.args[0])
@@ -58,20 +60,25 @@ class LibrdkafkaProducer:
         receipt = Receipt()
         report = partial(self._on_delivery, receipt=receipt)
         try:
-            self._client(receipts=True).produce(topic, value, key, 0, on_delivery=report)
+            self._client(topic, receipts=True).produce(topic, value, key, 0, on_delivery=report)
         except KafkaException as error:
             self._fail(topic, error.args[0])
         return receipt
 
     def confirm(self, timeout: float) -> bool:
+        if not self._unconfirmed:
+            return True
         deadline = time.monotonic() + timeout
         try:
             if not all(self._flush(client, deadline) for client in self._clients.values()):
                 return False
-        except (Forbidden, KafkaException) as error:  # The latter is a fatal error of a client.
+        except Forbidden as refusal:
             self.close()
-            reason = error if isinstance(error, Forbidden) else error.args[0].str()
-            raise DeliveryError(f"Cannot write to Kafka: {reason}") from None
+            raise DeliveryError(str(refusal)) from None
+        except KafkaException as fatal:
+            for topic in sorted(self._unconfirmed):
+                self._fail(topic, fatal.args[0])
+        self._unconfirmed.clear()
         if failures := [(topic, failure) for (topic, _), failure in self._failures.items()]:
             self.close()  # A client remembers a refused topic, even once it is allowed.
             raise undelivered(failures)
@@ -80,16 +87,21 @@ class LibrdkafkaProducer:
     def close(self) -> None:
         while self._clients:
             _, client = self._clients.popitem()
-            client.purge()  # or `close` would wait for all of it
             with suppress(KafkaException):
+                client.purge()  # or `close` would wait for all of it
                 client.close()
         self._failures.clear()
+        self._unconfirmed.clear()
 
-    def _client(self, receipts: bool) -> Any:
+    def _client(self, topic: str, receipts: bool) -> Any:
+        self._unconfirmed.add(topic)
         if receipts not in self._clients:
-            reports = {"on_delivery": self._on_delivery, "delivery.report.only.error": not receipts}
-            self._clients[receipts] = self._opener.open(Producer, _CONFIG | reports)
+            self._clients[receipts] = self._open(receipts)
         return self._clients[receipts]
+
+    def _open(self, receipts: bool) -> Any:
+        reports = {"on_delivery": self._on_delivery, "delivery.report.only.error": not receipts}
+        return self._opener.open(Producer, _CONFIG | reports)
 
     def _flush(self, client: Any, deadline: float) -> bool:
         while client.flush(min(max(deadline - time.monotonic(), 0), _ACCESS_CHECK_INTERVAL)):

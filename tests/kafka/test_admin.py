@@ -1,0 +1,78 @@
+import pytest
+
+from driftline.kafka.client import Commit, Forbidden, KafkaError, OutOfRange
+from tests.support.clients import numbered, share_out
+from tests.support.waiting import wait_until
+
+
+def test_a_created_topic_has_its_partitions_and_settings(clients, unique):
+    assert clients.admin.topic(unique) is None
+    clients.topic(unique, 3, {"retention.ms": "-1"})
+    assert clients.admin.topic(unique).partitions == 3
+    config = clients.admin.topic_config(unique)
+    assert (config["retention.ms"], config["cleanup.policy"]) == ("-1", "delete")
+
+
+def test_creating_a_topic_that_exists_changes_nothing(clients, unique):
+    clients.topic(unique, 2)
+    before = clients.admin.topic(unique)
+    clients.admin.create_topic(unique, 5, {"retention.ms": "1"})
+    assert clients.admin.topic(unique) == before
+    assert clients.admin.topic_config(unique)["retention.ms"] != "1"
+
+
+def test_a_topic_made_again_has_another_id(clients, administrator, unique):
+    clients.topic(unique)
+    first = clients.admin.topic(unique).id
+    administrator.delete_topics([unique])
+    wait_until(lambda: clients.admin.topic(unique) is None, "the topic to go")
+    clients.topic(unique)
+    assert clients.admin.topic(unique).id != first
+
+
+def test_a_refused_topic_setting_is_named(clients, unique):
+    with pytest.raises(KafkaError, match=rf"create topic '{unique}'.*no\.such\.setting"):
+        clients.topic(unique, config={"no.such.setting": "1"})
+
+
+def test_an_invalid_topic_name_is_explained(clients):
+    with pytest.raises(KafkaError, match=r"'no spaces'.*a-z"):
+        clients.admin.topic("no spaces")
+
+
+def test_deleting_records_moves_the_start_only(clients, unique):
+    [partition] = clients.topic(unique)
+    clients.write(unique, numbered(10))
+    clients.admin.delete_records(partition, 4)
+    clients.admin.delete_records(partition, -1)
+    with pytest.raises(OutOfRange):
+        clients.admin.delete_records(partition, 11)
+    assert clients.admin.start_offsets([partition]) == {partition: 4}
+    assert clients.admin.end_offsets([partition]) == {partition: 10}
+    assert clients.admin.end_offsets([]) == {}
+
+
+def test_a_compacted_topic_forbids_deleting_records(clients, unique):
+    [partition] = clients.topic(unique, config={"cleanup.policy": "compact"})
+    clients.write(unique, [b"value"], [b"key"])
+    with pytest.raises(Forbidden, match="policy"):
+        clients.admin.delete_records(partition, 1)
+
+
+def test_an_unknown_group_is_empty(clients, unique):
+    assert clients.admin.group_members(unique) == []
+    assert clients.admin.group_commits(unique) == {}
+
+
+def test_a_group_shows_its_members_and_commits(clients, unique):
+    partitions = clients.topic(unique, 2)
+    consumer = clients.consumer(unique, unique)
+    share_out([consumer], partitions)
+    commits = {partitions[1]: Commit(7, "note")}
+    assert consumer.commit(commits)
+    [member] = clients.admin.group_members(unique)
+    assert (member.client_id, member.partitions) == ("driftline", frozenset(partitions))
+    assert member.host[0] != "/"
+    consumer.close()
+    assert clients.admin.group_members(unique) == []
+    assert clients.admin.group_commits(unique) == commits
