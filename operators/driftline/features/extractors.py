@@ -1,24 +1,25 @@
 """Kernels that list the features of one folded string.
 
-Each writes 64-bit `keys`, and into `spans` the first and last cell that each key covers. It
-returns how many, repeats included. The loops count with arithmetic instead of branches, which
-text makes hard to predict.
+Each writes 64-bit `keys` and returns how many, repeats included. Given `spans`, it also writes the
+first and last cell that each key covers. The loops count with arithmetic instead of branches,
+which text makes hard to predict.
 """
-
-import numpy as np
 
 from driftline.features.alphabet import (
     CODE_MASK,
     DIGIT,
+    EDGE,
     NEWLINE,
     SHAPE_SHIFT,
     SPACE,
     UNSPACED,
 )
+from driftline.features.casts import signed, unsigned
 from driftline.features.folding import DISGUISES
 from driftline.jit import kernel
 from driftline.rows import Integers
 
+# WORD_PAIRS joins the keys of the family before it, which must be WORDS.
 WORDS, WORD_PAIRS, LETTERS, LETTERS_NO_DIGITS, SHAPES, SHAPE_RUNS = range(6)
 TEXT_OUTLINE, URL_OUTLINE, DISGUISE = range(6, 9)
 
@@ -29,71 +30,84 @@ ASPECTS = {
     DISGUISE: DISGUISES,
 }
 
-_U = np.uint64
-_PRIME = _U(0x100000001B3)
+Spans = Integers | None
+
+_PRIME = unsigned(0x100000001B3)
 _ZERO, _DOT, _SLASH, _COLON, _QUESTION, _HASH = map(ord, "0./:?#")
-_LINE_WIDTH = 80
+_LINE_WIDTH = 80  # Further into a URL, most runs of characters are never seen again.
 
 
 @kernel
-def words(cells: Integers, keys: Integers, spans: Integers) -> int:
+def words(cells: Integers, keys: Integers, spans: Spans) -> int:
     """Words and single punctuation marks. Scripts without spaces give pairs of characters."""
-    count = first = 0
-    key = _U(0)
-    for at in range(1, len(cells) - 1):
-        before, shape = cells[at - 1] >> SHAPE_SHIFT, cells[at] >> SHAPE_SHIFT
+    count = key = unsigned(0)
+    first, before = 0, EDGE
+    for at in range(len(cells) - 1):
+        cell, after = cells[at], cells[at + 1] >> SHAPE_SHIFT
+        shape = cell >> SHAPE_SHIFT
         goes_on = (before >= DIGIT) & (shape >= DIGIT)
-        key = key * _PRIME * _U(goes_on) + _U(cells[at] & CODE_MASK)
-        first += (at - first) * (not goes_on)
+        key = (_rotated(key, 7) & -unsigned(goes_on)) + unsigned(cell & CODE_MASK)
+        first = first if goes_on else at
         if shape == UNSPACED and before == UNSPACED:
-            key += _U(cells[at - 1] & CODE_MASK) * _PRIME
-            first = at - 1
-        keys[count], spans[count, 0], spans[count, 1] = key, first, at
-        count += (shape > SPACE) & ((shape < DIGIT) | (cells[at + 1] >> SHAPE_SHIFT < DIGIT))
-    return count
+            key, first = key | unsigned(cells[at - 1] & CODE_MASK) << unsigned(32), at - 1
+        keys[count] = key
+        if spans is not None:
+            spans[count, 0], spans[count, 1] = first, at
+        count += unsigned((shape > SPACE) & ((shape < DIGIT) | (after < DIGIT)))
+        before = shape
+    return signed(count)
 
 
 @kernel
-def pair_up(count: int, keys: Integers, spans: Integers) -> int:
-    """Join each key with the next, and the last with the end of the string."""
+def pair_up(count: int, keys: Integers, spans: Spans) -> int:
+    """Join each of `count` keys with the next. The last stands for the end of the string."""
     for at in range(count - 1):
-        keys[at] = (keys[at] << _U(29) | keys[at] >> _U(35)) ^ keys[at + 1]
-        spans[at, 1] = spans[at + 1, 1]
+        keys[at] = keys[at] * _PRIME + keys[at + 1]
+        if spans is not None:
+            spans[at, 1] = spans[at + 1, 1]
     return count
 
 
 @kernel
-def letters(cells: Integers, size: int, digits: bool, keys: Integers, spans: Integers) -> int:
-    """Each `size` characters in a row. With `digits`, which makes many more, of line starts only."""
-    shift = _U(63 // size + 1)  # A character leaves the key after `size` shifts.
-    key = _U(0)
-    count = column = 0
+def letters(cells: Integers, size: int, digits: bool, keys: Integers, spans: Spans) -> int:
+    """Each `size` characters in a row: with `digits` of each line's start, without of all."""
+    shift = unsigned(63 // size + 1)  # A character leaves the key after `size` shifts, from 2 up.
+    count = key = unsigned(0)
+    last = _LINE_WIDTH if digits else len(cells)
     for at in range(len(cells)):
         shape = cells[at] >> SHAPE_SHIFT
         code = _ZERO if (shape == DIGIT) & (not digits) else cells[at] & CODE_MASK
-        key = (key << shift) + _U(code)
-        column = (column + digits) * (shape != NEWLINE)
-        keys[count], spans[count, 0], spans[count, 1] = key, at + 1 - size, at
-        count += (at + 1 >= size) & (column <= _LINE_WIDTH)
-    return count
+        key = (key << shift) + unsigned(code)
+        if digits and shape == NEWLINE:
+            last = at + _LINE_WIDTH
+        keys[count] = key
+        if spans is not None:
+            spans[count, 0], spans[count, 1] = at + 1 - size, at
+        count += unsigned((at + 1 >= size) & (at <= last))
+    return signed(count)
 
 
 @kernel
-def shapes(cells: Integers, size: int, runs: bool, keys: Integers, spans: Integers) -> int:
+def shapes(cells: Integers, size: int, runs: bool, keys: Integers, spans: Spans) -> int:
     """The shapes of each `size` characters in a row, or of each `size` runs of one shape."""
-    count = 0
+    count = key = unsigned(0)
+    before = 0
     for at in range(len(cells)):
         shape = cells[at] >> SHAPE_SHIFT
-        keys[count], spans[count, 0], spans[count, 1] = shape, at, at
-        count += (not runs) | (at == 0) | (shape != cells[at - 1] >> SHAPE_SHIFT)
-    key = _U(0)
-    mask = _U((1 << 8 * size) - 1)
-    for at in range(count):
-        key = (key << _U(8) | keys[at]) & mask
-        first = at + 1 - size
-        if first >= 0:
-            keys[first], spans[first, 1] = key, spans[at, 1]
-    return max(count + 1 - size, 0)
+        keys[count] = shape
+        if spans is not None:
+            spans[count, 0] = at
+        count += unsigned((not runs) | (shape != before))
+        before = shape
+    found = unsigned(0)
+    mask = unsigned((1 << 8 * size) - 1)
+    for at in range(signed(count)):
+        key = (key << unsigned(8) | keys[at]) & mask
+        keys[found] = key
+        if spans is not None:
+            spans[found, 1] = spans[at, 0]
+        found += unsigned(at + 1 >= size)
+    return signed(found)
 
 
 @kernel
@@ -108,16 +122,16 @@ def text_outline(cells: Integers, keys: Integers) -> int:
 @kernel
 def url_outline(cells: Integers, keys: Integers) -> int:
     """The aspects of the URL on each line."""
-    count, start, end = 0, 1, len(cells) - 1
+    count, start, end = 0, signed(1), len(cells) - 1
     while start < end:
         host = path = _after_scheme(cells, start)
         dots = depth = 0
-        while path < end and not _ends_host(cells[path] >> SHAPE_SHIFT):
-            dots += cells[path] >> SHAPE_SHIFT == _DOT
+        while path < end and not _ends_host(cells[unsigned(path)] >> SHAPE_SHIFT):
+            dots += cells[unsigned(path)] >> SHAPE_SHIFT == _DOT
             path += 1
         stop = path
-        while stop < end and cells[stop] >> SHAPE_SHIFT != NEWLINE:
-            depth += cells[stop] >> SHAPE_SHIFT == _SLASH
+        while stop < end and cells[unsigned(stop)] >> SHAPE_SHIFT != NEWLINE:
+            depth += cells[unsigned(stop)] >> SHAPE_SHIFT == _SLASH
             stop += 1
         keys[count] = min(host - start, 12) << 8
         keys[count + 1] = _bucket(path - host) << 8 | 1
@@ -137,6 +151,11 @@ def set_bits(bits: int, keys: Integers) -> int:
         count += bits >> position & 1
         position += 1
     return count
+
+
+@kernel
+def _rotated(key: int, bits: int) -> int:
+    return key << unsigned(bits) | key >> unsigned(64 - bits)
 
 
 @kernel

@@ -19,6 +19,7 @@ from driftline.features.alphabet import (
     TABLE_SIZE,
     UNSPACED,
 )
+from driftline.features.casts import signed, unsigned
 from driftline.jit import kernel
 from driftline.rows import Integers
 
@@ -60,7 +61,7 @@ def _fold(
     starts = np.zeros(len(lengths) + 1, np.int64)
     cells, origins = np.empty(room, np.uint32), np.empty(room, np.uint32)
     disguises = np.zeros(len(lengths), np.uint8)
-    end = count = 0
+    end = count = signed(0)
     for row in range(len(lengths)):
         begin, end = end, end + lengths[row]
         if begin < end:
@@ -83,16 +84,18 @@ def _fold_string(
 ) -> tuple[int, int]:
     cells[count], origins[count] = _EDGE_CELL, 0
     count += 1
-    at = disguises = 0
-    previous, split_at = EDGE, -1
+    at = disguises = signed(0)
+    previous, split_at = signed(EDGE), -1
     while at < len(codes) and count < limit:
-        code, origin = np.int64(codes[at]), at
-        at += 1
-        if SPACE < code < 127 and code != _PERCENT and count != split_at:  # The common case.
-            cells[count], origins[count] = table[code, 0], origin
-            previous = table[code, 0] >> SHAPE_SHIFT
-            count += 1
+        code, origin = signed(codes[at]), at
+        if _is_plain(code) and count != split_at:
+            stop = min(len(codes), at + limit - count)
+            while at < stop and _is_plain(codes[unsigned(at)]):
+                cells[unsigned(count)], origins[unsigned(count)] = table[codes[unsigned(at)], 0], at
+                at, count = at + 1, count + 1
+            previous = cells[count - 1] >> SHAPE_SHIFT
             continue
+        at += 1
         if code == _PERCENT and percent_encoded:
             code, at = _unescape(codes, origin)
             if code < 128 and table[code, 0] >> SHAPE_SHIFT >= DIGIT:
@@ -116,6 +119,12 @@ def _fold_string(
             count += 1
     cells[count], origins[count] = _EDGE_CELL, at
     return count + 1, disguises
+
+
+@kernel
+def _is_plain(code: int) -> bool:
+    """Tell whether a character is always one cell, as nearly all are."""
+    return (code > SPACE) & (code < 127) & (code != _PERCENT)
 
 
 @kernel

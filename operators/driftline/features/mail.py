@@ -38,7 +38,7 @@ def read_mail(raw: str) -> Mail:
     """Read what can be read of a message, however broken it is."""
     entities = mime.parse(raw)
     subject = _VERDICT_TAG.sub("", mime.decode_words(entities[0].get("subject", "")))
-    texts, links = [subject], find_links(subject)
+    pages, plain, links = [], [], find_links(subject)
     lines = _header_lines(entities[0], _HEADERS, subject)
     for entity in entities:
         content_type = entity.get_content_type()
@@ -49,11 +49,14 @@ def read_mail(raw: str) -> Mail:
             text, targets, tags = read_html(text)
             links += targets
             lines.append("html: " + " ".join(tags))
-        texts.append(text)
+            pages.append(text)
+        else:
+            plain.append(text)
         links += find_links(text)
     lines += _header_lines(entities[0], _ROUTE, subject)
     return Mail(
-        "\n".join(filter(None, texts)),
+        # HTML is what the reader is shown, so a harmless plain alternative must not push it out.
+        "\n".join(filter(None, [subject, *pages, *plain])),
         tuple(links),
         "\n".join([line[:MAX_LINE_CHARS] for line in lines]),
     )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftline.features import extractors as ex
+from driftline.features.casts import signed, unsigned
 from driftline.features.folding import Folded, fold
 from driftline.features.spec import FeatureSpec
 from driftline.jit import kernel
@@ -15,10 +16,12 @@ from driftline.rows import Floats, Integers, Rows
 
 # Counted on top of a family's features, so that those of a very short string do not loom large.
 _PHANTOM_FEATURES = 3
-_MOST_ASPECTS = 128
 
-_U = np.uint64
-_MIX_1, _MIX_2 = _U(0x9E3779B97F4A7C15), _U(0xD6E8FEB86659FD93)
+# Bounds for outlines. The other extractors give at most one key for each cell.
+_KEYS_PER_CELL = 3
+_MOST_ASPECTS = 72
+
+_MIX_1, _MIX_2 = unsigned(0x9E3779B97F4A7C15), unsigned(0xD6E8FEB86659FD93)
 
 
 class Family(NamedTuple):
@@ -68,26 +71,27 @@ class Scanner:
 
     def rows(self, strings: Sequence[str]) -> Rows:
         """Return one row for each string. An empty string has no features."""
-        return Rows(*self._scan(self._fold(strings), trace=False)[:3])
+        starts, cells, _, disguises = self._fold(strings)
+        return Rows(*_scan(starts, cells, disguises, self._plan, self._weights, self._bits))
 
     def trace(self, string: str) -> list[Trace]:
         """Return the origin of each entry in the string's row."""
-        folded = self._fold([string])
-        traces = []
-        for extractor, first, last, aspect in self._scan(folded, trace=True)[3].tolist():
-            if extractor in ex.ASPECTS:
-                traces.append(Trace(0, 0, ex.ASPECTS[extractor][aspect]))
+        (_, length), cells, origins, (disguises,) = self._fold([string])
+        keys = np.empty(_KEYS_PER_CELL * length, np.uint64)
+        hashes, spans = np.empty(len(keys), np.uint32), np.empty((len(keys), 2), np.int64)
+        traces, found = [], 0
+        for extractor, size, reach, salt in self._plan.tolist() if length else ():
+            found = _extract(extractor, size, cells[:length], reach, disguises, found, keys, spans)
+            _hash(keys, found, salt, self._bits, hashes)
+            firsts = np.sort(np.unique(hashes[:found], return_index=True)[1])
+            if names := ex.ASPECTS.get(extractor):
+                traces += [Trace(0, 0, names[key & 0xFF]) for key in keys[firsts].tolist()]
             else:
-                start, stop = folded.origins[[first, last]].tolist()
-                traces.append(Trace(start, stop + 1, None))
+                traces += [Trace(a, b + 1, None) for a, b in origins[spans[firsts]].tolist()]
         return traces
 
     def _fold(self, strings: Sequence[str]) -> Folded:
         return fold(strings, self._reach, percent_encoded=self._recipe.percent_encoded)
-
-    def _scan(self, folded: Folded, trace: bool) -> tuple[Integers, Integers, Floats, Integers]:
-        starts, cells, _, disguises = folded
-        return _scan(starts, cells, disguises, self._plan, self._weights, self._bits, trace)
 
 
 @kernel
@@ -98,45 +102,65 @@ def _scan(
     plan: Integers,
     weights: Floats,
     bits: int,
-    trace: bool,
-) -> tuple[Integers, Integers, Floats, Integers]:
-    room = longest = 0
-    for row in range(len(disguises)):
-        length = bounds[row + 1] - bounds[row]
-        longest = max(longest, length)
-        for family in range(len(plan)):
-            outline = plan[family, 0] >= ex.TEXT_OUTLINE
-            room += min(3 * length, _MOST_ASPECTS) if outline else min(length, plan[family, 2])
+) -> tuple[Integers, Integers, Floats]:
+    room, most_keys = _measure(bounds, plan)
+    # As two blocks, the C library would hand them back to the system after every batch.
+    block = np.empty(2 * room, np.uint32)
+    indices, values = block[:room], block[room:].view(np.float32)
     starts = np.zeros(len(bounds), np.int64)
-    indices, values = np.empty(room + 1, np.uint32), np.empty(room, np.float32)
-    traces = np.empty((room * trace, 4), np.int64)
-    keys, spans = np.empty(5 * longest, np.uint64), np.empty((longest + 1, 2), np.int64)
-    seen = np.zeros(1 << bits - 3, np.uint8)
-    count = 0
+    keys, hashes = np.empty(most_keys, np.uint64), np.empty(most_keys, np.uint32)
+    seen = np.zeros(1 << bits - 6, np.uint64)
+    count = found = signed(0)
     for row in range(len(disguises)):
         string = cells[bounds[row] : bounds[row + 1]]
         for family in range(len(plan) if len(string) else 0):
             extractor, size, reach = plan[family, 0], plan[family, 1], plan[family, 2]
-            found = _extract(extractor, size, string, reach, disguises[row], keys, spans)
-            first, salt = count, _U(plan[family, 3])
-            for at in range(found):
-                mixed = (keys[at] ^ salt) * _MIX_1
-                index = (mixed ^ mixed >> _U(32)) * _MIX_2 >> _U(64 - bits)
-                byte, bit = index >> _U(3), _U(1) << (index & _U(7))
-                is_new = seen[byte] & bit == 0
-                seen[byte] |= bit
-                indices[_U(count)] = index
-                if trace and is_new:
-                    traces[count, 0], traces[count, 3] = extractor, keys[at] & _U(255)
-                    span = min(at, longest)
-                    traces[count, 1], traces[count, 2] = spans[span, 0], spans[span, 1]
-                count += is_new
+            found = _extract(extractor, size, string, reach, disguises[row], found, keys, None)
+            _hash(keys, found, plan[family, 3], bits, hashes)
+            first, count = count, _append_distinct(hashes, found, seen, indices, count)
             value = weights[family] / math.sqrt(count - first + _PHANTOM_FEATURES)
-            for entry in range(_U(first), _U(count)):
+            for entry in range(unsigned(first), unsigned(count)):
                 values[entry] = value
-                seen[indices[entry] >> _U(3)] = 0
         starts[row + 1] = count
-    return starts, indices[:count], values[:count], traces[:count]
+    return starts, indices[:count], values[:count]
+
+
+@kernel
+def _measure(bounds: Integers, plan: Integers) -> tuple[int, int]:
+    """Return enough room for all entries and one more, and for the keys of any one family."""
+    room, longest = 1, 0
+    for row in range(len(bounds) - 1):
+        length = bounds[row + 1] - bounds[row]
+        longest = max(longest, length)
+        for family in range(len(plan)):
+            if plan[family, 0] < ex.TEXT_OUTLINE:
+                room += min(length, plan[family, 2])
+            else:
+                room += min(_KEYS_PER_CELL * length, _MOST_ASPECTS)
+    return room, _KEYS_PER_CELL * longest
+
+
+@kernel
+def _hash(keys: Integers, found: int, salt: int, bits: int, hashes: Integers) -> None:
+    for at in range(found):
+        mixed = (keys[at] ^ unsigned(salt)) * _MIX_1
+        hashes[at] = (mixed ^ mixed >> unsigned(32)) * _MIX_2 >> unsigned(64 - bits)
+
+
+@kernel
+def _append_distinct(
+    hashes: Integers, found: int, seen: Integers, indices: Integers, count: int
+) -> int:
+    """Append each hash once. `seen` has a bit for every index, and is clear before and after."""
+    for at in range(found):
+        index = hashes[at]
+        word, bit = seen[index >> unsigned(6)], unsigned(1) << (index & unsigned(63))
+        seen[index >> unsigned(6)] = word | bit
+        indices[unsigned(count)] = index
+        count += word & bit == 0
+    for at in range(found):
+        seen[hashes[at] >> unsigned(6)] = 0
+    return count
 
 
 @kernel
@@ -146,8 +170,9 @@ def _extract(
     string: Integers,
     reach: int,
     disguises: int,
+    found_before: int,
     keys: Integers,
-    spans: Integers,
+    spans: ex.Spans,
 ) -> int:
     if extractor == ex.TEXT_OUTLINE:
         return ex.text_outline(string, keys)
@@ -156,9 +181,10 @@ def _extract(
     if extractor == ex.DISGUISE:
         return ex.set_bits(disguises, keys)
     cells = string[:reach]
-    if extractor <= ex.WORD_PAIRS:
-        count = ex.words(cells, keys, spans)
-        return count if extractor == ex.WORDS else ex.pair_up(count, keys, spans)
+    if extractor == ex.WORDS:
+        return ex.words(cells, keys, spans)
+    if extractor == ex.WORD_PAIRS:
+        return ex.pair_up(found_before, keys, spans)
     if extractor <= ex.LETTERS_NO_DIGITS:
         return ex.letters(cells, size, extractor == ex.LETTERS, keys, spans)
     return ex.shapes(cells, size, extractor == ex.SHAPE_RUNS, keys, spans)

@@ -17,6 +17,7 @@ MAX_NAME_CHARS = 256
 MAX_SIZE = 1e14
 
 _WEIGHT_BESIDE_TEXT = 0.3
+_SMALLEST_BAG = 16
 _CACHED_NAMES = 16_384
 
 Entry = tuple[str, float]
@@ -26,6 +27,7 @@ def entries(values: Mapping[Any, Any], beside_text: bool) -> list[Entry]:
     """Return the features of one event's values, by name.
 
     Alone, a number stays as it is. Beside text it becomes a range, or it would swamp the rest.
+    Many values that are all 1 are a bag of words, which is scaled to a fixed length.
     """
     found = []
     for key, value in values.items():
@@ -42,8 +44,11 @@ def entries(values: Mapping[Any, Any], beside_text: bool) -> list[Entry]:
     del found[MAX_VALUES:]
     if beside_text:
         weight = _WEIGHT_BESIDE_TEXT / math.sqrt(len(found) + 3)
-        return [(name, weight) for name, _ in found]
-    return found
+    elif len(found) > _SMALLEST_BAG and all(value == 1 for _, value in found):
+        weight = math.sqrt(_SMALLEST_BAG / len(found))
+    else:
+        return found
+    return [(name, weight) for name, _ in found]
 
 
 def value_rows(events: Sequence[list[Entry]], spec: FeatureSpec) -> Rows:
