@@ -1,0 +1,1 @@
+"""Test-then-train accuracy of `driftline replay` beside Vowpal Wabbit and River."""
