@@ -11,9 +11,9 @@ from driftline.jit import kernel
 from driftline.models.state import State, read, require
 from driftline.rows import Floats, Integers, Mask
 
-_MEMORY = 0.997
+_MEMORY = 0.999
 # Curvature that is assumed before any is seen. It bounds the steps on a young or easy stream.
-_PRIOR = 5.0
+_SCALE_PRIOR, _OFFSET_PRIOR = 10.0, 5.0
 _LARGEST_CURVATURE = 10.0
 _LARGEST_SCALE_STEP = 0.1
 _SCALE_RANGE = (1e-3, 1e3)
@@ -89,11 +89,12 @@ def _learn(table: Floats, scores: Floats, targets: Integers, samples: Mask, offs
             square += chance * gap * gap
             curvature = _MEMORY * table[1 + k, _CURVATURE] + chance * (1.0 - chance)
             table[1 + k, _CURVATURE] = curvature
-            table[1 + k, _VALUE] += offsets * ((k == target) - chance) / (_PRIOR + curvature)
+            table[1 + k, _VALUE] += offsets * ((k == target) - chance) / (_OFFSET_PRIOR + curvature)
 
         # The scale moves by a bounded ratio: it stays positive, and no outlier can wreck it.
         variance = min(max(square - slope * slope, 0.0), _LARGEST_CURVATURE)
         curvature = _MEMORY * table[0, _CURVATURE] + variance
-        step = min(max(-slope / (_PRIOR + curvature), -_LARGEST_SCALE_STEP), _LARGEST_SCALE_STEP)
+        step = -slope / (_SCALE_PRIOR + curvature)
+        step = min(max(step, -_LARGEST_SCALE_STEP), _LARGEST_SCALE_STEP)
         table[0, _CURVATURE] = curvature
         table[0, _VALUE] = min(max(table[0, _VALUE] * (1 + step), _SCALE_RANGE[0]), _SCALE_RANGE[1])

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from driftline.jit import kernel
+from driftline.models.prefetch import prefetch
 from driftline.models.solver import LARGEST_UNIT, LOGITS_PER_FIT, Solver
 from driftline.models.spec import ModelSpec
 from driftline.models.state import (
@@ -24,6 +25,8 @@ _CONSTANT = 0.3
 _LEAST_EVIDENCE, _MOST_EVIDENCE = 1e-30, 1e38
 # An error counts for at most this many standard deviations, so no weight can overflow.
 _LARGEST_SURPRISE = 100.0
+# The table is larger than the cache, so rows are asked for this many entries before their turn.
+_LOOKAHEAD = 64
 
 
 class DiagonalSolver(Solver):
@@ -102,7 +105,8 @@ def _learn(
     for row in range(len(targets)):
         features = indices[starts[row] : starts[row + 1]]
         amounts = values[starts[row] : starts[row + 1]]
-        spread = _gather(table, features, amounts, ridge * unit, gains, fits)
+        ahead = indices[starts[row] + _LOOKAHEAD :]
+        spread = _gather(table, features, amounts, ahead, ridge * unit, gains, fits)
         for k in range(n_classes):
             fits[1 + k] += _CONSTANT * intercept[1 + k]
             scores[row, k] = LOGITS_PER_FIT * fits[1 + k]
@@ -131,11 +135,14 @@ def _learn(
 
 @kernel
 def _gather(
-    table: Floats, features: Integers, values: Floats, ridge: float, gains: Floats, fits: Floats
-) -> float:
+    table: Floats, features: Integers, values: Floats, ahead: Integers,
+    ridge: float, gains: Floats, fits: Floats,
+) -> float:  # fmt: skip
     """Fill in each entry's gain and each class's fit, and return the sum of gain times value."""
     spread = first = second = 0.0
     for entry in range(len(features)):
+        if entry < len(ahead):
+            prefetch(table, ahead[entry])
         feature, value = features[entry], np.float64(values[entry])
         gain = value / (ridge + table[feature, 0])
         gains[entry] = gain

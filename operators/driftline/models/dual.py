@@ -66,10 +66,12 @@ class DualSolver(Solver):
             "dual.indices": window.indices.copy(),
             "dual.values": window.values.copy(),
             "dual.targets": np.array(self._targets, np.int32),
+            "dual.classes": np.array([len(self._mix) - 1], np.int64),
             "dual.steps": np.array([self._steps], np.int64),
         }
 
     def load(self, state: State, n_classes: int) -> None:
+        read(state, "dual.classes", np.int64, (1,), n_classes, n_classes)
         targets = read(state, "dual.targets", np.int32, (None,), 0, n_classes - 1)
         indices = read(state, "dual.indices", np.uint32, (None,), 0, len(self._scratch) - 1)
         values = read(state, "dual.values", np.float64, indices.shape, -1e30, 1e30)

@@ -61,13 +61,13 @@ class FullSolver(Solver):
     def learn(self, rows: Rows, targets: Integers) -> Floats:
         rows = in_float64(rows)
         scores = np.empty((len(targets), len(self._weights)))
-        row = 0
+        row = scored = 0
         while True:
             stop_at_new = len(self._features) < FULL_LIMIT
             row = _learn(
                 self._features, self._mean, self._scatter, self._factor, self._weights,
                 self._rule, self._clock, self._beta, self._ridge,
-                rows.starts, rows.indices, rows.values, targets, scores, row, stop_at_new,
+                rows.starts, rows.indices, rows.values, targets, scores, row, scored, stop_at_new,
             )  # fmt: skip
             if row == len(targets):
                 return scores
@@ -76,6 +76,7 @@ class FullSolver(Solver):
             if len(new) > room and self._limit == AUTO_LIMIT:
                 return scores[:row]
             self._admit(new[:room])
+            scored = row + 1
 
     def knows(self, indices: Integers) -> Mask:
         return np.isin(indices, self._features)
@@ -152,26 +153,27 @@ def _learn(
     features: Integers, mean: Floats, scatter: Floats, factor: Floats, weights: Floats,
     rule: Floats, clock: Floats, beta: float, ridge: float,
     starts: Integers, indices: Integers, values: Floats, targets: Integers, scores: Floats,
-    first: int, stop_at_new: bool,
+    first: int, scored: int, stop_at_new: bool,
 ) -> int:  # fmt: skip
-    """Return the first row that is left for later, as it needs a place for a new feature."""
+    """Stop at a row that is scored, but needs a place for a new feature to be learned."""
     n_classes, size = weights.shape
     centred = np.empty(size + n_classes)
     errors = np.empty(n_classes)
     for row in range(first, len(targets)):
         start, stop = starts[row], starts[row + 1]
         all_known = _fill(centred[:size], features, indices[start:stop], values[start:stop])
-        if targets[row] >= 0 and stop_at_new and not all_known:
-            return row
         for k in range(n_classes):
             centred[size + k] = k == targets[row]
         add_multiple(centred, -1.0, mean)
         for k in range(n_classes):
             errors[k] = dot(weights[k], centred)
-        for k in range(n_classes):
-            scores[row, k] = dot(errors, rule[k]) + rule[k, n_classes]
+        if row >= scored:
+            for k in range(n_classes):
+                scores[row, k] = dot(errors, rule[k]) + rule[k, n_classes]
         if targets[row] < 0:
             continue
+        if stop_at_new and not all_known:
+            return row
 
         wild = False
         for k in range(n_classes):

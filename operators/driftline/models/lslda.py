@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
+from river import base
+
 from driftline.models.classifier import LearnerClassifier
 from driftline.models.full import FULL_LIMIT, TOO_MANY_FEATURES
 from driftline.models.spec import DEFAULT_BETA, DEFAULT_RIDGE, ModelSpec
 from driftline.models.vocabulary import Event, checked, frame_events
 
 
-class LSLDA(LearnerClassifier):
+class LSLDA(LearnerClassifier, base.SupervisedTransformer, base.MiniBatchSupervisedTransformer):  # type: ignore[misc]
     """Least-squares LDA that learns one event at a time and forgets old ones.
 
     It tracks the ridge regression of one-hot labels on the features, with older events weighted
     down. New features and new labels may appear at any time, and a missing feature counts as 0.
+    In front of another estimator it acts as a supervised projection.
 
     Parameters
     ----------
@@ -43,7 +46,7 @@ class LSLDA(LearnerClassifier):
 
     >>> from river import datasets, evaluate, metrics
     >>> evaluate.progressive_val_score(datasets.ImageSegments(), LSLDA(), metrics.Accuracy())
-    Accuracy: 90.60%
+    Accuracy: 90.56%
 
     References
     ----------

@@ -1,0 +1,64 @@
+"""What `learn_one` costs, beside River's SoftmaxRegression: python -m benchmarks.learn_one DATA."""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+from river import linear_model
+
+from benchmarks.papers.common import dense_events, print_table, read_events, trained
+from driftline import IIS, LSLDA, IISClassifier
+
+MODELS = {
+    "River SoftmaxRegression": linear_model.SoftmaxRegression(),
+    **{f"LSLDA {solver}": LSLDA(solver=solver) for solver in ("full", "diagonal", "dual")},
+    **{f"IIS {solver}": IIS(solver=solver) for solver in ("exact", "iterative")},
+    **{
+        f"IISClassifier {solver}": IISClassifier(solver=solver) for solver in ("exact", "iterative")
+    },
+}
+# Enough to fill the window of `dual`. A timed stretch spans two of its restarts.
+WARM_UP, STRETCH, REPEATS = 1280, 256, 3
+
+
+def microseconds(model, events, labels):
+    """Return the CPU time an event, over the quickest of the stretches that end a stream."""
+    timed = len(events) - REPEATS * STRETCH
+    trained(model, events[:timed], labels[:timed])
+    times = []
+    for start in range(timed, len(events), STRETCH):
+        started = time.process_time()
+        trained(model, events[start : start + STRETCH], labels[start : start + STRETCH])
+        times.append(time.process_time() - started)
+    return round(min(times) / STRETCH * 1e6)
+
+
+def gaussians(features, classes):
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=WARM_UP + REPEATS * STRETCH)
+    return dense_events(rng.normal(rng.normal(size=(classes, features))[y])), y.tolist()
+
+
+def print_costs(title, streams):
+    rows = [
+        [name, *(microseconds(model.clone(), *stream) for stream in streams.values())]
+        for name, model in MODELS.items()
+    ]
+    print_table([title, *streams], rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with pendigits.jsonl.gz")
+    digits = 4 * read_events(parser.parse_args().data, "pendigits")
+    events, labels = [e["features"] for e in digits], [e["label"] for e in digits]
+    print("CPU microseconds for one call of learn_one\n")
+    by_age = {f"{seen:,}": (events[:seen], labels[:seen]) for seen in (4000, 40_000)}
+    print_costs("pendigits, by events seen", by_age)
+    print_costs("4 classes, by features", {n: gaussians(n, 4) for n in (4, 16, 64, 256)})
+    print_costs("16 features, by classes", {n: gaussians(16, n) for n in (2, 8, 32)})
+
+
+if __name__ == "__main__":
+    main()
