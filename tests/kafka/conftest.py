@@ -6,7 +6,7 @@ import pytest
 from kafka import KafkaAdminClient
 
 from driftline.kafka.connection import CLIENTS, Connection
-from tests.support.clients import Clients
+from tests.support.clients import Clients, numbered
 
 
 @pytest.fixture(params=CLIENTS)
@@ -18,6 +18,15 @@ def client(request):
 def clients(broker, client):
     with Clients(Connection(broker, client)) as opened:
         yield opened
+
+
+@pytest.fixture
+def trimmed(clients, unique):
+    """The one partition of the topic `unique`. It has offsets 5 to 9 left."""
+    [partition] = clients.topic(unique)
+    clients.write(unique, numbered(10))
+    clients.admin.delete_records(partition, 5)
+    return partition
 
 
 @pytest.fixture(scope="session")

@@ -85,15 +85,12 @@ def test_an_empty_partition_gets_a_position(clients, unique):
 
 
 @pytest.mark.parametrize("offset", [2, 99], ids=["aged out", "past the end"])
-def test_a_position_out_of_range_resets_to_the_earliest(clients, unique, offset):
-    [partition] = clients.topic(unique)
-    clients.write(unique, numbered(10))
-    clients.admin.delete_records(partition, 6)
+def test_a_position_out_of_range_resets_to_the_earliest(clients, unique, trimmed, offset):
     consumer = clients.consumer(unique, unique)
-    share_out([consumer], [partition])
-    consumer.seek({partition: offset})
-    assert consume(consumer, 4).offsets == [6, 7, 8, 9]
-    assert consumer.positions() == {partition: 10}
+    share_out([consumer], [trimmed])
+    consumer.seek({trimmed: offset})
+    assert consume(consumer, 5).offsets == [5, 6, 7, 8, 9]
+    assert consumer.positions() == {trimmed: 10}
 
 
 def test_a_seek_right_after_the_assignment_beats_the_commit(clients, unique):

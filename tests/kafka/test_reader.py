@@ -52,10 +52,7 @@ def test_one_poll_holds_a_few_megabytes_at_most(clients, unique):
 
 
 @pytest.mark.parametrize("offset", [2, 11], ids=["trimmed", "past the end"])
-def test_a_position_out_of_range_raises_until_the_next_seek(clients, unique, offset):
-    [partition] = clients.topic(unique)
-    clients.write(unique, numbered(10))
-    clients.admin.delete_records(partition, 5)
+def test_a_position_out_of_range_raises_until_the_next_seek(clients, unique, trimmed, offset):
     reader = clients.reader(unique, offset)
     with pytest.raises(OutOfRange, match=f"{unique}' at offset {offset}"):
         read(reader, 1)

@@ -1,5 +1,6 @@
 import logging
 import time
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -77,6 +78,20 @@ def test_a_refusal_is_heard_even_if_the_hang_up_comes_with_it(secured_broker, mo
     monkeypatch.setattr(KafkaTCPTransport, "_sock_recv", slowly(KafkaTCPTransport._sock_recv))
     connection = secured_broker.connection("SASL", sasl_mechanism="PLAIN", sasl_password=WRONG)
     assert "the password" in refused(connection)
+
+
+def test_a_password_that_changes_later_is_not_taken_for_an_outage(secured_broker, client, unique):
+    secured_broker.set_password(unique, PASSWORD)
+    cluster = connect(secured_broker.connection("SASL", unique, client=client))
+    cluster.admin().close()
+    secured_broker.set_password(unique, WRONG)
+    consumer = cluster.consumer(unique, [unique], session_timeout=3, headers=False)
+    with closing(consumer), pytest.raises(Forbidden, match="the password"):
+        consume(consumer, 1)
+    with closing(cluster.producer()) as producer:
+        producer.send(unique, b"refused")
+        with pytest.raises(DeliveryError, match="the password"):
+            producer.confirm(20)
 
 
 def test_a_broker_with_an_untrusted_certificate_is_refused(secured_broker, client):

@@ -1,6 +1,6 @@
 """A real broker with TLS, mutual TLS, SASL and ACLs."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 import trustme
 from cryptography.hazmat.primitives import serialization
@@ -16,7 +16,8 @@ from kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
-from driftline.kafka.connection import Connection
+from driftline.kafka.client import Forbidden
+from driftline.kafka.connection import Connection, connect
 from tests.support.broker import LocalKafka
 from tests.support.waiting import free_port, wait_until
 
@@ -54,15 +55,25 @@ class SecuredKafka(LocalKafka):
 
     def start(self):
         super().start()
+        for user in ("root", "limited"):
+            self.set_password(user, PASSWORD)
+        return self
+
+    def set_password(self, user, password):
+        """Add a user of SCRAM or change one, and wait until the broker checks it."""
         with closing(KafkaAdminClient(bootstrap_servers=self.address)) as admin:
             for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
-                admin.alter_user_scram_credentials(
-                    [
-                        UserScramCredentialUpsertion(user, mechanism, PASSWORD, iterations=4096)
-                        for user in ("root", "limited")
-                    ]
+                credential = UserScramCredentialUpsertion(
+                    user, mechanism, password, iterations=4096
                 )
-        return self
+                admin.alter_user_scram_credentials([credential])
+
+        def accepted():
+            with suppress(Forbidden):
+                connect(self.connection("SASL", user, sasl_password=password)).admin().close()
+                return True
+
+        wait_until(accepted, "the broker to know a password")
 
     def options(self, listener, user="root", mechanism="SCRAM-SHA-512"):
         """Return the fields of a `Connection` to "TLS", "MUTUAL", "SASL_SSL" or "SASL".
