@@ -114,7 +114,7 @@ def shapes(cells: Integers, size: int, runs: bool, keys: Integers, spans: Spans)
 def text_outline(cells: Integers, keys: Integers) -> int:
     """The aspects of a text."""
     keys[0] = cells[1] >> SHAPE_SHIFT << 8
-    keys[1] = cells[-2] >> SHAPE_SHIFT << 8 | 1
+    keys[1] = cells[-2 if cells[-1] >> SHAPE_SHIFT == EDGE else -1] >> SHAPE_SHIFT << 8 | 1
     keys[2] = _bucket(len(cells) - 2) << 8 | 2
     return 3
 

@@ -26,7 +26,8 @@ from driftline.rows import Integers
 DISGUISES = ("look-alike letters", "invisible characters in a word", "percent-encoded letters")
 _LOOK_ALIKE, _SPLIT_WORD, _ESCAPED_LETTER = 1, 2, 4
 
-_EDGE_CELL = EDGE << SHAPE_SHIFT | ord(" ")
+_EDGE_CELL = EDGE << SHAPE_SHIFT | SPACE
+_INVISIBLE_EDGE_CELL = INVISIBLE << SHAPE_SHIFT | SPACE  # Closes a string that ends unseen.
 _PERCENT = ord("%")
 _INVISIBLE_PLANE = 14
 
@@ -85,10 +86,10 @@ def _fold_string(
     cells[count], origins[count] = _EDGE_CELL, 0
     count += 1
     at = disguises = signed(0)
-    previous, split_at = signed(EDGE), -1
+    previous, hidden_at = signed(EDGE), -1
     while at < len(codes) and count < limit:
         code, origin = signed(codes[at]), at
-        if _is_plain(code) and count != split_at:
+        if _is_plain(code) and count != hidden_at:
             stop = min(len(codes), at + limit - count)
             while at < stop and _is_plain(codes[unsigned(at)]):
                 cells[unsigned(count)], origins[unsigned(count)] = table[codes[unsigned(at)], 0], at
@@ -104,8 +105,8 @@ def _fold_string(
             cell = table[code, part] if code < TABLE_SIZE else _beyond_table(code, part)
             shape = cell >> SHAPE_SHIFT
             if shape <= ACCENT:
-                if shape == INVISIBLE and previous >= DIGIT:
-                    split_at = count
+                if shape == INVISIBLE:
+                    hidden_at = count
                 break
             if _is_blank(shape) and _is_blank(previous):
                 if shape == NEWLINE:
@@ -113,11 +114,11 @@ def _fold_string(
                 continue
             if cell & IMITATION:
                 disguises |= _LOOK_ALIKE
-            if count == split_at and shape >= DIGIT:
+            if count == hidden_at and previous >= DIGIT and shape >= DIGIT:
                 disguises |= _SPLIT_WORD
             cells[count], origins[count], previous = cell, origin, shape
             count += 1
-    cells[count], origins[count] = _EDGE_CELL, at
+    cells[count], origins[count] = _INVISIBLE_EDGE_CELL if count == hidden_at else _EDGE_CELL, at
     return count + 1, disguises
 
 

@@ -8,12 +8,13 @@ from driftline.features.scanner import Family, Recipe
 
 TEXT = Recipe(
     (
-        Family("words", ex.WORDS, 0.8, reach=10_240),
+        Family("words", ex.WORDS, 0.9, reach=10_240, damping=40),
         Family("opening words", ex.WORDS, 0.35, reach=64),
         Family("3 letters", ex.LETTERS_NO_DIGITS, 0.6, reach=1_024, size=3),
         Family("5 letters", ex.LETTERS_NO_DIGITS, 0.65, reach=2_048, size=5),
         Family("shapes", ex.SHAPES, 0.35, reach=1_024, size=4),
-        Family("outline", ex.TEXT_OUTLINE, 0.55),
+        Family("single shapes", ex.SHAPES, 0.25, reach=1_024, size=1),
+        Family("outline", ex.TEXT_OUTLINE, 0.65),
         Family("disguises", ex.DISGUISE, 0.4),
     )
 )

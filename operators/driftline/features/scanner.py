@@ -14,9 +14,6 @@ from driftline.features.spec import FeatureSpec
 from driftline.jit import kernel
 from driftline.rows import Floats, Integers, Rows
 
-# Counted on top of a family's features, so that those of a very short string do not loom large.
-_PHANTOM_FEATURES = 3
-
 # Bounds for outlines. The other extractors give at most one key for each cell.
 _KEYS_PER_CELL = 3
 _MOST_ASPECTS = 72
@@ -25,13 +22,18 @@ _MIX_1, _MIX_2 = unsigned(0x9E3779B97F4A7C15), unsigned(0xD6E8FEB86659FD93)
 
 
 class Family(NamedTuple):
-    """What one extractor finds in the first `reach` cells. Families of one name share indices."""
+    """What one extractor finds in the first `reach` cells. Families of one name share indices.
+
+    Each of its n different features has the value `weight / sqrt(n + damping)`. The damping keeps
+    the few features of a short string from looming large.
+    """
 
     name: str
     extractor: int
     weight: float
     reach: int = 0
     size: int = 0
+    damping: int = 3
 
 
 class Recipe(NamedTuple):
@@ -61,7 +63,7 @@ class Scanner:
     def __init__(self, recipe: Recipe, spec: FeatureSpec) -> None:
         self._recipe, self._bits = recipe, spec.bits
         self._reach = max(family.reach for family in recipe.families)
-        self._weights = np.array([family.weight for family in recipe.families])
+        self._weights = np.array([(f.weight, f.damping) for f in recipe.families])
         self._plan = np.array(
             [
                 (f.extractor, f.size, f.reach, stable_hash(f.name, spec.seed))
@@ -118,7 +120,7 @@ def _scan(
             found = _extract(extractor, size, string, reach, disguises[row], found, keys, None)
             _hash(keys, found, plan[family, 3], bits, hashes)
             first, count = count, _append_distinct(hashes, found, seen, indices, count)
-            value = weights[family] / math.sqrt(count - first + _PHANTOM_FEATURES)
+            value = weights[family, 0] / math.sqrt(count - first + weights[family, 1])
             for entry in range(unsigned(first), unsigned(count)):
                 values[entry] = value
         starts[row + 1] = count
