@@ -1,0 +1,59 @@
+PYTHON ?= python3
+PROMETHEUS ?= http://127.0.0.1:9090
+GRAFANA ?= http://127.0.0.1:3000
+BIN := .venv/bin
+
+.PHONY: help demo test test-kafka test-alerts lint format ci stack smoke bench
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+
+demo: .venv/has-package ## Watch a model learn, meet drift and recover; needs no broker
+	$(BIN)/driftline demo
+
+stack: .venv/has-package ## Run Kafka, the demo feed, workers and Prometheus without Docker
+	@exec $(BIN)/python deploy/stack.py $(OPTIONS)
+
+smoke: ## Check a running `docker compose up`; add GRAFANA= to check `make stack`
+	@$(PYTHON) deploy/smoke.py --prometheus '$(PROMETHEUS)' --grafana '$(GRAFANA)'
+
+test: .venv/has-test ## Run every test; those that lack a program are skipped, and say which
+	$(BIN)/pytest
+
+test-kafka: .venv/has-test ## Run the tests that use a real broker
+	$(BIN)/pytest -m kafka
+
+test-alerts: .venv/has-test ## Check and test the Prometheus rules
+	$(BIN)/pytest tests/deploy/test_alerts.py
+
+lint: .venv/has-test .venv/has-lint ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/has-lint ## Format the code and sort its imports
+	$(BIN)/ruff check --select I --fix .
+	$(BIN)/ruff format .
+
+ci: export CI := true
+ci: lint test ## Run all that CI runs: lint, then every test, with none skipped for a lacking program
+
+bench: .venv/has-bench ## Measure accuracy and speed beside other tools: make bench DATA=FOLDER
+	$(BIN)/python -m benchmarks $(DATA)
+
+# One pip at a time.
+.NOTPARALLEL:
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Driftline needs Python 3.11 or newer. Name one: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-package: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+# The stem is an extra of pyproject.toml.
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@ .venv/has-package

@@ -1,0 +1,24 @@
+# docker build --file deploy/Dockerfile --tag driftline .
+FROM python:3.11-slim
+
+COPY . /src
+RUN python -m venv /opt/driftline \
+    && /opt/driftline/bin/pip install --no-cache-dir "/src[fast]" \
+    && install /src/deploy/image/entrypoint /src/deploy/image/probe /opt/driftline/bin
+RUN NUMBA_CACHE_DIR=/opt/driftline/kernels \
+    /opt/driftline/bin/python /src/deploy/image/compile_kernels.py
+
+# The late-label buffer is an SQLite temporary file. It can be large, so keep /var/tmp on a disk.
+ENV PATH=/opt/driftline/bin:$PATH \
+    NUMBA_CACHE_DIR=/tmp/kernels \
+    SQLITE_TMPDIR=/var/tmp \
+    DRIFTLINE_METRICS_HOST=0.0.0.0 \
+    DRIFTLINE_METRICS_PORT=9108
+
+# Nothing belongs to this id, so any other works as well.
+USER 10001:10001
+WORKDIR /var/tmp
+EXPOSE 9108
+HEALTHCHECK CMD ["probe", "/healthz"]
+ENTRYPOINT ["entrypoint"]
+CMD ["worker"]

@@ -1,0 +1,41 @@
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.conftest import go_without
+from tests.deploy.image import Image
+from tests.support.prometheus import ROOT
+
+
+@pytest.fixture(scope="session")
+def compose(tmp_path_factory):
+    """`compose(NAME=value, ...)` returns the services that Compose would run with that .env."""
+    command = find_compose()
+    env_file = tmp_path_factory.mktemp("compose") / ".env"
+    shell = {k: v for k, v in os.environ.items() if not k.startswith(("DRIFTLINE_", "COMPOSE_"))}
+
+    def services(**variables):
+        env_file.write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
+        arguments = [*command, "--env-file", env_file, "config", "--format", "json"]
+        result = subprocess.run(arguments, cwd=ROOT, env=shell, capture_output=True, text=True)
+        assert (result.returncode, result.stderr) == (0, "")
+        return json.loads(result.stdout)["services"]
+
+    return services
+
+
+@pytest.fixture(scope="session")
+def image(tmp_path_factory):
+    return Image.build(tmp_path_factory.mktemp("image"))
+
+
+def find_compose():
+    for command in (["docker", "compose"], ["docker-compose"]):
+        if shutil.which(command[0]):
+            version = subprocess.run([*command, "version", "--short"], capture_output=True)
+            if version.returncode == 0 and not version.stdout.startswith(b"1."):
+                return command
+    return go_without("This test needs Docker Compose 2.27 or newer, but no Docker engine")

@@ -1,0 +1,130 @@
+"""The image's install steps, and the compose services' commands and environment, without Docker."""
+
+import json
+import re
+import shutil
+import signal
+import stat
+from contextlib import ExitStack
+
+import pytest
+
+from tests.conftest import go_without
+from tests.deploy.image import Container, argument_of, check, copy_context
+from tests.support.pipeline import Pipeline
+from tests.support.waiting import free_port, wait_until
+
+
+@pytest.fixture(scope="module")
+def kafka(compose, local_kafka, tmp_path_factory):
+    """A broker with the `kafka` service's settings. `published` is its address for the host."""
+    kafka = local_kafka(tmp_path_factory.mktemp("kafka"))
+    ports = {"19092": kafka.port, "9093": kafka.port + 1, "9092": free_port()}
+    kafka.published = f"127.0.0.1:{ports['9092']}"
+    for name, value in compose()["kafka"]["environment"].items():
+        setting = name.removeprefix("KAFKA_").lower().replace("_", ".")
+        kafka.settings[setting] = re.sub(
+            r"[\w.]+:(\d+)", lambda at: f"127.0.0.1:{ports[at[1]]}", value
+        )
+    kafka.settings["log.dirs"] = kafka.folder / "logs"
+    with kafka:
+        yield kafka
+
+
+@pytest.fixture
+def up(image, kafka):
+    """`up(service, count)` starts containers, and waits for their health checks."""
+    with ExitStack() as running:
+
+        def up(service, count=1):
+            service = json.loads(json.dumps(service).replace("kafka:19092", kafka.address))
+            containers = [Container(image, service.get("environment")) for _ in range(count)]
+            for container in containers:
+                running.callback(container.start(service["command"]).kill)
+            health_check = service["healthcheck"]["test"]
+            wait_until(lambda: all(c.passes(health_check) for c in containers), "health", 120, 0.5)
+            return containers
+
+        yield up
+
+
+def kernels_in(folder):
+    return {path.name for path in folder.rglob("*.nbc")}
+
+
+def test_the_demo_services_learn_without_compiling_and_stop_within_the_grace_period(
+    compose, image, up
+):
+    services = compose()
+    up(services["feed"])
+    workers = up(services["worker"], 2)
+
+    def is_learning():
+        status = json.loads(workers[0].execute("driftline", "status", "--json").stdout)
+        return len(status["workers"]) == 2 and status["learned"] > 200
+
+    wait_until(is_learning, "both workers to join and learn", 60)
+    for worker in workers:
+        assert worker.passes(["CMD", *json.loads(argument_of("HEALTHCHECK").removeprefix("CMD"))])
+        assert not worker.passes(["CMD", "probe", "/no-such-page"])
+        worker.process.send_signal(signal.SIGTERM)
+    for worker in workers:
+        assert worker.process.wait(30) == 0, worker.log
+        assert kernels_in(worker.root / "tmp") == kernels_in(image.installed) != set()
+        assert "does not answer" in worker.execute("probe", "/healthz").stderr
+
+
+def test_variables_attach_the_worker_to_a_users_topic_fields_and_client(
+    compose, kafka, up, unique, tmp_path
+):
+    with Pipeline(kafka.published, unique, tmp_path) as pipeline:
+        services = compose(
+            DRIFTLINE_BOOTSTRAP=kafka.published,
+            DRIFTLINE_INPUT=pipeline.input,
+            DRIFTLINE_NAME=unique,
+            DRIFTLINE_FIELD="text=body label=meta.verdict",
+            DRIFTLINE_CLIENT="librdkafka",
+        )
+        up(services["worker"])
+        mail = [("lunch at noon", "ham"), ("claim your prize", "spam")] * 10
+        pipeline.send({"body": text, "meta": {"verdict": label}} for text, label in mail)
+        [served] = pipeline.probe([{"id": "new", "body": "claim your prize"}])
+    assert served["prediction"] == "spam"
+
+
+def test_any_user_id_can_read_the_installation_and_its_kernels(image):
+    for path in image.installed.rglob("*"):
+        mode = path.lstat().st_mode
+        assert mode & stat.S_IROTH, path
+        assert bool(mode & stat.S_IXOTH) == bool(mode & stat.S_IXUSR), path
+
+
+def test_a_container_that_cannot_keep_the_kernels_still_starts(image):
+    container = Container(image)
+    (container.root / "tmp").rmdir()
+    assert "version" in container.run("--version")
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout_demo_and_replay_run(image, source, tmp_path):
+    project, container = tmp_path / "project", Container(image)
+    copy_context(project)
+    pip = [image.installed / "bin" / "pip", "--quiet"]
+    if source == "wheel":
+        check([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, project])
+        [requirement] = tmp_path.glob("*.whl")
+    else:
+        if not shutil.which("git"):
+            go_without("This test needs git")
+        git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+        for step in ("init", "add .", "commit --no-gpg-sign --message Import"):
+            check([*git, *step.split()], cwd=project)
+        requirement = f"git+{project.as_uri()}"
+    # The image's environment lends its dependencies, none of which is a test tool.
+    check([*pip, "install", "--force-reinstall", "--no-deps", requirement], umask=0o022)
+    shutil.rmtree(project)
+
+    demo = json.loads(container.run("demo", "--json", "--output", "events.jsonl"))
+    replay = json.loads(container.run("replay", "--json", "events.jsonl"))
+    assert replay["learned"] == demo["learned"] == 30_000
+    assert replay["accuracy"] == demo["accuracy"] > 0.9
