@@ -1,5 +1,7 @@
 """`driftline worker`."""
 
+import logging
+import os
 import signal
 import sys
 import threading
@@ -11,12 +13,17 @@ from driftline.cli import options
 from driftline.cli.cluster_options import pipeline_options
 from driftline.cli.options import Number, option
 from driftline.cli.terminal import start_logging
+from driftline.errors import DriftlineError, SettingsError
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 from driftline.pipeline.fields import EventFormat
 
 if TYPE_CHECKING:
     from driftline.pipeline.settings import Choices
+
+log = logging.getLogger(__name__)
+
+_STOP_SECONDS = 20
 
 
 @click.command()
@@ -73,19 +80,10 @@ def worker(
 
     Workers with the same --name share the input and one model. SIGTERM stops one cleanly.
     """
-    stop, started = threading.Event(), threading.Event()
-
-    def on_signal(*_: object) -> None:
-        stop.set()
-        if not started.is_set():
-            sys.exit(0)
-
-    signal.signal(signal.SIGTERM, on_signal)
-    signal.signal(signal.SIGINT, on_signal)
+    stop, started = _handle_signals()
     from driftline.runtime.service import WorkerOptions, run_worker
 
     start_logging(log_format, log_level)
-    choices.check()
     worker_options = WorkerOptions(
         names=names,
         inputs=tuple(dict.fromkeys(inputs)),
@@ -98,4 +96,33 @@ def worker(
         metrics_host=metrics_host,
         metrics_port=metrics_port,
     )
-    run_worker(connect(connection), worker_options, stop, started)
+    try:
+        choices.check()
+        run_worker(connect(connection), worker_options, stop, started)
+    except DriftlineError as error:
+        if log_format != "json":
+            raise
+        log.error("%s", error)
+        sys.exit(2 if isinstance(error, SettingsError) else 1)
+
+
+def _handle_signals() -> tuple[threading.Event, threading.Event]:
+    """Return an event that a signal sets, and one to set once the worker has work to finish."""
+    stop, started = threading.Event(), threading.Event()
+
+    def give_up() -> None:
+        log.warning("Exiting, as the broker holds up the stop. Nothing is lost.")
+        os._exit(0)
+
+    def on_signal(*_: object) -> None:
+        if not started.is_set():
+            os._exit(0)  # An exception would be swallowed, with a traceback, inside the compiler.
+        if not stop.is_set():
+            stop.set()
+            deadline = threading.Timer(_STOP_SECONDS, give_up)
+            deadline.daemon = True
+            deadline.start()
+
+    signal.signal(signal.SIGTERM, on_signal)
+    signal.signal(signal.SIGINT, on_signal)
+    return stop, started

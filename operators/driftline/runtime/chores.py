@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 
 from driftline.kafka.client import KafkaError
 from driftline.pipeline.snapshots import DriftEvent, Snapshot
 from driftline.runtime import metric_definitions as m
+from driftline.runtime.background import Background
 from driftline.runtime.clock import Clock, Timer
 from driftline.runtime.metrics import Metrics, Reading
 from driftline.runtime.replica import Replica
@@ -21,6 +22,7 @@ class Chores:
     def __init__(
         self,
         steward: Steward,
+        background: Background,
         replica: Replica,
         topic_ids: Mapping[str, str],
         snapshot_interval: float,
@@ -28,6 +30,7 @@ class Chores:
         clock: Clock,
     ) -> None:
         self._steward = steward
+        self._background = background
         self._replica = replica
         self._topic_ids = topic_ids
         self._metrics = metrics
@@ -38,34 +41,19 @@ class Chores:
         self._complaint = Timer(clock, 60)
         self._announced = 0
         self._is_refreshed = False
-        self._thread = ThreadPoolExecutor(1, "steward")
-        self._running: Future[None] | None = None
 
     def tend(self) -> None:
-        """Start whichever chore is due. Only the copy of the model is made on this thread."""
-        if self._running and not self._running.done():
-            return
-        if self._running:
-            self._running.result()
-        names = self._replica.names
-        if self._has_news() and self._drift_timer.fires():
-            self._start(names.drift, self._announce, list(self._replica.fold.drift_events))
-        elif self._snapshot_timer.fires():
-            self._start(names.snapshots, self._save, self._snapshot_if_moved())
-        elif not self._is_refreshed:
-            self._is_refreshed = True
-            self._start(names.snapshots, self._steward.refresh)
+        """Start whichever chores are due. Only the copy of the model is made on this thread."""
+        if self._background.wait(0):
+            self._start(save=self._snapshot_timer.fires(), announce=self._drift_timer.fires())
 
     def finish(self, timeout: float) -> None:
         """Do the last chores before the worker stops."""
-        names = self._replica.names
-        if self._has_news():
-            self._start(names.drift, self._announce, list(self._replica.fold.drift_events))
-        if wait([self._start(names.snapshots, self._save, self._snapshot_if_moved())], timeout)[1]:
+        deadline = self._clock.monotonic() + timeout
+        if self._background.wait(timeout):
+            self._start(save=True, announce=True)
+        if not self._background.wait(deadline - self._clock.monotonic()):
             log.warning("Stopping without a last snapshot. The log still holds everything.")
-
-    def close(self) -> None:
-        self._thread.shutdown(wait=False, cancel_futures=True)
 
     def readings(self) -> Iterator[Reading]:
         newest = self._steward.newest
@@ -74,9 +62,19 @@ class Chores:
         yield Reading(m.SNAPSHOT_SIZE, newest.size if newest else 0)
         yield Reading(m.SNAPSHOT_LAG, max(0, self._replica.fold.version - covered))
 
-    def _has_news(self) -> bool:
-        events = self._replica.fold.drift_events
-        return bool(events) and events[-1].sequence > self._announced
+    def _start(self, *, save: bool, announce: bool) -> None:
+        """Chores that are due together all run, so that one which keeps failing starves none."""
+        names, events = self._replica.names, self._replica.fold.drift_events
+        due: list[tuple[str, Callable[[], object]]] = []
+        if save:
+            due.append((names.snapshots, partial(self._save, self._snapshot_if_moved())))
+        elif not self._is_refreshed:
+            due.append((names.snapshots, self._steward.refresh))
+        if announce and events and events[-1].sequence > self._announced:
+            due.append((names.drift, partial(self._announce, list(events))))
+        self._is_refreshed = True
+        if due:
+            self._background.start(partial(self._attempt, due))
 
     def _snapshot_if_moved(self) -> Snapshot | None:
         fold, newest = self._replica.fold, self._steward.newest
@@ -93,14 +91,11 @@ class Chores:
             self._metrics.add(m.SNAPSHOTS, 1)
         self._steward.save_bookmark(self._topic_ids)
 
-    def _start(self, topic: str, chore: Callable[..., object], *arguments: object) -> Future[None]:
-        def attempt() -> None:
+    def _attempt(self, chores: list[tuple[str, Callable[[], object]]]) -> None:
+        for topic, chore in chores:
             try:
-                chore(*arguments)
+                chore()
             except KafkaError as error:
                 self._metrics.add(m.WRITE_FAILURES, 1, topic)
                 if self._complaint.fires():
                     log.warning("Could not update %s, and will try again. %s", topic, error)
-
-        self._running = self._thread.submit(attempt)
-        return self._running

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from driftline.pipeline.fold import Fold, Outcome
 from driftline.pipeline.limits import MAX_CLASSES
 from driftline.pipeline.log import Change, Pause, Switch, Update
+from driftline.pipeline.model import Lesson
 from driftline.runtime import metric_definitions as m
 from driftline.runtime.clock import Clock, Timer
 from driftline.runtime.metrics import Metrics
@@ -13,6 +14,7 @@ from driftline.runtime.metrics import Metrics
 log = logging.getLogger(__name__)
 
 _DIGESTS_KEPT = 1024
+_ONE_CLASS_TOO_LONG = 100
 
 
 class Commentary:
@@ -32,10 +34,7 @@ class Commentary:
             return
         for kind, _, learned, figures in outcome.lesson.drifts:
             log.info("Drift %s after %d learned events: %s.", kind, learned, figures)
-        if not fold.paused and outcome.lesson.learned < outcome.lesson.rows:
-            self._complain(
-                "classes", f"Not learning labels beyond the first {MAX_CLASSES} classes."
-            )
+        self._check_classes(fold, outcome.lesson)
         match outcome.record:
             case Update(writer_version=version, writer_digest=digest):
                 self._compare(version, digest)
@@ -45,6 +44,17 @@ class Commentary:
                 log.info("Settings changed: %s.", choices.given())
             case Switch():
                 log.info("Switched to a model that has learned %d events.", fold.model.learned)
+
+    def _check_classes(self, fold: Fold, lesson: Lesson) -> None:
+        classes = fold.model.classes
+        if not fold.paused and lesson.learned < lesson.rows:
+            self._complain("classes", f"Not learning labels past the first {MAX_CLASSES} classes.")
+        elif len(classes) == 1 and fold.model.learned >= _ONE_CLASS_TOO_LONG:
+            self._complain(
+                "classes",
+                "Predictions are null until two classes were seen, and every label so far is "
+                f"{classes[0]!r}. Send labelled events of another class.",
+            )
 
     def _compare(self, version: int, digest: int) -> None:
         if self._digests.get(version, digest) != digest:

@@ -66,7 +66,7 @@ class Intake:
         self._metrics = metrics
         self._epoch = 0
         self._uncommitted: set[Partition] = set()
-        self._read_since_rewind: set[Partition] = set()
+        self._holes: dict[Partition, range] = {}
         self._neglect = Timer(clock, 1.0)
         self._gap_check = Timer(clock, 1.0)
 
@@ -91,19 +91,23 @@ class Intake:
             offset, note = self._valid_commit(partition, commits.get(partition))
             known = [at for at in (offset, self.delivered.get(partition)) if at is not None]
             position = max(known) if known else first_offset(partition)
+            if position and not known:
+                log.info("%s:%d has no commit; going on from offset %d.", *partition, position)
             if position is not None:
                 self._count_gap(partition, position, starts[partition])
             self.delivered[partition] = position = max(position or 0, starts[partition])
+            if position > (offset or 0):
+                self._uncommitted.add(partition)
             adoptions.append(Adoption(partition, position, note))
         self._epoch, self.owned = epoch, owned
         log.info("Owning %s.", ", ".join(f"{t}:{n}" for t, n in sorted(owned)) or "no partitions")
         return adoptions
 
     def poll(self, timeout: float) -> Records:
+        self._check_holes()
         if self.must_rewind and self._is_current():
             self._consumer.seek({partition: self.delivered[partition] for partition in self.owned})
             self.must_rewind = False
-            self._read_since_rewind.clear()
         records = self._consumer.poll(_POLL_RECORDS, timeout)
         self._neglect.restart()
         if self.must_rewind or not self._is_current():
@@ -111,25 +115,18 @@ class Intake:
             return Records()
         if not records:
             # Transaction markers take offsets too, and lag reaches zero only past them.
-            positions = self._consumer.positions()
-            self.advance({p: at for p, at in positions.items() if p in self._read_since_rewind})
+            self._skip_to(self._consumer.positions())
         return records
 
     def check_continuity(self, first_offsets: Mapping[Partition, int]) -> None:
         """Notice where the client reset its position without saying so."""
-        self._read_since_rewind.update(first_offsets)
         for partition, first in first_offsets.items():
             expected = self.delivered[partition]
             if first < expected:
                 check_identity(partition.topic, self.topic_ids, self._admin.topic(partition.topic))
                 log.warning("%s:%d went back from offset %d to %d.", *partition, expected, first)
                 self.delivered[partition] = first
-        # Holes are common, so the broker is asked only now and then whether one is a loss.
-        ahead = [p for p, first in first_offsets.items() if first > self.delivered[p]]
-        if ahead and self._gap_check.fires():
-            for partition, start in self._admin.start_offsets(ahead).items():
-                resumed = min(start, first_offsets[partition])
-                self._count_gap(partition, self.delivered[partition], resumed)
+        self._skip_to(first_offsets)
 
     def advance(self, reached: Mapping[Partition, int]) -> None:
         for partition, offset in reached.items():
@@ -161,6 +158,22 @@ class Intake:
             return commit.offset, note
         log.warning("Ignoring the offset of %s:%d: it is from an earlier topic.", *partition)
         return None, None
+
+    def _skip_to(self, resumed: Mapping[Partition, int]) -> None:
+        """Pass over offsets that hold no record."""
+        for partition, offset in resumed.items():
+            hole = range(self.delivered[partition], offset)
+            if len(hole) > len(self._holes.get(partition, ())):
+                self._holes[partition] = hole
+        self.advance(resumed)
+
+    def _check_holes(self) -> None:
+        """Holes are common, so ask only now and then whether a partition's widest is a loss."""
+        if self._holes and self._gap_check.fires():
+            holes, self._holes = self._holes, {}
+            for partition, start in self._admin.start_offsets(list(holes)).items():
+                hole = holes[partition]
+                self._count_gap(partition, hole.start, min(start, hole.stop))
 
     def _count_gap(self, partition: Partition, wanted: int, start: int) -> None:
         if start > wanted:

@@ -17,7 +17,9 @@ from driftline.runtime.metrics import Metrics
 log = logging.getLogger(__name__)
 
 _WAIT_SECONDS = 0.1
-_RETRY_SECONDS = 1.0
+# Each attempt may repeat the records that did arrive, so the pause between attempts grows.
+_FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 8.0
 _SURELY_FITS = 64 << 10
 
 
@@ -91,6 +93,7 @@ class Outbox:
     def _deliver(
         self, topic: str, send: Callable[[], Result], *, may_shrink: bool = False
     ) -> Steps[Result]:
+        pause = _FIRST_PAUSE_SECONDS
         while True:
             result = send()
             try:
@@ -103,7 +106,8 @@ class Outbox:
                 self._metrics.add(m.WRITE_FAILURES, 1, topic)
                 if self._complaint.fires():
                     log.warning("Retrying a write; input waits meanwhile. %s", error)
-            retry = Timer(self._clock, _RETRY_SECONDS, due=False)
+            retry = Timer(self._clock, pause, due=False)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
             while not retry.fires():
                 self._clock.sleep(_WAIT_SECONDS)
                 yield

@@ -112,6 +112,12 @@ class Replica:
         self.position = self._reader.position()
 
     def _restore_again(self) -> None:
+        if (end := self._log_end()) < self.position:
+            raise DriftlineError(
+                f"The log {self.names.updates!r} ends at offset {end}, but this replica has read "
+                f"up to {self.position}: the topic was made again, or the cluster lost records. "
+                "Restart every worker, so that all rebuild the model from what is left."
+            )
         log.warning("The log no longer holds offset %d; restoring from a snapshot.", self.position)
         self.restore()
 

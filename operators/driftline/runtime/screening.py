@@ -32,14 +32,9 @@ class Screening:
         elif batch.rejections:
             first = batch.rejections[0]
             self._complain(f"Writing dead letters, such as one for {first.reason}: {first.detail}.")
-        elif len(model.classes) == 1 and model.learned > 1:
+        elif len(model.classes) < 2 and not (batch.events.labels.names or batch.lone_labels):
             self._complain(
-                "Predictions are null until two classes were seen, and every label so far is "
-                f"{model.classes[0]!r}. Send labelled events of another class."
-            )
-        elif not model.classes and not (batch.events.labels.names or batch.lone_labels):
-            self._complain(
-                "Predictions are null until two classes were seen, and there is no label so far. "
+                "Predictions are null until two classes were seen, and these events have no label. "
                 "Send labelled events, name the label with --field label=NAME, or deploy a model."
             )
 
@@ -56,7 +51,9 @@ class Screening:
                 if self._unusable[topic] >= _UNUSABLE_AT_START:
                     raise SettingsError(
                         f"The first {_UNUSABLE_AT_START} records of {topic!r} are all unusable, so "
-                        f"the worker stops rather than copy the topic into dead letters: {detail}."
+                        f"the worker stops rather than copy the topic into dead letters: {detail}. "
+                        "If later records are good, move the group past these with "
+                        "`kafka-consumer-groups --reset-offsets`."
                     )
 
     def _complain(self, message: str) -> None:

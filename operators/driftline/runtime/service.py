@@ -13,6 +13,7 @@ from driftline.pipeline.fields import EventFormat
 from driftline.pipeline.records import Partition
 from driftline.pipeline.settings import Choices
 from driftline.runtime import metric_definitions as m
+from driftline.runtime.background import Background
 from driftline.runtime.chores import Chores
 from driftline.runtime.clock import Clock, Timer
 from driftline.runtime.endpoints import serve_endpoints
@@ -63,21 +64,21 @@ class Service:
         compile_kernels(replica.fold.settings)
         replica.catch_up()
 
-        survey_admin, steward_admin = (
-            stack.enter_context(closing(cluster.admin())) for _ in range(2)
-        )
-        self._survey = Survey(
-            survey_admin, topic_ids | {names.updates: replica.log_id}, self._clock
-        )
+        self._surveying = stack.enter_context(closing(Background()))
+        survey_admin = self._surveying.clients.enter_context(closing(cluster.admin()))
+        watched = topic_ids | {names.updates: replica.log_id}
+        self._survey = Survey(survey_admin, watched, self._clock)
         done = threading.Event()
         stack.callback(done.set)
-        threading.Thread(target=self._survey.run, args=[done], name="survey", daemon=True).start()
-        steward_producer = stack.enter_context(closing(cluster.producer()))
+        self._surveying.start(lambda: self._survey.run(done))
+
+        tending = stack.enter_context(closing(Background()))
+        steward_admin = tending.clients.enter_context(closing(cluster.admin()))
+        steward_producer = tending.clients.enter_context(closing(cluster.producer()))
         steward = Steward(cluster, steward_admin, steward_producer, names, replica.log_id)
         self._chores = Chores(
-            steward, replica, topic_ids, options.snapshot_interval, metrics, self._clock
+            steward, tending, replica, topic_ids, options.snapshot_interval, metrics, self._clock
         )
-        stack.callback(self._chores.close)
 
         consumer = cluster.consumer(
             names.group,
@@ -91,7 +92,8 @@ class Service:
         clients = Clients(cluster, admin, producer, consumer)
         self._worker = Worker(clients, replica, source, metrics, self._clock)
         stack.callback(self._worker.buffer.close)
-        self._stewards_partition = Partition(options.inputs[0], 0)
+        # By name, so that workers agree on it in whichever order they list their inputs.
+        self._stewards_partition = Partition(min(options.inputs), 0)
         self._was_steward = False
         self._stepped_at = self._clock.monotonic()
         self._complaint = Timer(self._clock, 30)
@@ -147,8 +149,7 @@ class Service:
         return self._stewards_partition in self._worker.intake.owned
 
     def _step(self) -> None:
-        if self._survey.fatal:
-            raise self._survey.fatal
+        self._surveying.wait(0)
         self._stepped_at = self._clock.monotonic()
         try:
             self._worker.step()

@@ -1,6 +1,7 @@
 """Snapshots on a compacted topic: chunks keyed HASH/N, then a manifest keyed HASH/manifest.
 
-The topic also holds a bookmark of the group's offsets, which Kafka forgets after an idle week.
+The topic also holds what Kafka forgets after an idle week: a bookmark of the group's offsets, and
+the number of the last drift event that was published.
 """
 
 import hashlib
@@ -20,6 +21,7 @@ from driftline.runtime.retention import positions_to_keep
 from driftline.runtime.transfer import confirm_all, read_until
 
 _BOOKMARK = b"bookmark"
+_ANNOUNCED = b"announced"
 _MANIFEST = b"/manifest"
 # Chunks without a manifest may belong to a writer that is still at work.
 _ORPHAN_SECONDS = 3600
@@ -55,13 +57,12 @@ class SnapshotStore:
         self._cluster = cluster
         self._admin = admin
         self._partition = Partition(topic, 0)
-        self._position = 0
-        self._manifests: dict[bytes, Manifest] = {}
-        self._chunks: dict[bytes, _Chunk] = {}
-        self.bookmark: dict[Origin, int] = {}
+        self._forget()
 
     def refresh(self) -> None:
         end = self._admin.end_offsets([self._partition])[self._partition]
+        if end < self._position:  # The topic was made again, and what it held is gone.
+            self._forget()
         for offset, timestamp, key, value in self._read(self._position, end):
             self._index(offset, timestamp, key, value)
             self._position = offset + 1
@@ -112,6 +113,10 @@ class SnapshotStore:
         if (merged := self.bookmark | offsets) != self.bookmark:
             self._put(producer, {_BOOKMARK: msgspec.json.encode(list(merged.items()))})
 
+    def write_announced(self, producer: Producer, log_id: str, sequence: int) -> None:
+        if sequence > self.announced.get(log_id, 0):
+            self._put(producer, {_ANNOUNCED: msgspec.json.encode({log_id: sequence})})
+
     def prune(self, producer: Producer, now: float) -> None:
         """Delete the snapshots that retention does not keep, and what broken ones left behind."""
         whole = self.whole()
@@ -121,6 +126,13 @@ class SnapshotStore:
         chunks = [key for manifest in doomed for key in manifest.chunk_keys()]
         chunks += [k for k in self._orphans() if self._chunks[k].written_at < now - _ORPHAN_SECONDS]
         self._put(producer, dict.fromkeys(chunks))
+
+    def _forget(self) -> None:
+        self._position = 0
+        self._manifests: dict[bytes, Manifest] = {}
+        self._chunks: dict[bytes, _Chunk] = {}
+        self.bookmark: dict[Origin, int] = {}
+        self.announced: dict[str, int] = {}
 
     def _put(self, producer: Producer, records: Mapping[bytes, bytes | None]) -> None:
         for key, value in records.items():
@@ -149,6 +161,8 @@ class SnapshotStore:
         with suppress(ValueError, RecursionError):
             if key == _BOOKMARK:
                 self.bookmark = dict(msgspec.json.decode(value, type=list[tuple[Origin, int]]))
+            elif key == _ANNOUNCED:
+                self.announced = msgspec.json.decode(value, type=dict[str, int])
             elif key.endswith(_MANIFEST):
                 manifest = msgspec.json.decode(value, type=Manifest)
                 if manifest.key == key and manifest.chunk_checksums:

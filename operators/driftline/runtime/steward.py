@@ -1,6 +1,7 @@
 """What one worker does for the whole pipeline: snapshots, trimming the log, drift events."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 
@@ -65,24 +66,30 @@ class Steward:
         self._store.write_bookmark(self._producer, offsets)
 
     def announce(self, events: Sequence[DriftEvent]) -> None:
-        """Publish those of the fold's drift events that the topic does not end with yet."""
-        last = self._last_announced()
-        for event in events[events.index(last) + 1 :] if last in events else events:
-            self._producer.append(self._names.drift, msgspec.json.encode(event))
-        confirm_all(self._producer)
+        """Publish those of the fold's drift events that no steward has published yet."""
+        self.refresh()
+        # The topic forgets old events, and the store's note is missing after a crash.
+        last = max(self._store.announced.get(self._log_id, 0), self._last_on_topic())
+        for event in events:
+            if event.sequence > last:
+                key = f"{self._log_id}/{event.sequence}".encode()
+                self._producer.append(self._names.drift, msgspec.json.encode(event), key=key)
+                confirm_all(self._producer)
+                last = event.sequence
+        self._store.write_announced(self._producer, self._log_id, last)
 
-    def _last_announced(self) -> DriftEvent | None:
+    def _last_on_topic(self) -> int:
         partition = Partition(self._names.drift, 0)
         end = self._admin.end_offsets([partition])[partition]
         if self._admin.start_offsets([partition])[partition] == end:
-            return None
+            return 0
         with closing(self._cluster.reader(partition.topic)) as reader:
             reader.seek(end - 1)
-            values = [v for batch in read_until(reader, end, partition.topic) for v in batch.values]
-        try:
-            return msgspec.json.decode(values[-1] or b"", type=DriftEvent) if values else None
-        except ValueError:
-            return None
+            keys = [key for batch in read_until(reader, end, partition.topic) for key in batch.keys]
+        own = re.compile(re.escape(self._log_id.encode()) + rb"/(\d{1,18})")
+        return max(
+            (int(found[1]) for key in keys if (found := own.fullmatch(key or b""))), default=0
+        )
 
     def _trim(self, before: int) -> None:
         try:

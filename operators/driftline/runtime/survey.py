@@ -4,7 +4,6 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from driftline.errors import DriftlineError
 from driftline.kafka.client import Admin, KafkaError
 from driftline.pipeline.records import Partition
 from driftline.runtime.clock import Clock
@@ -32,7 +31,6 @@ class Survey:
         self._topic_ids = topic_ids
         self._clock = clock
         self._trouble = "no broker answers"
-        self.fatal: DriftlineError | None = None
         self.extent = Extent(0.0)
         self.look()
 
@@ -42,13 +40,12 @@ class Survey:
         return self._trouble if is_stale else None
 
     def run(self, stop: threading.Event) -> None:
+        """Look until stopped. Raises `DriftlineError` if a topic was replaced."""
         while not stop.wait(_INTERVAL_SECONDS):
             try:
                 self.look()
             except KafkaError as error:
                 self._trouble = str(error)
-            except DriftlineError as error:
-                self.fatal = error
 
     def look(self) -> None:
         partitions = []
