@@ -1,7 +1,7 @@
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import pytest
@@ -9,6 +9,7 @@ import pytest
 from driftline.kafka import tuning
 from driftline.kafka.client import Commit, DeliveryError, Unavailable
 from driftline.kafka.connection import CLIENTS, Connection, connect
+from driftline.kafka.failures import refusal
 from tests.support.clients import Clients, consume, read, share_out
 from tests.support.waiting import free_port, wait_until
 
@@ -44,12 +45,20 @@ def test_the_wrong_protocol_is_suggested(secured_broker, client, listener, quick
     assert_unreachable(Connection(secured_broker.addresses[listener], client), capfd)
 
 
+@pytest.mark.parametrize("cause", ["Timed out in queue", "Broker transport failure"])
+def test_a_broker_that_dies_during_the_sign_in_has_not_refused_us(cause):
+    # As librdkafka reported it when the kill below happened to fall there.
+    report = f"SASL authentication error: SaslAuthenticateRequest failed: Local: {cause}"
+    assert refusal(Connection("127.0.0.1:9092"), report) is None
+
+
 class Survivor:
     """One library's clients, before, during and after an outage."""
 
     def __init__(self, stack, connection, name):
         self.name = f"{name}-{connection.client}"
-        self.clients = stack.enter_context(Clients(connection))
+        patient = replace(connection, settings={"delivery.timeout.ms": "300000"})
+        self.clients = stack.enter_context(Clients(patient))
         hasty = replace(connection, settings={"delivery.timeout.ms": "2000"})
         self.hasty = stack.enter_context(Clients(hasty))
 
@@ -61,7 +70,7 @@ class Survivor:
         self.leaver = self.clients.consumer(f"{self.name}-leaver", self.name)
         share_out([self.leaver], [self.partition])
         assert read(self.reader, 1).values == consume(self.consumer, 1).values == [b"before"]
-        assert self.consumer.commit({self.partition: Commit(1, "kept")})
+        self.commit(1)
 
     def during(self):
         self.receipt = self.clients.producer.append(self.name, b"during")
@@ -87,12 +96,21 @@ class Survivor:
     def after(self):
         self.clients.confirm()
         assert self.receipt.offset == 1
-        self.hasty.write(self.name, [b"after"])
+        self.clients.write(self.name, [b"after"])
         assert read(self.reader, 2).values == [b"during", b"after"]
         assert consume(self.consumer, 2).values == [b"during", b"after"]
-        done = {self.partition: Commit(3, "")}
-        wait_until(lambda: self.consumer.hold() or self.consumer.commit(done), "a commit")
-        assert self.clients.admin.group_commits(self.name) == done
+        self.commit(3)
+        assert self.clients.admin.group_commits(self.name) == {self.partition: Commit(3, "")}
+        wait_until(self.write_hastily, "the producer that gave up to write again")
+
+    def commit(self, offset):
+        commits = {self.partition: Commit(offset, "")}
+        wait_until(lambda: self.consumer.hold() or self.consumer.commit(commits), "a commit")
+
+    def write_hastily(self):
+        with suppress(DeliveryError):
+            self.hasty.write(self.name, [b"again"])
+            return True
 
 
 def test_no_call_hangs_with_a_broker_and_every_client_outlives_its_kill(

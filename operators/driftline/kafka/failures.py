@@ -80,7 +80,8 @@ _REFUSALS = {
     r"alert (bad certificate|certificate|unknown ca)": (
         "It wants a client certificate that it trusts. Check --ssl-cert-file and --ssl-key-file."
     ),
-    r"SaslAuthenticationFailed|SASL authentication error|Unsupported ?SASL ?mechanism": (
+    # librdkafka says the same of a broker that dies during the sign-in, with a "Local:" cause.
+    r"SaslAuthenticationFailed|SASL authentication error(?!.*Local:)|Unsupported ?SASL ?mech": (
         "Check --sasl-mechanism, --sasl-username and the password."
     ),
 }
