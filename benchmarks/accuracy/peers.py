@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -31,13 +31,11 @@ _SAFE_FOR_VW = str.maketrans(" \t\r\n:|", "____;!")
 _WORD_CHARS, _GRAM_CHARS = 10_000, 1_000
 
 _VW_SETTINGS = (
-    "--loss_function logistic -l 0.5",
-    "--loss_function logistic -l 2",
     "--loss_function logistic -l 8",
-    "--loss_function logistic --coin",
-    "--loss_function logistic --adaptive --invariant -l 0.5",
     "--loss_function logistic --adaptive --invariant -l 2",
     "--loss_function squared --adaptive --invariant -l 0.2",
+    "--loss_function logistic --adaptive --invariant -l 0.5",
+    "--loss_function logistic -l 2",
 )
 
 
@@ -69,7 +67,7 @@ def vw_on_ngrams(events: list[Event], targets: np.ndarray) -> Iterator[Run]:
         )
         for event in events
     ]
-    return _vw_runs(examples, targets)
+    return _vw_runs(examples, targets, _VW_SETTINGS)
 
 
 def vw_on_driftline_rows(events: list[Event], targets: np.ndarray) -> Iterator[Run]:
@@ -79,13 +77,13 @@ def vw_on_driftline_rows(events: list[Event], targets: np.ndarray) -> Iterator[R
         row = featurizer.rows([msgspec.convert(event, Content)])
         entries = zip(row.indices.tolist(), row.values.tolist(), strict=True)
         examples.append("| " + " ".join(f"{index}:{value:.4f}" for index, value in entries))
-    return _vw_runs(examples, targets)
+    return _vw_runs(examples, targets, _VW_SETTINGS[:3])
 
 
-def _vw_runs(examples: list[str], targets: np.ndarray) -> Iterator[Run]:
+def _vw_runs(examples: list[str], targets: np.ndarray, settings: Sequence[str]) -> Iterator[Run]:
     n_classes = targets.max() + 1
     reduction = f"--oaa {n_classes} --scores" if n_classes > 2 else ""
-    for setting in _VW_SETTINGS:
+    for setting in settings:
         model = vowpalwabbit.Workspace(f"--quiet -b 22 {setting} {reduction}")
         scores = np.zeros((len(targets), n_classes))
         for at, (features, target) in enumerate(zip(examples, targets, strict=True)):
@@ -113,7 +111,6 @@ def river_on_ngrams(events: list[Event], targets: np.ndarray) -> Iterator[Run]:
         weighted.append(tfidf.transform_one(text))
     models = {
         "LogisticRegression, SGD(3)": linear_model.LogisticRegression(optim.SGD(3)),
-        "LogisticRegression, AdaGrad(0.3)": linear_model.LogisticRegression(optim.AdaGrad(0.3)),
         "PAClassifier": linear_model.PAClassifier(C=1, mode=2, learn_intercept=False),
         "PAClassifier with intercept": linear_model.PAClassifier(C=0.3, mode=2),
     }

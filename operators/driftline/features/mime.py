@@ -65,9 +65,6 @@ class _ShortHeaders(Compat32):
         return value
 
 
-_POLICY = _ShortHeaders()
-
-
 class _TooManyParts(Exception):
     pass
 
@@ -77,14 +74,14 @@ def parse(raw: str) -> list[Entity]:
     entities: list[Entity] = []
 
     def new_entity(policy: Any) -> Entity:
-        if len(entities) > MAX_PARTS + 1:
+        if len(entities) == MAX_PARTS:
             raise _TooManyParts
         entities.append(Entity(policy))
         return entities[-1]
 
     with contextlib.suppress(_TooManyParts):
-        BytesParser(new_entity, policy=_POLICY).parsebytes(_cut(raw))  # type: ignore[arg-type]
-    return entities[1:]  # The parser makes one to try the factory out.
+        BytesParser(policy=_ShortHeaders(message_factory=new_entity)).parsebytes(_cut(raw))
+    return entities
 
 
 def decode_words(value: str) -> str:

@@ -16,7 +16,7 @@ MAX_VALUES = 4_096
 MAX_NAME_CHARS = 256
 MAX_SIZE = 1e14
 
-_WEIGHT_BESIDE_TEXT = 0.3
+_WEIGHT_BESIDE_TEXT = 0.6
 _SMALLEST_BAG = 16
 _CACHED_NAMES = 16_384
 
@@ -37,7 +37,7 @@ def entries(values: Mapping[Any, Any], beside_text: bool) -> list[Entry]:
         elif isinstance(value, _NUMBERS) and value == value:  # NaN is a missing value.
             number = float(value if -MAX_SIZE < value < MAX_SIZE else _largest(value > 0))
             if beside_text:
-                found.append((f"{name}\N{ALMOST EQUAL TO}{_rounded(number):.3g}", 1.0))
+                found.append((f"{name}\N{ALMOST EQUAL TO}{_rounded(number):.6g}", 1.0))
             elif number:
                 found.append((name, number))
     found.sort()

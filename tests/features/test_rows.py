@@ -1,0 +1,139 @@
+"""What holds for every row, whatever the event."""
+
+import hashlib
+import random
+import string
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from driftline.features import alphabet, extractors, recipes, values
+from driftline.features.content import Content
+from driftline.features.featurizer import MAX_ROW_ENTRIES, Featurizer
+from driftline.features.spec import FeatureSpec
+from tests.features.helpers import FEATURIZER, contents, entries, indices, row
+
+GOLDEN_MAIL = """From ann@example.com  Mon Jun 25 13:11:28 2001
+Received: from mx.example.com ([192.0.2.1])
+\tby mail.example.org
+From: =?iso-8859-1?q?Ren=E9?= <rene@example.com>
+Subject: [SPAM] =?utf-8?b?WW91ciBwcml6ZQ==?=
+Content-Type: multipart/mixed; boundary="b"
+
+--b
+Content-Type: text/html; charset=windows-1252
+Content-Transfer-Encoding: quoted-printable
+
+<p>Only =8010 &amp; <a href=3D"http://example.net/a%20b">fr<b>ee</b></a></p>
+--b
+Content-Type: application/zip; name*=utf-8''r%C3%A9sum%C3%A9.zip
+
+UEsDBA==
+--b--
+"""
+GOLDEN = [
+    Content(text="WIN £1,000 now!\nCall 0800 123 or see www.example.com/win\u200b"),
+    Content(text="Бесплатный ｐｒｉｚｅ 免费中奖 무료 مجاني 🎁"),  # noqa: RUF001
+    Content(text=" ".join(f"word{n * n}" for n in range(3_000))),
+    Content(url="https://xn--pypal-4ve.example:8080/%6Cogin/caf%C3%A9?id=42#" + "top/" * 300),
+    Content(url=["example.com", "http://192.0.2.7/a.exe"]),
+    Content(email=GOLDEN_MAIL),
+    Content(features={"size": 3.5, "new": True, "country": "NL"}),
+    Content(features=dict.fromkeys(string.ascii_lowercase, 1)),
+    Content(text="hello", url="example.org", features={"size": -3000, "new": False}),
+]
+
+
+def digest(*arrays):
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
+
+
+def test_version_1_gives_the_rows_that_stored_models_were_trained_on():
+    rows = Featurizer(FeatureSpec(version=1, bits=20, seed=0)).rows(GOLDEN)
+    assert digest(rows.starts, rows.indices, rows.values) == "f4e84c7d88139cd9"
+
+
+def test_every_character_is_read_alike_in_every_python():
+    assert digest(alphabet.table()) == "13b9a28685fc6f38"
+
+
+@settings(max_examples=60)
+@given(st.lists(contents, max_size=5))
+def test_any_event_gets_a_sound_row_that_its_neighbours_do_not_change(batch):
+    rows = FEATURIZER.rows(batch)
+    assert (rows.starts.dtype, rows.indices.dtype, rows.values.dtype) == ("i8", "u4", "f4")
+    assert all(a.flags.carray for a in (rows.starts, rows.indices, rows.values))
+    assert np.all(rows.indices < 2**20)
+    assert np.all(np.abs(rows.values) <= 1e15)
+    alone = [entries(FEATURIZER.rows([content])) for content in batch]
+    assert [entries(rows[at : at + 1]) for at in range(len(rows))] == alone
+
+
+def test_the_richest_event_stays_within_the_row_limit():
+    rng = random.Random(1)
+
+    def noise(length):
+        return "".join(chr(rng.randrange(0x4E00, 0x9FA0)) for _ in range(length))
+
+    def marks(length):
+        return "".join(rng.choices("!#$%&*+-/=@^_|~", k=length))
+
+    richest = row(
+        text=" ".join(f"http://{noise(60)}" for _ in range(20)) + noise(100_000),
+        url=[marks(500) for _ in range(100)],
+        email="".join(f"To: {marks(200)}\n" for _ in range(100)),
+        features={str(n): n for n in range(50_000)},
+    )
+    assert 20_000 < len(richest) <= MAX_ROW_ENTRIES
+
+
+def most_entries(family):
+    if family.extractor in extractors.ASPECTS:
+        return 72 if family.extractor == extractors.URL_OUTLINE else 3
+    return (
+        len(set(alphabet.table().ravel() >> alphabet.SHAPE_SHIFT))
+        if family.size == 1
+        else family.reach
+    )
+
+
+def test_the_recipes_cannot_add_up_to_more_than_the_row_limit():
+    scanned = (recipes.TEXT, recipes.URLS, recipes.LINKS, recipes.HEADERS)
+    families = [family for recipe in scanned for family in recipe.families]
+    assert sum(map(most_entries, families)) + values.MAX_VALUES <= MAX_ROW_ENTRIES
+
+
+@pytest.mark.parametrize("field", ["text", "url", "email"])
+def test_spam_padded_to_megabytes_is_scored_from_its_start(field):
+    spam = "Subject: prize\n\nclaim your prize "
+    assert row(**{field: spam + "pad " * 1_000_000}) == row(**{field: spam + "pad " * 100_000})
+    assert indices(**{field: spam + "pad " * 1_000_000}) != indices(**{field: "pad " * 100_000})
+
+
+def test_an_event_without_content_has_an_empty_row():
+    assert row() == row(text="", url=[], email="", features={}) == []
+    assert len(FEATURIZER.rows([])) == 0
+
+
+def test_fields_add_up_to_their_event():
+    assert row(text="hello", url="example.com") == row(text="hello") + row(url="example.com")
+
+
+def test_the_spec_sets_the_range_and_the_hash():
+    def indices_under(**settings):
+        return set(Featurizer(FeatureSpec(**settings)).rows(GOLDEN).indices.tolist())
+
+    assert indices_under(bits=8) == set(range(256))
+    assert 2**23 < max(indices_under(bits=24)) < 2**24
+    assert len(indices_under(seed=-(2**70)) & indices_under()) < 0.02 * len(indices_under())
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [({"version": 2}, "Upgrade"), ({"bits": 25}, "from 8 to 24"), ({"bits": 0}, "from 8 to 24")],
+)
+def test_a_spec_that_this_build_cannot_serve_is_refused(settings, message):
+    with pytest.raises(ValueError, match=message):
+        Featurizer(FeatureSpec(**settings))
