@@ -141,6 +141,34 @@ def test_no_valid_row_makes_a_logit_or_the_state_unusable(model, solver, beta, r
         assert np.isfinite(Learner.restore(spec, N_FEATURES, learner.state()).logits(rows)).all()
 
 
+def test_huge_values_that_cancel_within_a_row_do_not_overflow_dual():
+    rng = np.random.default_rng(0)
+    values = rng.choice(np.float32([1e15, -1e15, 1, 1e-20]), 300 * 8)
+    rows = Rows(np.arange(301) * 8, rng.integers(3, size=len(values), dtype=np.uint32), values)
+    y = rng.integers(32, size=300, dtype=np.int32)
+    assert np.isfinite(learn(new_learner(32, "lslda", "dual", 1.0), rows, y)).all()
+
+
+def test_iterated_directions_that_rounding_has_spoilt_start_afresh():
+    rng = np.random.default_rng(102)
+    rows, learner = extreme_rows(rng, 300), new_learner(32, "iis", "iterative", 0.99)
+    learn(learner, rows, rng.integers(32, size=300, dtype=np.int32))
+    restored = Learner.restore(ModelSpec("iis", "iterative", 0.99), N_FEATURES, learner.state())
+    assert np.isfinite(restored.logits(rows)).all()
+
+
+def test_the_stored_layout_of_a_text_model_keeps_its_meaning():
+    state = {
+        "calibration": np.array([[0.5, 0], [0, 0], [-1, 0]]),
+        "diagonal.features": np.uint32([1]),
+        "diagonal.table": np.float32([[1, 0.25, 0.5]]),
+        "diagonal.intercept": np.array([1.0, 1.0, 0.0]),
+        "diagonal.unit": np.array([1.0]),
+    }
+    logits = Learner.restore(ModelSpec(), N_FEATURES, state).logits(as_rows(np.array([[9, 2]])))
+    assert_allclose(logits, [[0.5 * 8 * (2 * 0.25 + 0.3), 0.5 * 8 * (2 * 0.5) - 1]])
+
+
 def damaged_versions(array):
     yield None
     yield array.astype(np.complex128)

@@ -108,10 +108,12 @@ def absorb(
     for entry in range(len(indices)):
         table[indices[entry], 0] += unit
     _add_row(table, gram, directions, indices, values, target, unit)
+    sound = True
     if len(directions):
         _iterate(table, gram, directions, counts, unit, indices, values)
-    if unit > LARGEST_UNIT:
-        _scale_back(table, gram, directions, counts, unit)
+        sound = _within(gram, 1e120) and _within(directions, 1e60)
+    if unit > LARGEST_UNIT or not sound:
+        _scale_back(table, gram, directions, counts, unit, sound)
         return 1.0
     return unit
 
@@ -176,10 +178,22 @@ def _iterate(
 
 
 @kernel
+def _within(matrix: Floats, limit: float) -> bool:
+    within = True
+    for i in range(matrix.shape[0]):
+        for j in range(matrix.shape[1]):
+            within &= abs(matrix[i, j]) < limit
+    return within
+
+
+@kernel
 def _scale_back(
-    table: Floats, gram: Floats, directions: Floats, counts: Floats, unit: float
+    table: Floats, gram: Floats, directions: Floats, counts: Floats, unit: float, sound: bool
 ) -> None:
-    """Return to a unit of 1, with each direction written out in full, and without old rounding."""
+    """Return to a unit of 1, with each direction written out in full, and without old rounding.
+
+    Values that differ by dozens of magnitudes can leave directions unsound. Those start afresh.
+    """
     n_classes, size = len(counts), len(gram)
     for i in range(size):
         for j in range(size):
@@ -189,7 +203,7 @@ def _scale_back(
             continue
         row = table[feature, 1:]
         for j in range(len(directions) - 1, -1, -1):
-            row[n_classes + j] = dot(row, directions[j])
+            row[n_classes + j] = dot(row, directions[j]) if sound else 0.0
         table[feature, 0] = max(table[feature, 0] / unit, 1e-100)
         for i in range(size):
             row[i] = row[i] / unit if abs(row[i]) > 1e-100 else 0.0

@@ -44,11 +44,11 @@ class DualSolver(Solver):
         rows = in_float64(rows)
         scores = np.empty((len(targets), len(self._mix) - 1))
         for row, target in enumerate(targets.tolist()):
-            span = slice(rows.starts[row], rows.starts[row + 1])
-            products = self._products(rows.indices[span], rows.values[span])
+            indices, values = _merged(rows[row : row + 1])
+            products = self._products(indices, values)
             _score(self._mix, products[:-1], scores[row])
             if target >= 0:
-                self._remember(rows.indices[span], rows.values[span], target, products)
+                self._remember(indices, values, target, products)
                 ridge_left = self._beta ** (self._steps + 1)
                 if refactoring_is_due(self._steps + 1.0, len(self._targets), ridge_left):
                     self._restart()
@@ -83,10 +83,10 @@ class DualSolver(Solver):
 
         # The matrices are far larger than the window, so they are rebuilt by the same steps.
         self._mix = np.pad(self._mix, ((0, n_classes), (0, 0)))
+        window = Rows(starts, indices, values)
         for row, target in enumerate(targets.tolist()):
-            span = slice(starts[row], starts[row + 1])
-            products = self._products(indices[span], values[span])
-            self._remember(indices[span], values[span], target, products)
+            indices, values = _merged(window[row : row + 1])
+            self._remember(indices, values, target, self._products(indices, values))
             if row + 1 == restarted:
                 self._restart()
             elif row >= restarted:
@@ -125,6 +125,13 @@ class DualSolver(Solver):
         _restart(self._factor, self._mix, self._gram, targets, self._beta, self._ridge)
 
 
+def _merged(row: Rows) -> tuple[Integers, Floats]:
+    """Add up the values of a repeated index. Left to cancel later, they could spoil `gram`."""
+    row = row.trimmed()
+    indices, places = np.unique(row.indices, return_inverse=True)
+    return indices, np.bincount(places, row.values).astype(np.float64)
+
+
 def _appended(window: Rows, indices: Integers, values: Floats) -> Rows:
     """Add a row in the spare room behind the last, making as much room again when it runs out."""
     if window.starts[-1] + len(indices) > len(window.indices):
@@ -143,16 +150,16 @@ def _products(
 ) -> Floats:  # fmt: skip
     """Return a new row's inner product with each row, and last with itself."""
     for entry in range(len(new_indices)):
-        scratch[new_indices[entry]] += new_values[entry]
+        scratch[new_indices[entry]] = new_values[entry]
     products = np.empty(len(starts))
-    for row in range(len(starts)):
-        own = row == len(starts) - 1
-        features = new_indices if own else indices[starts[row] : starts[row + 1]]
-        amounts = new_values if own else values[starts[row] : starts[row + 1]]
+    products[-1] = dot(new_values, new_values)
+    for row in range(len(starts) - 1):
+        features = indices[starts[row] : starts[row + 1]]
+        amounts = values[starts[row] : starts[row + 1]]
         product = 0.0
         for entry in range(len(features)):
             product += amounts[entry] * scratch[features[entry]]
-        products[row] = max(product, 0.0) if own else product
+        products[row] = product
     for entry in range(len(new_indices)):
         scratch[new_indices[entry]] = 0.0
     return products
