@@ -1,6 +1,7 @@
 """`driftline replay` and `driftline demo`."""
 
 import dataclasses
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -72,8 +73,9 @@ def replay(
     start_logging()
     if no_learn and not load:
         raise SettingsError("--no-learn needs a model that has learned: give one with --load.")
-    _check_outputs([predictions, save], plot, inputs=[*files, *(f.split("=")[-1] for f in files)])
-    _check_outputs([predictions], None, inputs=[str(load)] if load else [])
+    _check_plot(plot)
+    _refuse_to_overwrite([*files, *(name.split("=")[-1] for name in files)], predictions, save)
+    _refuse_to_overwrite([load] if load else [], predictions)
     source = EventFiles(files, dataclasses.replace(file_options, fields=event_format.fields))
     model = _first_model(load, choices)
     output = click.open_file(predictions, "wb", lazy=True) if predictions else nullcontext()
@@ -103,7 +105,7 @@ def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: boo
     from driftline.runtime.replay import Replay, ReplayOptions
 
     start_logging()
-    _check_outputs([], plot, inputs=[])
+    _check_plot(plot)
     run = Replay(Model(Settings()), ReplayOptions(EventFormat()))
     with output.open("wb") if output else nullcontext() as stream, progress_bar() as bar:
         task = bar.add_task("compiling, on the first run only", total=DEMO_EVENTS)
@@ -120,15 +122,19 @@ def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: boo
         show_summary(run.summary())
 
 
-def _check_outputs(outputs: list[Path | None], plot: Path | None, inputs: list[str]) -> None:
+def _check_plot(plot: Path | None) -> None:
     if plot:
         from driftline.runtime.plot import check_can_plot
 
         check_can_plot(plot)
-    read = {Path(name).resolve() for name in inputs if name != "-"}
-    for output in outputs:
-        if output and output.resolve() in read:
-            raise SettingsError(f"{output} is both read and written. Give the output another name.")
+
+
+def _refuse_to_overwrite(inputs: Sequence[str | Path], *outputs: Path | None) -> None:
+    in_use = {Path(name).resolve() for name in inputs if name != "-"}
+    for output in filter(None, outputs):
+        if output.resolve() in in_use:
+            raise SettingsError(f"{output} would be overwritten. Give the output another name.")
+        in_use.add(output.resolve())
 
 
 def _first_model(load: Path | None, choices: "Choices") -> "Model":

@@ -33,7 +33,7 @@ class Budget:
 
     def __init__(self, rate: float) -> None:
         self.rate = rate
-        self.threshold = 0.0
+        self.threshold = self._refreshed_threshold = 0.0
         self.is_ready = False
         """Whether enough benign labels back the threshold."""
         self._rows: list[Rows] = []
@@ -75,7 +75,7 @@ class Budget:
         self._effects_are_void = True
 
     def check(self, learner: Learner, benign: int) -> None:
-        """Take in the new rows, and refresh the threshold if it may have gone stale."""
+        """Take in the new rows, and move or refresh the threshold."""
         new, self._new_rows = Rows.concatenate(self._new_rows), []
         effects = suspicion(learner.logits(new), benign) - self._new_scores
         fading = (1 - self.rate / (2 * _ROWS_OVER_THRESHOLD)) ** len(new)
@@ -87,10 +87,12 @@ class Budget:
             self._rows.append(new)
             self._own_effects = np.concatenate([self._own_effects, effects])
         moves = suspicion(learner.logits(self._sentinels), benign) - self._sentinel_scores
-        has_moved = len(moves) > 0 and np.median(np.abs(moves)) > _SENTINEL_MOVE
+        has_moved = len(moves) > 0 and np.abs(moves).mean() > _SENTINEL_MOVE
         has_grown = len(self._own_effects) > 1.1 * self._rows_at_refresh
         if has_moved or has_grown or self._effects_are_void:
             self.refresh(learner, benign)
+        elif len(moves) and self.is_ready:
+            self.threshold = self._refreshed_threshold + float(moves.mean())
 
     def refresh(self, learner: Learner, benign: int) -> None:
         """Score the kept rows again and set the threshold from them."""
@@ -113,13 +115,16 @@ class Budget:
             self.threshold = float(fair_scores[ranking[rank - 1]])
         else:
             self.threshold = float(fair_scores.max(initial=0.0))
-        self._sentinels = rows.take(ranking[:_SENTINELS])
-        self._sentinel_scores = scores[ranking[:_SENTINELS]]
+        # Until the next refresh, the threshold follows the rows that lie nearest to it.
+        nearest = ranking[max(0, rank - _SENTINELS // 2) :][:_SENTINELS]
+        self._sentinels, self._sentinel_scores = rows.take(nearest), scores[nearest]
+        self._refreshed_threshold = self.threshold
 
     def state(self) -> Arrays:
         numbers = [self.threshold, self.is_ready, self._rows_at_refresh, self._effects_are_void]
         return {
             "numbers": np.array(numbers, np.float64),
+            "refreshed_threshold": np.array([self._refreshed_threshold]),
             "recent": np.array([self._recently_flagged, self._recently_seen], np.float64),
             "rows": _packed(self._rows),
             "own_effects": self._own_effects,
@@ -142,6 +147,7 @@ class Budget:
         budget._recently_flagged, budget._recently_seen = checked_floats(
             state["recent"], 2
         ).tolist()
+        budget._refreshed_threshold = checked_floats(state["refreshed_threshold"], 1).item()
         rows, budget._own_effects = rows_with("rows", "own_effects")
         new_rows, budget._new_scores = rows_with("new_rows", "new_scores")
         budget._rows, budget._new_rows = [rows], [new_rows]

@@ -125,7 +125,12 @@ def encode_record(record: LogRecord) -> bytes:
 
 def decode_record(data: bytes | None) -> LogRecord:
     """Raise `ValueError` for a foreign or damaged record, and `NewerFormat` for a later one."""
-    if data is None or len(data) <= len(MAGIC) or not data.startswith(MAGIC):
+    if (
+        data is None
+        or len(data) <= len(MAGIC)
+        or not data.startswith(MAGIC)
+        or not data[len(MAGIC)]
+    ):
         raise ValueError("it is not a Driftline record")
     version = data[len(MAGIC)]
     if version > FORMAT_VERSION:

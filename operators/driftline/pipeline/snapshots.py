@@ -78,7 +78,7 @@ def encode_snapshot(snapshot: Snapshot) -> bytes:
 
 def decode_snapshot(data: bytes) -> Snapshot:
     """Raise `ValueError` for foreign or damaged bytes, and `NewerFormat` for a later format."""
-    if len(data) <= len(MAGIC) or not data.startswith(MAGIC):
+    if len(data) <= len(MAGIC) or not data.startswith(MAGIC) or data[len(MAGIC)] == 0:
         raise ValueError("it is not a Driftline model")
     if data[len(MAGIC)] > FORMAT_VERSION:
         raise NewerFormat("The model's format", data[len(MAGIC)], FORMAT_VERSION)

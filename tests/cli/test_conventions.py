@@ -1,0 +1,53 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from driftline.cli import driftline
+
+ROOT = Path(__file__).parents[2]
+
+
+def all_options(group=driftline):
+    for command in group.commands.values():
+        if isinstance(command, click.Group):
+            yield from all_options(command)
+        yield from (option for option in command.params if isinstance(option, click.Option))
+
+
+def test_every_option_has_its_environment_variable():
+    for option in all_options():
+        assert option.envvar == "DRIFTLINE_" + option.opts[0][2:].upper().replace("-", "_")
+
+
+def test_every_command_and_option_is_documented():
+    docs = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in ("commands", "security"))
+    names = {option.opts[0] for option in all_options()}
+    names |= {f"driftline {name}" for name in driftline.commands}
+    assert {name for name in names if f"`{name}" not in docs} == set()
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [
+        ("driftline.cli", {"numpy", "numba", "river", "kafka", "rich"}),
+        ("driftline.runtime.service", {"river", "pandas", "matplotlib"}),
+    ],
+)
+def test_start_up_imports_nothing_heavy_that_it_does_not_use(module, unwanted):
+    script = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert unwanted.isdisjoint(loaded)
+
+
+def test_imports_point_down():
+    script = (
+        "from importlinter.cli import lint_imports; raise SystemExit(lint_imports(no_cache=True))"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stdout
+    assert "1 kept" in result.stdout

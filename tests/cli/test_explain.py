@@ -1,0 +1,58 @@
+import json
+import math
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import driftline
+from tests.support.events import write_events
+
+EVERYDAY = ["see", "you", "at", "the", "meeting", "after", "lunch", "today", "please", "call", "me"]
+EVENT = {"text": "please claim the jackpot agenda", "url": "http://a.example/login?x=1"}
+
+
+def train(cli, tmp_path, *flags):
+    random = Random(0)
+    events = [
+        {"text": " ".join(random.sample([*random.sample(EVERYDAY, 4), word], 5)), "label": label}
+        for word, label in [("jackpot", "spam"), ("agenda", "ham"), ("today", "ham")] * 100
+    ]
+    cli("replay", write_events(tmp_path / "e.jsonl", events), "--save", "model", *flags)
+
+
+@pytest.mark.parametrize("flags", [[], ["--model", "iis"], ["--solver", "dual"]])
+def test_the_parts_add_up_to_the_score(cli, tmp_path, flags):
+    train(cli, tmp_path, *flags)
+    found = cli("explain", json.dumps(EVENT), "--load", "model", "--json").json
+    probabilities = driftline.load_model("model").predict_proba_one(EVENT)
+    odds = probabilities[found["prediction"]] / probabilities[found["versus"]]
+    total = found["baseline"] + sum(part["weight"] for part in found["parts"])
+    assert total == pytest.approx(math.log(odds), abs=1e-6)
+    assert found["score"] == pytest.approx(total, abs=1e-6)
+
+
+def test_the_telling_words_stand_at_either_end(cli, tmp_path):
+    train(cli, tmp_path)
+    found = cli("explain", "--text", EVENT["text"], "--load", "model", "--json").json
+    ends = {found["prediction"]: found["parts"][0], found["versus"]: found["parts"][-1]}
+    assert (ends["spam"]["text"], ends["ham"]["text"]) == ("jackpot", "agenda")
+
+
+def test_hostile_text_is_escaped_and_the_screen_adds_up(cli, tmp_path):
+    train(cli, tmp_path)
+    Path("mail.eml").write_bytes(
+        b"Subject: \x1b]0;x\x07 caf\xe9\n\n[red]jackpot \xe2\x80\xae \x1b[2J"
+    )
+    screen = cli("explain", "--email", "mail.eml", "--load", "model", "--top", 2).out
+    assert all(line.isprintable() for line in screen.split("\n"))
+    *parts, total = (float(line.split()[0]) for line in screen.splitlines()[3:])
+    assert sum(parts) == pytest.approx(total, abs=0.005 * len(parts))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "remedy"),
+    [(["just words", "--load", "m"], "--text"), (["--text", "a"], "--load"), ([], "--url")],
+)
+def test_wrong_usage_names_the_remedy(cli, arguments, remedy):
+    assert remedy in cli("explain", *arguments, expect=2).err

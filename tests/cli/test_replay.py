@@ -1,0 +1,203 @@
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+import driftline
+from tests.support.events import labels_only, swapped, unlabelled, urls, write_events
+from tests.support.pipeline import run
+
+PNG = b"\x89PNG"
+
+
+def lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def scores(path):
+    return [prediction["probabilities"] for prediction in lines(path)]
+
+
+def test_the_summary_agrees_with_the_predictions(cli, events_file):
+    summary = cli("replay", events_file, "--predictions", "p.jsonl", "--json").json
+    predictions = lines("p.jsonl")
+    assert [p["id"] for p in predictions] == [event["id"] for event in urls(3000)]
+    assert [p["model_version"] for p in predictions] == list(range(3000))
+    second_class = next(
+        n for n, p in enumerate(predictions) if p["label"] != predictions[0]["label"]
+    )
+    assert all(p["prediction"] is None for p in predictions[: second_class + 1])
+    right = [p["prediction"] == p["label"] for p in predictions[second_class + 1 :]]
+    assert summary["accuracy"] == sum(right) / len(right) > 0.95
+    counts = {name: summary[name] for name in ("events", "learned", "rejected", "drift_alarms")}
+    assert counts == {"events": 3000, "learned": 3000, "rejected": 0, "drift_alarms": 0}
+
+
+def test_gzip_stdin_and_several_files_give_one_result(cli, events_file, tmp_path):
+    expected = cli("replay", events_file, "--json").json
+    Path("packed.jsonl.gz").write_bytes(gzip.compress(events_file.read_bytes()))
+    halves = [write_events(tmp_path / f"{n}.jsonl", urls(1500, start=n)) for n in (0, 1500)]
+    assert cli("replay", "packed.jsonl.gz", "--json").json == expected
+    assert cli("replay", *halves, "--json").json == expected
+    assert (
+        json.loads(run("replay", "-", "--json", input=events_file.read_text()).stdout) == expected
+    )
+
+
+def test_bad_lines_are_counted_and_named_and_harm_no_neighbour(cli, events_file):
+    clean = cli("replay", events_file, "--json").json
+    first, *rest = events_file.read_bytes().splitlines()
+    bad = [b"{oops", b'{"text": "\xff"}', b"[1]", b'{"label": "spam"}']
+    Path("dirty.jsonl").write_bytes(b"\n".join([first, *bad, *rest]))
+    printed = cli("replay", "dirty.jsonl", "--json")
+    assert (printed.json["rejected"], printed.json["confusion"]) == (4, clean["confusion"])
+    assert all(f"dirty.jsonl, line {number}:" in printed.err for number in (2, 3, 4, 5))
+
+
+def test_a_file_without_a_usable_event_is_an_error_that_names_the_flag(cli, events_file, tmp_path):
+    other = write_events(tmp_path / "other.jsonl", [{"body": "hi", "verdict": "ham"}] * 50)
+    error = cli("replay", events_file, other, "--save", "m", expect=1).err.splitlines()[-1]
+    assert "'body'" in error
+    assert "--field text=" in error
+    assert not Path("m").exists()
+    Path("empty.jsonl").touch()
+    assert "no events" in cli("replay", "empty.jsonl", expect=1).err
+
+
+def test_options_come_from_the_environment_too(cli, monkeypatch, tmp_path):
+    renamed = [{"link": e["url"], "meta": {"verdict": e["label"]}, "n": 1} for e in urls(200)]
+    monkeypatch.setenv("DRIFTLINE_FIELD", "url=link label=meta.verdict")
+    monkeypatch.setenv("DRIFTLINE_LABEL_MAP", "Phishing=bad")
+    monkeypatch.setenv("DRIFTLINE_KEEP", "n")
+    monkeypatch.setenv("DRIFTLINE_JSON", "true")
+    summary = cli("replay", write_events(tmp_path / "e.jsonl", renamed), "--predictions", "p").json
+    assert (summary["learned"], set(summary["classes"])) == (200, {"bad", "benign"})
+    assert lines("p")[0]["n"] == 1
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--model", "iis"], ["--max-fpr", ".1", "--benign", "benign"]]
+)
+def test_a_saved_model_goes_on_as_if_never_stopped(cli, events_file, tmp_path, flags):
+    first, second = (write_events(tmp_path / f"{n}", urls(1500, start=n)) for n in (0, 1500))
+    cli("replay", events_file, "--predictions", "whole", *flags)
+    cli("replay", first, "--save", "model", *flags)
+    cli("replay", second, "--load", "model", "--save", "model", "--predictions", "rest")
+    for whole, rest in zip(lines("whole")[1500:], lines("rest"), strict=True):
+        assert whole | {"source": None} == rest | {"source": None}
+
+
+def test_no_learn_judges_a_model_and_load_model_scores_alike(cli, events_file, tmp_path):
+    held_out = urls(300, start=3000)
+    cli("replay", events_file, "--save", "model")
+    path = write_events(tmp_path / "held-out.jsonl", held_out)
+    summary = cli(
+        "replay", path, "--load", "model", "--no-learn", "--predictions", "p", "--json"
+    ).json
+    assert (summary["learned"], summary["scored"]) == (0, 300)
+    model = driftline.load_model("model")
+    assert [model.predict_proba_one(event) for event in held_out] == scores("p")
+    assert [model.predict_one(event) for event in held_out] == [p["prediction"] for p in lines("p")]
+    with pytest.raises(ValueError, match="An event is a dict"):
+        model.predict_one({"body": "hi"})
+
+
+def test_labels_that_a_frozen_model_lacks_are_pointed_out(cli, events_file):
+    cli("replay", events_file, "--save", "model")
+    printed = cli("replay", events_file, "--load", "model", "--no-learn", "--label-map", "benign=0")
+    assert "--label-map" in printed.err
+
+
+def test_a_damaged_model_file_is_refused(cli, events_file):
+    cli("replay", events_file, "--save", "model")
+    Path("cut").write_bytes(Path("model").read_bytes()[:-1])
+    for path, cause in (("cut", "truncated"), (events_file, "not a Driftline"), ("no", "No such")):
+        assert cause in cli("replay", events_file, "--load", path, expect=1).err
+        with pytest.raises(driftline.DriftlineError, match=cause):
+            driftline.load_model(path)
+
+
+def test_a_loaded_model_refuses_other_settings(cli, events_file):
+    cli("replay", events_file, "--save", "model", "--beta", "0.999")
+    error = cli("replay", events_file, "--load", "model", "--beta", "0.5", expect=2).err
+    assert "--beta 0.999, but --beta 0.5" in error
+
+
+@pytest.mark.parametrize(
+    ("flags", "remedy"),
+    [
+        (["--beta", "1.5"], "beta"),
+        (["--beta", "nan"], "beta"),
+        (["--ridge", "-1"], "ridge"),
+        (["--solver", "exact"], "diagonal"),
+        (["--solver", "full"], "auto"),
+        (["--max-fpr", "0.01"], "--benign"),
+        (["--max-fpr", "5", "--benign", "ham"], "0.005"),
+        (["--label-window", "nan"], "--label-window"),
+        (["--no-learn"], "--load"),
+        (["--field", "text"], "text=body"),
+        (["--field", "body=text"], "text=body"),
+        (["--save", "nowhere/model"], "folder"),
+        (["--predictions", "events.jsonl"], "another name"),
+        (["--save", "./events.jsonl"], "another name"),
+        (["--save", "same", "--predictions", "same"], "another name"),
+        (["--plot", "picture.doc"], "png"),
+    ],
+)
+def test_a_wrong_option_gives_one_message_with_the_remedy(cli, events_file, flags, remedy):
+    before = events_file.read_bytes()
+    assert remedy in cli("replay", events_file, *flags, expect=2).err
+    assert events_file.read_bytes() == before
+
+
+def test_one_class_gives_null_predictions_and_says_why(cli, tmp_path):
+    spam = write_events(tmp_path / "e.jsonl", [{"text": "win", "label": "spam"}] * 500)
+    printed = cli("replay", spam, "--json")
+    assert (printed.json["accuracy"], printed.json["learned"]) == (None, 500)
+    assert "two classes" in printed.err
+
+
+def test_hostile_labels_stay_text_on_the_screen(cli, tmp_path):
+    labels = ["\x1b[2j", "[bold]a[/x]", "two\nlines", *range(50)]
+    events = [{"text": "a", "label": label} for label in labels[:3] * 5 + labels]
+    printed = cli("replay", write_events(tmp_path / "e.jsonl", events))
+    assert "\x1b" not in printed.out + printed.err
+    assert all(shown in printed.out for shown in ("\\x1b[2j", "[bold]a[/x]", "two\\nlines"))
+    assert "at most 32 classes" in printed.err
+
+
+def test_drift_reaches_the_summary_and_the_plot(cli, tmp_path):
+    path = write_events(tmp_path / "e.jsonl", urls(3000) + swapped(urls(1000, start=3000)))
+    summary = cli("replay", path, "--json", "--plot", "accuracy.png").json
+    assert (summary["drift_alarms"], summary["drift_promotions"]) == (1, 1)
+    assert Path("accuracy.png").read_bytes().startswith(PNG)
+
+
+@pytest.mark.parametrize("delay", [1, 7, 2500])
+def test_a_label_delay_equals_late_labels_at_that_distance(cli, events_file, tmp_path, delay):
+    events, labels = unlabelled(urls(3000)), labels_only(urls(3000))
+    woven = events[:delay]
+    woven += [record for pair in zip(events[delay:], labels, strict=False) for record in pair]
+    late = write_events(tmp_path / "late.jsonl", woven + labels[-delay:])
+    delayed = cli(
+        "replay", events_file, "--label-delay", delay, "--predictions", "a", "--json"
+    ).json
+    joined = cli("replay", late, "--label-window", 60, "--predictions", "b", "--json").json
+    assert scores("a") == scores("b")
+    assert delayed["confusion"] == joined["confusion"]
+    assert delayed["learned"] == joined["learned"] == joined["late_labels"]["joined"] == 3000
+
+
+def test_feedback_is_learned_but_stays_out_of_accuracy(cli, events_file):
+    summary = cli("replay", events_file, "--labels-are", "feedback", "--json").json
+    assert (summary["learned"], summary["scored"], summary["accuracy"]) == (3000, 0, None)
+
+
+def test_the_demo_shows_accuracy_falling_and_recovering(cli):
+    story = cli("demo", "--output", "demo.jsonl").out
+    accuracy = [float(line.split()[1][:-1]) for line in story.split("\n\n")[0].splitlines()[1:]
+                if "%" in line]  # fmt: skip
+    assert min(accuracy) < 93 < 97 < min(accuracy[0], accuracy[-1])
+    assert "drift" in story
+    assert cli("replay", "demo.jsonl", "--json").json == cli("demo", "--json").json

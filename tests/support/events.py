@@ -1,0 +1,82 @@
+"""Generated events, and short ways to take them through the pipeline's core."""
+
+import json
+from itertools import islice
+
+from driftline.features.spec import FeatureSpec
+from driftline.pipeline.batch import BatchReader
+from driftline.pipeline.fields import EventFormat
+from driftline.pipeline.fold import Fold
+from driftline.pipeline.log import encode_record
+from driftline.pipeline.model import Model
+from driftline.pipeline.records import Records
+from driftline.pipeline.settings import Settings
+from driftline.pipeline.snapshots import Snapshot, decode_snapshot, encode_snapshot
+from driftline.pipeline.updates import Backlog
+from driftline.runtime.demo_stream import demo_events
+
+FEATURES = FeatureSpec(bits=16)
+SWAPPED = {"benign": "phishing", "phishing": "benign"}
+
+
+def urls(count, start=0, seed=0):
+    """Labelled URL events. The first 10,000 have two classes and no drift."""
+    return list(islice(demo_events(seed), start, start + count))
+
+
+def swapped(events):
+    return [event | {"label": SWAPPED[event["label"]]} for event in events]
+
+
+def unlabelled(events, prefix=""):
+    return [{"id": prefix + event["id"], "url": event["url"]} for event in events]
+
+
+def labels_only(events):
+    return [{"id": event["id"], "label": event["label"]} for event in events]
+
+
+def write_events(path, events):
+    path.write_text("".join(json.dumps(event) + "\n" for event in events))
+    return path
+
+
+def as_records(events, first=0, partition=0, timestamp=0):
+    """Dicts become JSON; bytes and None stay as they are."""
+    values = [json.dumps(e).encode() if isinstance(e, dict) else e for e in events]
+    count = len(values)
+    offsets = list(range(first, first + count))
+    return Records(
+        ["in"] * count, [partition] * count, offsets, [timestamp] * count, [None] * count, values
+    )
+
+
+def read(events, event_format=None, late_labels=False, **place):
+    reader = BatchReader(event_format or EventFormat(), FEATURES)
+    return reader.read(as_records(events, **place), late_labels=late_labels)
+
+
+def updates(events, size=10**6, **place):
+    """The update records that a worker would write for these events."""
+    backlog = Backlog(read(events, late_labels=True, **place), {"in": "input-id"})
+    portions = []
+    while backlog:
+        portions.append(backlog.take(size, 0, 0))
+    return [portion.update for portion in portions if portion.update]
+
+
+def new_fold(**settings):
+    return Fold(Model(Settings(features=FEATURES, **settings)))
+
+
+def apply(fold, *records):
+    """Append records to the fold's log, and return the last one's outcome."""
+    return [fold.apply(encode_record(record), fold.version) for record in records][-1]
+
+
+def through_a_snapshot(fold):
+    return Fold.restore(decode_snapshot(encode_snapshot(fold.snapshot("log-id"))))
+
+
+def model_bytes(fold):
+    return encode_snapshot(Snapshot(fold.model.state()))

@@ -1,0 +1,59 @@
+import zlib
+
+from driftline.runtime.transfer import confirm_all
+from tests.support.events import as_records, labels_only, unlabelled, urls
+from tests.support.pipeline import Pipeline
+from tests.support.waiting import wait_until
+
+
+def send_labels(pipeline, topic, events):
+    """Key them otherwise than their events, so that most land on another worker."""
+    records = as_records(labels_only(events))
+    keys = [b"%d" % zlib.crc32(value) for value in records.values]
+    pipeline.producer.send_many(topic, keys, records.values)
+    confirm_all(pipeline.producer)
+
+
+def test_late_labels_are_joined_once_across_workers_a_kill_and_a_restart(broker, unique, tmp_path):
+    events, topic = urls(3000), f"{unique}-labels"
+    with Pipeline(broker, unique, tmp_path, partitions=6) as pipeline:
+        pipeline.admin.create_topic(topic, 4, {})
+        flags = ["--input", topic, "--label-window", 3600, "--session-timeout", 3]
+        *survivors, victim = workers = pipeline.start_many(3, *flags)
+
+        send_labels(pipeline, topic, events[:500])
+        victim.wait_for("model_late_labels", 500, state="waiting")
+        pipeline.send(unlabelled(events[:500]))
+        for worker in workers:
+            worker.wait_for("model_learned_events", 500)
+        pipeline.send(unlabelled(events[500:]))
+        pipeline.wait_drained()
+        send_labels(pipeline, topic, events[500:1000])
+        for worker in workers:
+            worker.wait_for("model_learned_events", 1000)
+
+        served = {
+            prediction["id"]: prediction["prediction"] for prediction in pipeline.predictions()
+        }
+        judged = [(e["label"], served[e["id"]]) for e in events[:1000] if served[e["id"]]]
+        for label, prediction in set(judged):
+            pair = {"label": label, "prediction": prediction}
+            counted = sum(w.metric("labelled_predictions_total", **pair) for w in workers)
+            assert counted == judged.count((label, prediction))
+        assert len(judged) >= 500
+
+        victim.kill()
+        send_labels(pipeline, topic, events[1000:2000])
+        for worker in survivors:
+            worker.wait_for("model_learned_events", 2000)
+            worker.stop()
+
+        heir = pipeline.start("--input", topic, "--client", "librdkafka")
+        send_labels(pipeline, topic, events)
+        heir.wait_for("model_late_labels", 3000, state="joined")
+        pipeline.send([{"id": events[7]["id"], "label": "malware"}], topic)
+        heir.wait_for("model_late_labels", 1, state="corrected")
+        heir.wait_for("model_learned_events", 3001)
+        assert heir.metric("model_late_labels", state="waiting") == 0
+        assert wait_until(lambda: heir.metric("label_buffer_window_seconds"), "a covered window")
+        assert heir.metric("predictions_total") == 0
