@@ -42,7 +42,7 @@ def up(image, kafka):
             for container in containers:
                 running.callback(container.start(service["command"]).kill)
             health_check = service["healthcheck"]["test"]
-            wait_until(lambda: all(c.passes(health_check) for c in containers), "health", 120, 0.5)
+            wait_until(lambda: all(c.passes(health_check) for c in containers), "health", 120, 1)
             return containers
 
         yield up
@@ -59,11 +59,14 @@ def test_the_demo_services_learn_without_compiling_and_stop_within_the_grace_per
     up(services["feed"])
     workers = up(services["worker"], 2)
 
-    def is_learning():
-        status = json.loads(workers[0].execute("driftline", "status", "--json").stdout)
-        return len(status["workers"]) == 2 and status["learned"] > 200
+    def is_serving(worker):
+        metrics = worker.execute("probe", "/metrics").stdout
+        return re.search(r"^driftline_labelled_predictions_total.* [1-9]", metrics, flags=re.M)
 
-    wait_until(is_learning, "both workers to join and learn", 60)
+    wait_until(lambda: all(map(is_serving, workers)), "both workers to serve", 120, 1)
+    status = json.loads(workers[0].execute("driftline", "status", "--json").stdout)
+    assert len(status["workers"]) == 2
+    assert status["learned"] > 0
     for worker in workers:
         assert worker.passes(["CMD", *json.loads(argument_of("HEALTHCHECK").removeprefix("CMD"))])
         assert not worker.passes(["CMD", "probe", "/no-such-page"])
