@@ -1,10 +1,10 @@
 """Waiting for a condition with a deadline, and finding ports to listen on."""
 
+import atexit
+import random
 import socket
 import time
-from contextlib import ExitStack
-
-_handed_out = set()
+from contextlib import ExitStack, suppress
 
 
 def wait_until(condition, what, timeout=30.0, interval=0.02):
@@ -18,16 +18,19 @@ def wait_until(condition, what, timeout=30.0, interval=0.02):
 
 
 def free_port(count=1):
-    """Return the first of `count` consecutive free loopback ports, none of them given before."""
-    while True:
-        with ExitStack() as held:
-            first = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-            ports = range(first, first + count)
-            try:
-                for port in ports[1:]:
-                    held.enter_context(socket.create_server(("127.0.0.1", port)))
-            except (OSError, OverflowError):
-                continue
-        if _handed_out.isdisjoint(ports):
-            _handed_out.update(ports)
+    """Return the first of `count` consecutive free loopback ports, kept for this process.
+
+    Port 0 would give one from the range that outgoing connections use too, and one of those can
+    take it while a server is starting or down. So pick below that range, and hold the UDP port
+    of the same number, which tells other test runs to pick another.
+    """
+    for _ in range(1000):
+        first = random.SystemRandom().randrange(20_000, 32_000)
+        with suppress(OSError), ExitStack() as claims:
+            for port in range(first, first + count):
+                claim = claims.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+                claim.bind(("127.0.0.1", port))
+                socket.create_server(("127.0.0.1", port)).close()
+            atexit.register(claims.pop_all().close)
             return first
+    raise AssertionError("Found no free port on 127.0.0.1")
