@@ -41,7 +41,7 @@ def test_about_the_budgeted_share_of_benign_events_is_flagged(rate):
     events = mixed(15_000, 15_000, seed=2)
     flagged = np.array(learn(fold, events)) != "ham"
     is_ham = np.array([event["label"] == "ham" for event in events])
-    # With so small a vocabulary a row's own effect is soon overwritten, so it errs on the safe side.
+    # With so small a vocabulary a row's own effect is soon overwritten, so it errs strictly.
     assert rate / 4 < flagged[is_ham].mean() < rate * 1.1
     assert fold.model.budget.achieved_rate == pytest.approx(flagged[is_ham].mean(), rel=0.5)
     assert flagged[~is_ham].mean() > 0.8
