@@ -69,8 +69,8 @@ def pendigits(data, figures):
         panel.plot(CHECK_EVERY * np.arange(1, len(curve) + 1), curve, lw=1, label=f"β = {beta}")
         recovered = np.flatnonzero(after >= 0.95)
         delay = CHECK_EVERY * (recovered[0] + 1) if len(recovered) else "never"
-        rows.append([beta, before[-50:].mean(), delay, after[-50:].mean(), after[-50:].std()])
-    panel.set(xlabel="events learned", ylabel="accuracy on the current pair's test set")
+        rows.append([f"{beta}", before[-50:].mean(), delay, after[-50:].mean(), after[-50:].std()])
+    panel.set(xlabel="events learned", ylabel="test accuracy, current pair")
     panel.legend(loc="lower left")
     save(figure, figures, "lslda-pendigits")
     print_table(["β", "before the switch", "events back to 0.95", "at the end", "its spread"], rows)
