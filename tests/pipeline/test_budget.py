@@ -1,26 +1,9 @@
-from random import Random
-
 import numpy as np
 import pytest
 
 from driftline.pipeline.log import Change
 from driftline.pipeline.settings import Choices
-from tests.support.events import apply, new_fold, read
-
-WORDS = [f"{letter}{number}" for number in range(40) for letter in "abcdefghij"]
-
-
-def messages(label, count, seed):
-    """Texts whose words overlap so much that the threshold decides many of them."""
-    random = Random(seed)
-    words = WORDS[:300] if label == "ham" else WORDS[100:]
-    return [{"text": " ".join(random.choices(words, k=6)), "label": label} for _ in range(count)]
-
-
-def mixed(ham, spam, seed=0):
-    events = messages("ham", ham, seed) + messages("spam", spam, seed + 1)
-    Random(seed).shuffle(events)
-    return events
+from tests.support.events import apply, messages, mixed, new_fold, read
 
 
 def learn(fold, events):

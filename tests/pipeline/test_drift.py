@@ -1,7 +1,7 @@
 import numpy as np
 
 from driftline.pipeline.verdicts import merge_verdicts
-from tests.support.events import new_fold, read, swapped, urls
+from tests.support.events import mixed, new_fold, read, swapped, urls
 
 
 def learn(fold, events):
@@ -54,18 +54,32 @@ def test_a_class_first_seen_midway_soon_reaches_high_recall():
     assert wrong[50:250].mean() < 0.1
 
 
-def test_feedback_on_mistakes_alone_promotes_nothing_and_keeps_the_error():
-    fair, later = urls(10_000), urls(10_000, seed=1)
-    frozen, fold = new_fold(), new_fold()
-    for model in (frozen, fold):
-        learn(model, fair)
-    frozen.paused, accuracy, wrong = True, fold.model.contest.recent_accuracy, []
+def label_only_the_mistakes(feedback):
+    """Return the fold after 10,000 fair labels and then these, and its rise in true error."""
+    fold, later, mistakes = new_fold(), mixed(5000, 5000, seed=7), 0
+    learn(fold, mixed(5000, 5000))
+
+    def mistaken(events):
+        predicted = fold.model.score(read(events).events.rows).predictions()
+        return [e for e, name in zip(events, predicted, strict=True) if e["label"] != name]
+
+    mistakes_if_frozen = len(mistaken(later))
     for start in range(0, len(later), 50):
-        stretch = later[start : start + 50]
-        predicted = fold.model.score(read(stretch).events.rows).predictions()
-        mistakes = [e for e, name in zip(stretch, predicted, strict=True) if e["label"] != name]
-        learn(fold, [event | {"feedback": True} for event in mistakes])
-        wrong += mistakes
-    assert fold.model.learned == len(fair) + len(wrong)
-    assert (fold.counts.alarms, fold.model.contest.recent_accuracy) == (0, accuracy)
-    assert len(wrong) / len(later) < learn(frozen, later).mean() + 0.01
+        reported = mistaken(later[start : start + 50])
+        learn(fold, [event | {"feedback": feedback} for event in reported])
+        mistakes += len(reported)
+    assert fold.model.learned == 10_000 + mistakes
+    return fold, (mistakes - mistakes_if_frozen) / len(later)
+
+
+def test_feedback_on_mistakes_alone_raises_no_alarm_and_keeps_the_error():
+    fold, rise = label_only_the_mistakes(feedback=True)
+    assert not fold.drift_events
+    assert fold.model.contest.recent_accuracy > 0.9
+    assert rise < 0.01
+
+
+def test_the_same_labels_do_harm_if_they_pass_for_a_sample():
+    fold, rise = label_only_the_mistakes(feedback=False)
+    assert fold.counts.promotions > 0
+    assert rise > 0.01

@@ -85,6 +85,13 @@ def test_an_array_of_objects_is_refused(small):
         decode_snapshot(sealed(zstandard.compress(msgspec.msgpack.encode(content))))
 
 
+def test_weights_for_too_many_classes_are_refused_before_they_take_memory(small):
+    state = decode_snapshot(small).model
+    state.parts["champion"]["calibration"] = np.ones((100_000, 2))
+    with pytest.raises(ValueError, match="more than 32 classes"):
+        Model.restore(state)
+
+
 def test_a_later_format_or_featurizer_asks_for_an_upgrade(small):
     with pytest.raises(NewerFormat, match="Upgrade"):
         decode_snapshot(MAGIC + b"\x02")

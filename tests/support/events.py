@@ -2,6 +2,7 @@
 
 import json
 from itertools import islice
+from random import Random
 
 from driftline.features.spec import FeatureSpec
 from driftline.pipeline.batch import BatchReader
@@ -17,11 +18,25 @@ from driftline.runtime.demo_stream import demo_events
 
 FEATURES = FeatureSpec(bits=16)
 SWAPPED = {"benign": "phishing", "phishing": "benign"}
+WORDS = [f"{letter}{number}" for number in range(40) for letter in "abcdefghij"]
 
 
 def urls(count, start=0, seed=0):
     """Labelled URL events. The first 10,000 have two classes and no drift."""
     return list(islice(demo_events(seed), start, start + count))
+
+
+def messages(label, count, seed):
+    """Texts whose two classes share half of their words, so that many are close calls."""
+    random = Random(seed)
+    words = WORDS[:300] if label == "ham" else WORDS[100:]
+    return [{"text": " ".join(random.choices(words, k=6)), "label": label} for _ in range(count)]
+
+
+def mixed(ham, spam, seed=0):
+    events = messages("ham", ham, seed) + messages("spam", spam, seed + 1)
+    Random(seed).shuffle(events)
+    return events
 
 
 def swapped(events):

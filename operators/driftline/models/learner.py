@@ -111,6 +111,12 @@ def _new_solver(spec: ModelSpec, n_features: int) -> Solver:
     return FullSolver(spec, n_features)
 
 
+def stored_classes(state: State) -> int:
+    """Return how many classes `Learner.restore` would make room for."""
+    table = state.get("calibration")
+    return len(table) - 1 if table is not None and table.ndim else 0
+
+
 def softmax(logits: Floats) -> Floats:
     """Return the probabilities for logits whose last axis is the classes."""
     logits = np.asarray(logits, np.float64)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from driftline.models.learner import stored_classes
 from driftline.pipeline.budget import CHECK_EVERY, Budget, suspicion
 from driftline.pipeline.drift import Arrays, Contest, Kind
 from driftline.pipeline.labels import Labels
@@ -145,6 +146,10 @@ class Model:
         """Rebuild a model, or raise `ValueError` if the state contradicts itself."""
         settings = state.settings
         settings.check()
+        # The weights take memory by class, so count those before unpacking any.
+        sizes = [stored_classes(part) for part in state.parts.values()]
+        if max([len(state.classes), *sizes]) > MAX_CLASSES:
+            raise ValueError(f"it has more than {MAX_CLASSES} classes")
         try:
             model = cls(settings, Contest.restore(settings.model, settings.n_features, state.parts))
             if model.budget:
@@ -154,7 +159,5 @@ class Model:
             raise ValueError(f"the part {error} is missing") from None
         if not len(set(state.classes)) == len(state.classes) == model.contest.champion.n_classes:
             raise ValueError("its classes do not match its weights")
-        if len(state.classes) > MAX_CLASSES:
-            raise ValueError(f"it has more than {MAX_CLASSES} classes")
         model.classes, model.learned = state.classes, state.learned
         return model
