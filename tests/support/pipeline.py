@@ -7,10 +7,11 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 from prometheus_client.parser import text_string_to_metric_families
 
 from driftline.kafka.connection import Connection, connect
@@ -111,6 +112,26 @@ class WorkerProcess:
         self.process.send_signal(signal.SIGTERM)
         assert self.wait_exit(60) == 0, self.log
 
+    def wait_logged(self, text):
+        def is_logged():
+            has_ended = self.process.poll() is not None
+            assert text in self.log or not has_ended, f"The worker has ended:\n{self.log}"
+            return text in self.log
+
+        wait_until(is_logged, f"{text!r} in {self._log}", START_TIMEOUT, 0.05)
+
+    def state(self):
+        """Return what equal replicas share: (version, learned, digest)."""
+        return tuple(self.metric(f"model_{n}") for n in ("version", "learned_events", "digest"))
+
+    @contextmanager
+    def frozen(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
     def kill(self):
         self.process.kill()
         self.process.wait()
@@ -127,14 +148,19 @@ class Pipeline(ExitStack):
         self.admin = self.enter_context(closing(self.cluster.admin()))
         self.producer = self.enter_context(closing(self.cluster.producer()))
         self.admin.create_topic(self.input, partitions, config or {})
+        self.broker = broker
         self._folder = Path(folder)
         self._started = 0
 
     def launch(self, *arguments, env=None):
         """Start a worker without waiting for it."""
+        return self.launch_bare("--input", self.input, *arguments, env=env)
+
+    def launch_bare(self, *arguments, env=None):
+        """Start a worker whose arguments name its inputs."""
         self._started += 1
         log = self._folder / f"{self.name}-worker-{self._started}.log"
-        worker = WorkerProcess([*self.flags, "--input", self.input, *arguments], log, env)
+        worker = WorkerProcess([*self.flags, *arguments], log, env)
         self.callback(worker.kill)
         return worker
 
@@ -183,6 +209,43 @@ class Pipeline(ExitStack):
                     headers = [dict(pairs or ()) for pairs in batch.headers or []]
                     messages += map(Message, batch.keys, batch.values, headers)
         return messages
+
+    def configure(self, topic, settings):
+        """Change a topic's settings, as an administrator would."""
+        changes = [
+            ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
+            for key, value in settings.items()
+        ]
+        administrator = AdminClient({"bootstrap.servers": self.broker})
+        resource = ConfigResource("topic", topic, incremental_configs=changes)
+        administrator.incremental_alter_configs([resource])[resource].result(30)
+        wait_until(lambda: settings.items() <= self.admin.topic_config(topic).items(), "settings")
+
+    @contextmanager
+    def refusing(self, *topics):
+        """Make the broker refuse every write to these topics."""
+        for topic in topics:
+            self.configure(topic, {"max.message.bytes": "1"})
+        yield
+        for topic in topics:
+            self.configure(topic, {"max.message.bytes": "1048588"})
+
+    def end(self, topic):
+        partition = Partition(topic, 0)
+        return self.admin.end_offsets([partition])[partition]
+
+    def wait_agreed(self, workers, learned):
+        """Wait until all input is served and the replicas are equal. Return their state."""
+        self.wait_drained()
+        for worker in workers:
+            worker.wait_for("model_learned_events", learned)
+
+        def agreed():
+            states = {worker.state() for worker in workers}
+            is_current = min(states)[:2] == (self.end(self.names.updates), learned)
+            return len(states) == 1 and is_current and states.pop()
+
+        return wait_until(agreed, "the replicas to agree", interval=0.1)
 
     def predictions(self):
         return [json.loads(message.value) for message in self.read(self.names.predictions)]

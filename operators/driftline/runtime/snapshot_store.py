@@ -74,12 +74,20 @@ class SnapshotStore:
         return sorted(whole, key=lambda manifest: (manifest.model_version, manifest.written_at))
 
     def broken(self) -> list[str]:
-        """Describe the snapshots that are not whole."""
-        damaged = [m for m in self._manifests.values() if not self._is_whole(m)]
-        unfinished = {key.partition(b"/")[0] for key in self._orphans()}
-        return [f"snapshot {manifest.model_version} is damaged" for manifest in damaged] + [
-            "a snapshot is unfinished" for _ in unfinished
+        """Describe the snapshots that are not whole, and newer than every one that is."""
+        whole = self.whole()
+        version = max((manifest.model_version for manifest in whole), default=-1)
+        offset = max(
+            (self._chunks[manifest.chunk_keys()[0]].offset for manifest in whole), default=-1
+        )
+        problems = [
+            f"snapshot {manifest.model_version} is damaged"
+            for manifest in self._manifests.values()
+            if manifest.model_version > version
         ]
+        if any(self._chunks[key].offset > offset for key in self._orphans()):
+            problems.append("a newer one is unfinished")
+        return problems
 
     def load(self, manifest: Manifest) -> Snapshot:
         """Read a whole snapshot. Raises `ValueError` if it was pruned meanwhile or is invalid."""
