@@ -39,7 +39,7 @@ format: .venv/has-lint ## Format the code and sort its imports
 ci: export CI := true
 ci: lint test ## Run all that CI runs: lint, then every test, with none skipped for a lacking program
 
-bench: .venv/has-bench ## Measure accuracy and speed beside other tools: make bench DATA=FOLDER
+bench: .venv/has-bench ## Measure speed beside other tools; DATA=FOLDER names the public streams
 	$(BIN)/python -m benchmarks $(DATA)
 
 # One pip at a time.

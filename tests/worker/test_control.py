@@ -105,7 +105,7 @@ def test_deploy_and_set_change_a_live_pipeline_wholly_or_not_at_all(pipeline, mo
     explained = pipeline.json("explain", json.dumps(PROBES[0]))
     assert explained["probabilities"] == deployed.predict_proba_one(PROBES[0])
 
-    pipeline.command("set", "--max-fpr", 0.02)
+    pipeline.command("set", "--max-fpr", 0.02, env={"DRIFTLINE_BENIGN": "stale"})
     worker.wait_for("model_max_fpr", 0.02, benign="benign")
     assert "0.005" in pipeline.command("set", "--max-fpr", 7, expect=2).stderr
     assert "too few benign labels" in pipeline.command("status").stdout

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from driftline.cli.cluster_options import pipeline_options
 from driftline.cli.options import live_options, option
@@ -49,6 +50,12 @@ def resume(names: Names, connection: Connection) -> None:
 @pipeline_options
 def set_(choices: "Choices", names: Names, connection: Connection) -> None:
     """Change the false-positive budget or the label window."""
+    from driftline.pipeline.settings import Choices
+
+    # In a worker's environment, one flag must not put the other settings back as they began.
+    source = click.get_current_context().get_parameter_source
+    typed = {k: v for k, v in choices.given().items() if source(k) is ParameterSource.COMMANDLINE}
+    choices = Choices(**typed) if typed else choices
     if not choices.given():
         raise SettingsError("Name what to change: --max-fpr, --benign or --label-window.")
     with _control(connection, names) as controller:

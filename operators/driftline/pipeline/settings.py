@@ -1,6 +1,7 @@
 """The settings that shape a model, and how a user's choices are held against them."""
 
 import math
+from typing import Any
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -75,7 +76,7 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     benign: str | None = None
     label_window: float | None = None
 
-    def given(self) -> dict[str, object]:
+    def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     def live(self) -> "Choices":
