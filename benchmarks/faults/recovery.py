@@ -8,6 +8,7 @@ from pathlib import Path
 
 from driftline.runtime.demo_stream import demo_events
 from driftline.runtime.transfer import confirm_all
+from tests.support.waiting import wait_until
 
 _OUTAGE_SECONDS = 60
 _BACKLOG = 2_000_000
@@ -22,7 +23,10 @@ def failover(_kafka, pipeline):
         pipeline.send(islice(stream, 1000))
         pipeline.wait_drained()
         workers.pop(0).kill()
-        seconds.append(_seconds_to_serve(pipeline, stream))
+        killed_at = time.monotonic()
+        pipeline.send(islice(stream, 60))
+        pipeline.wait_drained()
+        seconds.append(round(time.monotonic() - killed_at, 1))
         workers.append(pipeline.start())
         pipeline.wait_balanced(workers)
         pipeline.wait_agreed(workers, 1060 * (victim + 1))
@@ -31,23 +35,28 @@ def failover(_kafka, pipeline):
 
 def outage(kafka, pipeline):
     """Take the broker away for a minute, and probe a worker each second."""
-    stream, worker = demo_events(), pipeline.start()
-    pipeline.send(islice(stream, 5000))
+    [worker] = pipeline.start_many(1)
+    pipeline.send(islice(demo_events(), 5000))
+    wait_until(lambda: worker.metric("model_learned_events"), "the worker to be busy")
     kafka.kill()
     killed_at, probes = time.monotonic(), []
     while (elapsed := time.monotonic() - killed_at) < _OUTAGE_SECONDS:
         probes.append((elapsed, worker.get("/healthz")[0], worker.get("/readyz")[0]))
         time.sleep(1)
+    stalled_at = worker.metric("model_learned_events")
     kafka.start()
-    seconds = _seconds_to_serve(pipeline, stream)
-    _, learned, _ = pipeline.wait_agreed([worker.wait_ready()], 5060)
+    returned_at = time.monotonic()
+    wait_until(lambda: worker.metric("model_learned_events") > stalled_at, "progress", 120, 0.1)
+    seconds = round(time.monotonic() - returned_at, 1)
+    pipeline.reconnect()
+    _, learned, _ = pipeline.wait_agreed([worker.wait_ready()], 5000)
     return {
         "failed health probes": sum(health != 200 for _, health, _ in probes),
         "last seen ready, seconds into the outage": round(
             max(at for at, _, readiness in probes if readiness == 200)
         ),
-        "seconds from the broker's return until all is served": seconds,
-        "learned, of 5,060": int(learned),
+        "seconds from the broker's return until it learns again": seconds,
+        "learned, of 5,000": int(learned),
     }
 
 
@@ -66,13 +75,6 @@ def memory(_kafka, pipeline):
     worker.wait_for("model_learned_events", _BACKLOG, timeout=1800)
     figures["peak MB after the backlog"] = _peak_megabytes(worker)
     return figures
-
-
-def _seconds_to_serve(pipeline, stream):
-    started = time.monotonic()
-    pipeline.send(islice(stream, 60))
-    pipeline.wait_drained()
-    return round(time.monotonic() - started, 1)
 
 
 def _peak_megabytes(worker):

@@ -82,6 +82,7 @@ class _Crew:
             worker.wait_ready()  # One that is still starting would rightly exit.
         self._kafka.kill()
         self._kafka.start()
+        self._pipeline.reconnect()
 
     def finish(self):
         """Let the workers serve the rest, stop them, and return their last states."""

@@ -71,6 +71,7 @@ class Survivor:
         share_out([self.leaver], [self.partition])
         assert read(self.reader, 1).values == consume(self.consumer, 1).values == [b"before"]
         self.commit(1)
+        assert self.clients.admin.group_commits(self.name) == {self.partition: Commit(1, "")}
 
     def during(self):
         self.receipt = self.clients.producer.append(self.name, b"during")

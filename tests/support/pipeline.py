@@ -230,6 +230,10 @@ class Pipeline(ExitStack):
         for topic in topics:
             self.configure(topic, {"max.message.bytes": "1048588"})
 
+    def reconnect(self):
+        """Spare the next call a timeout, after the broker was restarted."""
+        self.admin = self.enter_context(closing(self.cluster.admin()))
+
     def end(self, topic):
         partition = Partition(topic, 0)
         return self.admin.end_offsets([partition])[partition]

@@ -9,6 +9,7 @@ from uuid import UUID
 from confluent_kafka import (
     ConsumerGroupTopicPartitions,
     IsolationLevel,
+    KafkaError,
     KafkaException,
     TopicCollection,
     TopicPartition,
@@ -56,6 +57,9 @@ class LibrdkafkaAdmin(RetryingAdmin):
     def _explain(self, error: Exception) -> Failure:
         if not isinstance(error, KafkaException):
             raise error
+        if error.args[0].code() == KafkaError._TIMED_OUT:
+            # After a broker's restart, the library would go on waiting for its former coordinator.
+            self._client = self._opener.open(_API.AdminClient, {})
         return describe(error.args[0])
 
     def _call(self, method: Callable[..., Any], request: Any, **options: Any) -> dict[Any, Any]:
