@@ -189,6 +189,18 @@ def test_a_label_delay_equals_late_labels_at_that_distance(cli, events_file, tmp
     assert delayed["learned"] == joined["learned"] == joined["late_labels"]["joined"] == 3000
 
 
+def test_labels_that_all_come_first_give_what_inline_labels_give(cli, events_file, tmp_path):
+    early = write_events(tmp_path / "early.jsonl", labels_only(urls(500)) + unlabelled(urls(500)))
+    cli("replay", early, "--label-window", 60, "--predictions", "a")
+    cli("replay", events_file, "--predictions", "b")
+    assert scores("a") == scores("b")[:500]
+
+
+def test_a_wrong_field_does_not_pass_for_late_labels(cli, tmp_path):
+    path = write_events(tmp_path / "e.jsonl", [{"id": 1, "body": "hi", "label": "ham"}])
+    assert "--field" in cli("replay", path, "--label-window", 60, expect=1).err
+
+
 def test_feedback_is_learned_but_stays_out_of_accuracy(cli, events_file):
     summary = cli("replay", events_file, "--labels-are", "feedback", "--json").json
     assert (summary["learned"], summary["scored"], summary["accuracy"]) == (3000, 0, None)

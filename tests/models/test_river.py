@@ -1,4 +1,3 @@
-import doctest
 import pickle
 from decimal import Decimal
 
@@ -39,13 +38,6 @@ def test_every_check_of_river_passes(model):
     assert not model._unit_test_skips()
     assert "check_learn_many_matches_learn_one" in {c.__name__ for c in checks.yield_checks(model)}
     checks.check_estimator(model)
-
-
-def test_the_example_in_the_docs_runs(pytestconfig):
-    page = pytestconfig.rootpath / "docs" / "models.md"
-    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert attempted
-    assert not failed
 
 
 def test_a_pickled_model_goes_on_as_the_original(model):

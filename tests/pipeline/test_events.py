@@ -1,13 +1,13 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from driftline.errors import SettingsError
 from driftline.pipeline.batch import BatchReader
-from driftline.pipeline.fields import EventFormat
-from driftline.pipeline.limits import MAX_ID_LENGTH, MAX_RECORD_BYTES
+from driftline.pipeline.fields import EVENT_FIELDS, EventFormat
+from driftline.pipeline.limits import MAX_ECHOED_DEPTH, MAX_ID_LENGTH, MAX_RECORD_BYTES
 from driftline.pipeline.predictions import as_records as encode_predictions
 from driftline.pipeline.predictions import predictions_for
 from tests.support.events import FEATURES, as_records, new_fold, read
@@ -175,12 +175,21 @@ def test_kept_fields_are_copied_unless_the_record_would_be_too_large():
     assert "text" not in large
 
 
-@pytest.mark.parametrize("depth", [200, 500, 900, 940, 960, 980, 1000])
-def test_nesting_at_any_depth_is_scored_or_rejected(depth):
-    nested = "[" * depth + "]" * depth
-    value = f'{{"text": {nested}, "id": {nested}, "features": {{"a": {nested}}}, "x": {nested}}}'
-    batch = read([value.encode()], EventFormat(keep=("x",)))
-    assert len(published(batch, ("x",))[1]) + len(batch.rejections) == 1
+def test_nesting_at_every_depth_is_scored_or_rejected():
+    def event(nested):
+        return f'{{"text": {nested}, "id": {nested}, "features": {{"a": {nested}}}, "x": {nested}}}'
+
+    values = [event("[" * depth + "]" * depth).encode() for depth in range(1, 1101)]
+    batch = read(values, EventFormat(keep=("x",)))
+    _, predictions = published(batch, ("x",))
+    assert len(predictions) + len(batch.rejections) == len(values)
+    assert len(predictions) > 800
+    assert sum(prediction["x"] is not None for prediction in predictions) == MAX_ECHOED_DEPTH
+
+
+def test_a_record_with_an_empty_label_is_no_late_label():
+    batch = read([{"id": 1, "body": "hi", "label": ""}], late_labels=True)
+    assert [rejection.reason for rejection in batch.rejections] == ["no_content"]
 
 
 @given(st.lists(st.dictionaries(st.sampled_from(FIELDS), json_values), max_size=4))
@@ -193,12 +202,17 @@ def test_any_object_gives_a_well_formed_prediction_or_a_rejection(documents):
 
 @given(st.dictionaries(st.sampled_from(FIELDS), json_values))
 def test_an_event_reads_the_same_on_the_fast_and_the_careful_path(document):
-    def outcome(event_format):
+    assume(isinstance(document.get("features"), dict | None))
+
+    def outcome(document, event_format):
         events = read([document], event_format).events
         rows, labels = events.rows.trimmed(), events.labels
         return events.ids, labels.spelled(), labels.feedback.tolist(), rows.indices.tolist()
 
-    assert outcome(EventFormat()) == outcome(EventFormat((("text", "text"),)))
+    careful = outcome(document, EventFormat(keep=("extra",)))
+    assert outcome(document, EventFormat()) == careful
+    renamed = {f"my {name}": value for name, value in document.items()}
+    assert outcome(renamed, EventFormat(tuple((f, f"my {f}") for f in EVENT_FIELDS))) == careful
 
 
 @given(st.lists(st.binary(max_size=30) | st.none(), max_size=4))

@@ -3,8 +3,9 @@
 import pytest
 from msgspec.structs import asdict
 
-from driftline.pipeline.log import Origin
+from driftline.pipeline.log import Origin, Pause, encode_record
 from driftline.runtime.joiner import Joiner
+from tests.simulation.cluster import HandClock
 from tests.support.events import (
     apply,
     labels_only,
@@ -23,7 +24,10 @@ class Desk:
     """One worker's buffer beside a fold with a window of a minute."""
 
     def __init__(self, buffer_bytes=1 << 30, **settings):
-        self.fold, self.joiner = new_fold(label_window=60, **settings), Joiner(buffer_bytes)
+        self.fold, self.joiner = (
+            new_fold(label_window=60, **settings),
+            Joiner(HandClock(), buffer_bytes),
+        )
         self.offset = 0
         self.joins, self.taught = [], []
 
@@ -101,6 +105,42 @@ def test_an_id_may_be_used_again_after_the_window(desk):
     assert desk.counts == {"joined": 2}
 
 
+def test_a_label_may_come_first_for_an_id_that_is_used_again(desk):
+    desk.receive(EVENT)
+    desk.label("spam", second=1)
+    desk.label("spam", second=500)
+    desk.receive(EVENT, second=501)
+    assert desk.counts == {"joined": 2}
+
+
+def test_one_label_that_is_repeated_too_late_blocks_no_other(desk):
+    events = urls(20)
+    desk.receive(*unlabelled(events), EVENT)
+    desk.label("spam", second=1)
+    desk.label("spam", second=500)
+    desk.receive(*labels_only(events), second=2)
+    assert desk.counts == {"joined": 21, "expired": 1}
+
+
+def test_a_pause_keeps_out_the_labels_that_wait_and_those_that_come_meanwhile(desk):
+    events = urls(30)
+    desk.receive(*labels_only(events[:10]))
+    apply(desk.fold, Pause(True))
+    desk.receive(*labels_only(events[10:]))
+    apply(desk.fold, Pause(False))
+    desk.receive(*unlabelled(events))
+    assert (desk.fold.model.learned, desk.fold.counts.paused, desk.counts) == (0, 30, {})
+    desk.receive(*labels_only(events), second=1)
+    assert desk.fold.model.learned == 30
+
+
+def test_an_event_from_the_future_does_not_stretch_the_covered_window(desk):
+    now = int(HandClock().now())
+    desk.receive(EVENT, second=now - 10)
+    desk.receive(EVENT | {"id": "8"}, second=now + 10**6)
+    assert desk.joiner.covered_seconds == 10
+
+
 def test_the_table_is_bounded_and_counts_the_labels_that_it_drops():
     desk = Desk(label_capacity=10)
     desk.receive(*labels_only(urls(25)))
@@ -124,4 +164,5 @@ def test_many_joins_are_cut_to_fit_a_default_broker(desk):
     desk.receive(*labels_only(events))
     desk.receive(*unlabelled(events))
     assert len(desk.joins) > 1
+    assert max(len(encode_record(join)) for join in desk.joins) < 600_000
     assert desk.counts == {"joined": 5000}

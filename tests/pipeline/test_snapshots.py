@@ -17,6 +17,8 @@ from driftline.pipeline.settings import Choices, NewerFormat, Settings
 from driftline.pipeline.snapshots import MAGIC, Snapshot, decode_snapshot, encode_snapshot
 from tests.support.events import (
     apply,
+    messages,
+    mixed,
     model_bytes,
     new_fold,
     read,
@@ -138,6 +140,14 @@ def test_a_model_with_other_features_is_refused_by_the_fold_itself():
     fold = new_fold()
     other = encode_snapshot(Snapshot(Model(Settings(features=FeatureSpec(seed=1))).state()))
     assert "feature settings" in apply(fold, *deployment(other)).refusal
+
+
+def test_a_model_without_benign_rows_inherits_those_of_the_pipeline():
+    fold = trained(mixed(3000, 3000), max_fpr=0.005, benign="ham")
+    apply(fold, *deployment(model_bytes(trained(mixed(3000, 3000, seed=5)))))
+    predictions = fold.model.score(read(messages("ham", 5000, seed=9)).events.rows).predictions()
+    assert fold.model.budget.is_ready
+    assert 0.001 < predictions.count("spam") / 5000 < 0.01
 
 
 def test_a_switch_keeps_the_pipelines_live_settings():

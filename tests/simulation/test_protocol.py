@@ -89,6 +89,11 @@ def test_replicas_agree_through_pauses_changes_and_rollbacks(seed):
     assert max(times_learned(world).values()) == 1
 
 
+@pytest.mark.parametrize("seed", SEEDS[:4])
+def test_commands_never_make_a_late_label_count_twice(seed):
+    assert set(run_late_labels(seed, repeats=2, with_commands=True).values()) == {1}
+
+
 def test_it_fails_without_the_watermark(monkeypatch):
     monkeypatch.setattr(Fold, "_watermark", lambda *_: 0)
     with pytest.raises(AssertionError):

@@ -108,7 +108,8 @@ def test_deploy_and_set_change_a_live_pipeline_wholly_or_not_at_all(pipeline, mo
     pipeline.command("set", "--max-fpr", 0.02, env={"DRIFTLINE_BENIGN": "stale"})
     worker.wait_for("model_max_fpr", 0.02, benign="benign")
     assert "0.005" in pipeline.command("set", "--max-fpr", 7, expect=2).stderr
-    assert "too few benign labels" in pipeline.command("status").stdout
+    assert "is no class" in pipeline.command("set", "--benign", "hm", expect=2).stderr
+    assert "with a budget of 2.00%" in pipeline.command("status").stdout
     worker.stop()
     worker = pipeline.start(*budget)
     pipeline.send(urls(300, start=100))

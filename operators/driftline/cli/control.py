@@ -57,7 +57,9 @@ def set_(choices: "Choices", names: Names, connection: Connection) -> None:
     typed = {k: v for k, v in choices.given().items() if source(k) is ParameterSource.COMMANDLINE}
     choices = Choices(**typed) if typed else choices
     if not choices.given():
-        raise SettingsError("Name what to change: --max-fpr, --benign or --label-window.")
+        raise SettingsError(
+            "Name what to change: --max-fpr, --benign, --label-window or --label-capacity."
+        )
     with _control(connection, names) as controller:
         version = controller.change(choices)
     changes = ", ".join(f"{name} is {value}" for name, value in choices.given().items())

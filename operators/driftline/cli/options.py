@@ -183,6 +183,12 @@ _LIVE = (
         metavar="SECONDS",
         help="Join a record of only id and label to the event seen within this time.",
     ),
+    option(
+        "--label-capacity",
+        type=int,
+        metavar="IDS",
+        help="How many late labels are remembered; enough for a window.  [default: 200000]",
+    ),
 )
 
 
@@ -190,6 +196,7 @@ def _choices(
     max_fpr: float | None,
     benign: str | None,
     label_window: float | None,
+    label_capacity: int | None,
     model: str | None = None,
     solver: str | None = None,
     beta: float | None = None,
@@ -198,7 +205,7 @@ def _choices(
     from driftline.pipeline.settings import Choices
 
     benign = benign and label_of("--benign", benign)
-    return Choices(model, solver, beta, ridge, max_fpr, benign, label_window)
+    return Choices(model, solver, beta, ridge, max_fpr, benign, label_window, label_capacity)
 
 
 model_options = group("choices", *_SHAPING, *_LIVE)(_choices)

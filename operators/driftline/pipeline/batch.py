@@ -97,9 +97,10 @@ class BatchReader:
             if event.has_content:
                 events.append(event)
                 positions.append(position)
-            elif (label := self._label(event.label)) and event.id:
+            elif label := self._label(event.label):
                 feedback = self._format.all_feedback if event.feedback is None else event.feedback
-                lone_labels.append(LoneLabel(position, event.id[:MAX_ID_LENGTH], label, feedback))
+                event_id = str(event.id)[:MAX_ID_LENGTH]
+                lone_labels.append(LoneLabel(position, event_id, label, feedback))
             else:
                 unusable_lone_labels += label != ""
         columns, unusable = self._columns(records.take(positions), events)
@@ -131,6 +132,8 @@ class BatchReader:
 
 def _ids(records: Records, events: list[Any]) -> list[str]:
     ids = [event.id for event in events]
+    if int in set(map(type, ids)):
+        ids = [given if given is None else str(given) for given in ids]
     if all(ids) and max(map(len, ids), default=0) <= MAX_ID_LENGTH:
         return ids
     places = zip(ids, records.topics, records.partitions, records.offsets, strict=True)

@@ -5,6 +5,7 @@ has learned them since, which flatters it, so each row's own effect on its score
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Budget:
         self._new_scores: Floats = np.empty(0)
         self._sentinels = Rows.empty()
         self._sentinel_scores: Floats = np.empty(0)
-        self._rows_at_refresh = 0
+        self._rows_at_refresh = self._checks_since_refresh = 0
         self._effects_are_void = False
         self._recently_flagged = self._recently_seen = 0.0
 
@@ -70,8 +71,8 @@ class Budget:
         self._new_rows.append(rows)
         self._new_scores = np.concatenate([self._new_scores, scores])
 
-    def note_promotion(self) -> None:
-        """The new champion did not learn the kept rows, so they had no effect on it."""
+    def note_new_model(self) -> None:
+        """What the kept rows did to the former model says nothing about this one."""
         self._effects_are_void = True
 
     def check(self, learner: Learner, benign: int) -> None:
@@ -88,6 +89,9 @@ class Budget:
             self._own_effects = np.concatenate([self._own_effects, effects])
         moves = suspicion(learner.logits(self._sentinels), benign) - self._sentinel_scores
         has_moved = len(moves) > 0 and np.abs(moves).mean() > _SENTINEL_MOVE
+        # A refresh costs as much as scoring every kept row, so many rows make it rarer.
+        self._checks_since_refresh += 1
+        has_moved &= self._checks_since_refresh * CHECK_EVERY * 8 >= self._rows_at_refresh
         has_grown = len(self._own_effects) > 1.1 * self._rows_at_refresh
         if has_moved or has_grown or self._effects_are_void:
             self.refresh(learner, benign)
@@ -102,7 +106,7 @@ class Budget:
             int(rows.starts.searchsorted(rows.starts[-1] - _MAX_ENTRIES)),
         )
         rows = rows[first:]
-        self._rows, self._rows_at_refresh = [rows], len(rows)
+        self._rows, self._rows_at_refresh, self._checks_since_refresh = [rows], len(rows), 0
         self._own_effects = self._own_effects[first:] * (not self._effects_are_void)
         self._effects_are_void = False
         scores = suspicion(learner.logits(rows), benign)
@@ -121,10 +125,10 @@ class Budget:
         self._refreshed_threshold = self.threshold
 
     def state(self) -> Arrays:
-        numbers = [self.threshold, self.is_ready, self._rows_at_refresh, self._effects_are_void]
         return {
-            "numbers": np.array(numbers, np.float64),
-            "refreshed_threshold": np.array([self._refreshed_threshold]),
+            "thresholds": np.array([self.threshold, self._refreshed_threshold]),
+            "flags": np.array([self.is_ready, self._effects_are_void], np.float64),
+            "counts": np.array([self._rows_at_refresh, self._checks_since_refresh], np.float64),
             "recent": np.array([self._recently_flagged, self._recently_seen], np.float64),
             "rows": _packed(self._rows),
             "own_effects": self._own_effects,
@@ -136,18 +140,18 @@ class Budget:
 
     @classmethod
     def restore(cls, rate: float, n_features: int, state: Arrays) -> "Budget":
+        def pair(name: str) -> Iterator[float]:
+            return map(float, checked_floats(state[name], 2))
+
         def rows_with(rows_name: str, numbers_name: str) -> tuple[Rows, Floats]:
             rows = unpack_rows(state[rows_name].tobytes(), n_features)
             return rows, checked_floats(state[numbers_name], len(rows))
 
         budget = cls(rate)
-        threshold, is_ready, rows_at_refresh, are_void = checked_floats(state["numbers"], 4)
-        budget.threshold, budget.is_ready = float(threshold), bool(is_ready)
-        budget._rows_at_refresh, budget._effects_are_void = int(rows_at_refresh), bool(are_void)
-        budget._recently_flagged, budget._recently_seen = checked_floats(
-            state["recent"], 2
-        ).tolist()
-        budget._refreshed_threshold = checked_floats(state["refreshed_threshold"], 1).item()
+        budget.threshold, budget._refreshed_threshold = pair("thresholds")
+        budget.is_ready, budget._effects_are_void = map(bool, pair("flags"))
+        budget._rows_at_refresh, budget._checks_since_refresh = map(int, pair("counts"))
+        budget._recently_flagged, budget._recently_seen = pair("recent")
         rows, budget._own_effects = rows_with("rows", "own_effects")
         new_rows, budget._new_scores = rows_with("new_rows", "new_scores")
         budget._rows, budget._new_rows = [rows], [new_rows]

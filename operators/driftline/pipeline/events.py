@@ -2,18 +2,21 @@
 
 import json
 import re
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
 import msgspec
 
 from driftline.features.content import Content
 from driftline.pipeline.fields import EventFormat, gather, look_up
 from driftline.pipeline.labels import spell_label
-from driftline.pipeline.limits import MAX_RECORD_BYTES
+from driftline.pipeline.limits import MAX_ECHOED_DEPTH, MAX_RECORD_BYTES
 from driftline.pipeline.records import Headers, Records
 
 _YES = ("true", "1", "yes")
+_PLAIN_NAME = re.compile(r"[\w -]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -21,7 +24,7 @@ class Event(Content, gc=False):
     """Content, with its label as the sender wrote it."""
 
     label: str | int | float | bool | None = None
-    id: str | None = None
+    id: str | int | None = None
     feedback: bool | None = None
 
     @property
@@ -61,12 +64,11 @@ class EventParser:
     def __init__(self, event_format: EventFormat) -> None:
         self._keep = event_format.keep
         self._sources = event_format.sources()
-        self._is_plain = not (event_format.fields or event_format.keep)
-        self._decode_plain = msgspec.json.Decoder(Event).decode
+        self._decode_plain = None if self._keep else _plain_decoder(self._sources)
 
     def parse_plain(self, values: list[Any]) -> list[Event] | None:
         """Decode a batch in one sweep, or return None if any record needs a closer look."""
-        if not self._is_plain:
+        if self._decode_plain is None:
             return None
         try:
             if max(map(len, values), default=0) > MAX_RECORD_BYTES:
@@ -85,7 +87,7 @@ class EventParser:
         document = decode_object(value)
         headers = records.headers[position] if records.headers else ()
         event = self.from_document(document, records.keys[position], headers or ())
-        is_late_label = event.id is not None and event.label is not None
+        is_late_label = bool(event.id) and spell_label(event.label) != ""
         if event.has_content or (late_labels and is_late_label):
             return event
         raise Unreadable(Reason.NO_CONTENT, _describe_missing_content(document, is_late_label))
@@ -109,6 +111,18 @@ class EventParser:
             feedback=None if feedback in (None, "") else spell_label(feedback) in _YES,
             kept=[_encodable(look_up(name, document, key, headers)) for name in self._keep],
         )
+
+
+def _plain_decoder(sources: dict[str, list[str]]) -> Callable[[bytes], Event] | None:
+    """Return a compiled decoder, if each field comes from one top-level name of its own."""
+    names = {field: found[0] for field, found in sources.items() if len(found) == 1}
+    if len(set(names.values())) < len(sources) or not all(
+        map(_PLAIN_NAME.fullmatch, names.values())
+    ):
+        return None
+    fields = [(field.name, field.type, None) for field in msgspec.structs.fields(Event)]
+    renamed = msgspec.defstruct("Event", fields, bases=(Event,), rename=names, gc=False)
+    return cast(Callable[[bytes], Event], msgspec.json.Decoder(renamed).decode)
 
 
 def decode_object(value: bytes | None) -> dict[str, Any]:
@@ -164,16 +178,27 @@ def _label(value: Any) -> str | int | float | None:
 
 
 def _identifier(value: Any) -> str | None:
-    if value is None:
-        return None
-    return _well_formed(value) if isinstance(value, str) else json.dumps(value)
+    value = _encodable(value)
+    return value if value is None or isinstance(value, str) else json.dumps(value)
 
 
 def _encodable(value: Any) -> Any:
-    """Return the value without lone surrogates, which no UTF-8 output can hold."""
+    """Return what of a value can be echoed: no lone surrogates, and nothing nested too deeply."""
     if isinstance(value, dict | list):
+        if _is_too_deep(value):
+            return None
         return json.loads(_well_formed(json.dumps(value, ensure_ascii=False)))
     return _well_formed(value) if isinstance(value, str) else value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_ECHOED_DEPTH):
+        members = (outer.values() if isinstance(outer, dict) else outer for outer in level)
+        level = [inner for inner in chain.from_iterable(members) if isinstance(inner, dict | list)]
+        if not level:
+            return False
+    return True
 
 
 def _well_formed(text: str) -> str:

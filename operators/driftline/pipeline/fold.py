@@ -17,7 +17,6 @@ from driftline.pipeline.log import (
     Change,
     Create,
     Join,
-    LateLabel,
     LogRecord,
     Origin,
     Pause,
@@ -80,7 +79,7 @@ class Fold:
         self.starts = {start.topic: start for start in progress.starts}
         self.counts = replace(progress.counts)
         self.drift_events = deque(progress.drift_events, _DRIFT_EVENTS_KEPT)
-        self.late_labels = LabelTable(self.created_with.label_capacity, progress.late_labels)
+        self.late_labels = LabelTable(progress.late_labels)
         self._deployment = progress.deployment
         self._staged = list(progress.staged)
 
@@ -157,16 +156,12 @@ class Fold:
             self.drift_events.append(DriftEvent(sequence, kind, self.version, learned, figures))
         return lesson
 
-    def offer(self, label: LateLabel) -> bool:
-        """Enter a late label. Return whether it waits for its event."""
-        return self.late_labels.offer(label, self._window_ms)
-
     def join(self, record: Join, outcome: Outcome) -> None:
         """Learn those of the events that a label is waiting for."""
         with _validating():
             if any(len(unpack_rows(e.row, self.settings.n_features)) != 1 for e in record.events):
                 raise ValueError("a joined event is not one row")
-        matches = (self.late_labels.match(event, self._window_ms) for event in record.events)
+        matches = (self.late_labels.match(event, self.settings) for event in record.events)
         outcome.matches = [match for match in matches if match]
         packed = b"".join(match.event.row for match in outcome.matches)
         # The model has learned a corrected event before, so its score is no fair sample either.
@@ -175,10 +170,6 @@ class Fold:
             [match.label.feedback or match.is_correction for match in outcome.matches],
         )
         outcome.lesson = self.learn(unpack_rows(packed, self.settings.n_features), labels)
-
-    @property
-    def _window_ms(self) -> int:
-        return int(min(self.settings.label_window * 1000, 2**62))
 
     def _dispatch(self, record: LogRecord, outcome: Outcome) -> None:
         match record:
@@ -190,6 +181,9 @@ class Fold:
                 self.starts.setdefault(record.topic, record)
             case Pause():
                 self.paused = record.paused
+                if self.paused:
+                    # They may be the very labels that the pause is meant to keep out.
+                    self.counts.paused += self.late_labels.abandon_waiting()
             case Change():
                 with _validating():
                     settings = record.choices.live().applied_to(self.settings)
@@ -210,7 +204,11 @@ class Fold:
         self.counts.repeated += repeated + len(update.late_labels) - len(late)
         for origin, floor, reached in zip(update.origins, floors, update.reached, strict=True):
             self.watermarks[origin] = max(floor, reached)
-        outcome.newly_waiting = [label.id for label in late if self.offer(label)]
+        if self.paused:
+            self.counts.paused += len(late)
+        else:
+            waiting = (label for label in late if self.late_labels.offer(label, self.settings))
+            outcome.newly_waiting = [label.id for label in waiting]
         outcome.lesson = self.learn(rows, labels)
 
     def _watermark(self, origin: Origin) -> int:
@@ -235,5 +233,6 @@ class Fold:
         if model.settings.features != self.settings.features:
             raise ValueError("the model has other feature settings than the pipeline")
         model.change_settings(replace(self.settings, model=model.settings.model))
+        model.inherit_budget(self.model)
         self.model, self._deployment, self._staged = model, "", []
         self.counts.deployments += 1

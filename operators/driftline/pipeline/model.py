@@ -93,6 +93,14 @@ class Model:
             if (benign := self.benign_class) is not None:
                 self.budget.refresh(self.contest.champion, benign)
 
+    def inherit_budget(self, predecessor: "Model") -> None:
+        """Take over the benign rows of a model with these settings, for want of enough."""
+        if self.budget and not self.budget.is_ready and predecessor.budget:
+            self.budget = predecessor.budget
+            self.budget.note_new_model()
+            if (benign := self.benign_class) is not None:
+                self.budget.check(self.contest.champion, benign)
+
     def _learn_new_class(self, row: Rows, label: Labels, lesson: Lesson) -> None:
         verdict = self.score(row)
         if verdict.classes:
@@ -128,7 +136,7 @@ class Model:
             kept = np.flatnonzero(samples & (targets == benign))
             self.budget.remember(rows.take(kept), suspicion(logits[kept], benign))
             if any(signal.kind == "promotion" for signal in signals):
-                self.budget.note_promotion()
+                self.budget.note_new_model()
             if learned and self.learned % CHECK_EVERY == 0:
                 self.budget.check(self.contest.champion, benign)
 

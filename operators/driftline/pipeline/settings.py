@@ -12,7 +12,8 @@ from driftline.models.spec import ModelSpec
 
 FOLD_VERSION = 1
 MIN_FPR = 0.0001
-LIVE = ("max_fpr", "benign", "label_window")
+MAX_LABEL_CAPACITY = 5_000_000
+LIVE = ("max_fpr", "benign", "label_window", "label_capacity")
 
 
 class NewerFormat(DriftlineError):
@@ -61,8 +62,10 @@ class Settings(msgspec.Struct, frozen=True):
             raise ValueError("--max-fpr needs --benign LABEL, the label of the good events")
         if not 0 <= self.label_window < math.inf:
             raise ValueError(f"--label-window is 0 or more seconds; got {self.label_window}")
-        if self.label_capacity < 1:
-            raise ValueError("the table of late labels needs room for at least one")
+        if not 1 <= self.label_capacity <= MAX_LABEL_CAPACITY:
+            raise ValueError(
+                f"--label-capacity is from 1 to {MAX_LABEL_CAPACITY:,}; got {self.label_capacity}"
+            )
 
 
 class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -75,13 +78,14 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     max_fpr: float | None = None
     benign: str | None = None
     label_window: float | None = None
+    label_capacity: int | None = None
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     def live(self) -> "Choices":
         """Return the choices that may change once a model exists."""
-        return Choices(max_fpr=self.max_fpr, benign=self.benign, label_window=self.label_window)
+        return Choices(**{name: getattr(self, name) for name in LIVE})
 
     def applied_to(self, settings: Settings) -> Settings:
         """Return the settings with these choices made, or raise `SettingsError`."""

@@ -34,6 +34,9 @@ class Controller:
     def change(self, choices: Choices) -> int:
         self.replica.catch_up()
         choices.applied_to(self.fold.settings)
+        classes = self.fold.model.classes
+        if choices.benign and len(classes) > 1 and choices.benign not in classes:
+            raise SettingsError(f"--benign {choices.benign!r} is no class. Use one of {classes}.")
         return self._submit(Change(choices))
 
     def roll_back(self, version: int) -> int:

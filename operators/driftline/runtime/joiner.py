@@ -13,6 +13,7 @@ from driftline.pipeline.label_table import LabelTable
 from driftline.pipeline.limits import CHUNK_BYTES
 from driftline.pipeline.log import HeldEvent, Join, Origin
 from driftline.pipeline.packing import pack_rows
+from driftline.runtime.clock import Clock
 
 DEFAULT_BUFFER_BYTES = 1 << 30
 
@@ -29,10 +30,11 @@ _SCHEMA = """
 class Joiner:
     """A size-capped cache of events on disk, and the ids to look up in it."""
 
-    def __init__(self, max_bytes: int = DEFAULT_BUFFER_BYTES) -> None:
+    def __init__(self, clock: Clock, max_bytes: int = DEFAULT_BUFFER_BYTES) -> None:
         # An unnamed database is a temporary file, which vanishes even if the process is killed.
         self._database = sqlite3.connect("")
         self._database.executescript(_SCHEMA)
+        self._clock = clock
         self._max_bytes = max_bytes
         self._origins: dict[Origin, int] = {}
         self._wanted: dict[str, None] = {}
@@ -61,12 +63,14 @@ class Joiner:
             served or repeat(None),
             (bytes(packed[start:stop]) for start, stop in pairwise(starts.tolist())),
         )
+        # An event dated in the future would stay in front for ever, and push the others out.
+        timestamps = np.minimum(records.timestamps, int(self._clock.now() * 1000)).tolist()
         with self._database:
             self._database.executemany(
                 f"INSERT OR {'REPLACE' if served else 'IGNORE'} INTO events VALUES (?, ?, ?, ?, ?)",
-                map(self._columns, held),
+                map(self._columns, held, timestamps),
             )
-            self._newest_timestamp = max([self._newest_timestamp, *records.timestamps])
+            self._newest_timestamp = max([self._newest_timestamp, *timestamps])
             self._evict()
         self.want(filter(table.is_waiting, events.ids))
 
@@ -99,9 +103,9 @@ class Joiner:
     def close(self) -> None:
         self._database.close()
 
-    def _columns(self, event: HeldEvent) -> tuple[str, int, int, int, bytes]:
+    def _columns(self, event: HeldEvent, timestamp: int) -> tuple[str, int, int, int, bytes]:
         number = self._origins.setdefault(event.origin, len(self._origins))
-        return event.id, number, event.offset, event.timestamp, msgspec.msgpack.encode(event)
+        return event.id, number, event.offset, timestamp, msgspec.msgpack.encode(event)
 
     def _evict(self) -> None:
         """Drop events from the front of whichever origin reaches back furthest."""

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from driftline.pipeline.predictions import as_lines, predictions_for
 from driftline.pipeline.records import Records
 from driftline.pipeline.verdicts import Verdicts, merge_verdicts
 from driftline.rows import Integers, Mask, Rows
+from driftline.runtime.clock import Clock
 from driftline.runtime.evaluation import Evaluation
 from driftline.runtime.joiner import Joiner
 from driftline.runtime.label_delay import LabelDelay
@@ -50,7 +52,7 @@ class Replay:
         self._fold.paused = not options.learn
         self._reader = BatchReader(options.event_format, model.settings.features)
         self._delay = LabelDelay(options.label_delay) if options.label_delay else None
-        self._joiner = Joiner() if model.settings.label_window else None
+        self._joiner = Joiner(Clock()) if model.settings.label_window else None
         self._learned_before = model.learned
         self.events = self._labelled = self._lone_labels = self._unusable_labels = 0
         self._rejected: Counter[str] = Counter()
@@ -83,6 +85,11 @@ class Replay:
         for name, rejection in self._first_rejections.items():
             if name not in self._files_with_events:
                 raise DriftlineError(f"No event in {name} is usable. The first is at {rejection}.")
+        if self._lone_labels and not self.events:
+            raise DriftlineError(
+                "The input holds only ids and labels. Name its content with --field, as in "
+                "--field text=body."
+            )
         if not self.events:
             raise DriftlineError('The input holds no events. Give lines such as {"text": "..."}.')
         for warning in self._warnings():
@@ -126,8 +133,15 @@ class Replay:
                 log.warning("Further lines with the reason %s are only counted.", reason)
 
     def _serve(self, events: Events) -> None:
-        if not len(events):
-            return
+        """An event whose label is waiting ends a run, so that it is learned before the next."""
+        is_waiting = self._fold.late_labels.is_waiting
+        ids = events.ids if self._joiner else []
+        cuts = [at + 1 for at, event_id in enumerate(ids) if is_waiting(event_id)]
+        for start, stop in pairwise([0, *cuts, len(events)]):
+            if start < stop:
+                self._serve_run(events[start:stop])
+
+    def _serve_run(self, events: Events) -> None:
         if self._delay:
             rows, labels, is_new = self._delay.weave(events.rows, events.labels)
         else:
@@ -182,7 +196,7 @@ class Replay:
         self._lone_labels += 1
         origin = Origin(records.topics[lone.position], 0)
         label = LateLabel(lone.id, lone.label, lone.feedback, 0, origin, self._lone_labels)
-        if self._joiner and self._fold.offer(label):
+        if self._joiner and self._fold.late_labels.offer(label, self._fold.settings):
             self._joiner.want([lone.id])
             self._join()
 

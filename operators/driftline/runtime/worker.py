@@ -67,7 +67,7 @@ class Worker:
         self._screening = Screening(clock)
         self._commentary = Commentary(metrics, clock)
         self.buffer = EventBuffer(
-            Joiner(source.buffer_bytes),
+            Joiner(clock, source.buffer_bytes),
             lambda at: clients.cluster.reader(
                 at.topic, at.number, headers=source.event_format.needs_headers
             ),

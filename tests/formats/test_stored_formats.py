@@ -1,0 +1,60 @@
+"""What any release has stored still loads whole, and scores as it did."""
+
+import json
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+import numpy as np
+import pytest
+
+from driftline.pipeline import log, snapshots
+from driftline.pipeline.fold import Fold
+from driftline.runtime.model_file import read_model
+from tests.formats.record import observe
+
+FOLDERS = sorted(Path(__file__).parent.glob("version-*"))
+MODEL_FILES = [path for folder in FOLDERS for path in sorted(folder.glob("*.model"))]
+
+
+def assert_as_recorded(model, folder, name, probes="probes"):
+    recorded = json.loads((folder / "expected.json").read_text())
+    found, expected = observe(model, recorded[probes]), recorded[name]
+    # The last bits of `exp` differ between C libraries.
+    np.testing.assert_allclose(found.pop("probabilities"), expected.pop("probabilities"), 1e-6)
+    assert found == expected
+
+
+def records_in(folder):
+    return msgspec.msgpack.decode((folder / "log.msgpack").read_bytes())
+
+
+def fold_rest(fold, records):
+    for offset in range(fold.version, len(records)):
+        assert not fold.apply(records[offset], offset).refusal
+    return fold
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_stored_log_folds_to_the_same_model(folder):
+    records = records_in(folder)
+    assert_as_recorded(fold_rest(Fold.create(records[0], 0), records).model, folder, "log")
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_stored_snapshot_scores_the_same_and_carries_on_with_its_log(folder):
+    fold = Fold.restore(snapshots.decode_snapshot((folder / "snapshot").read_bytes()))
+    assert_as_recorded(fold.model, folder, "snapshot")
+    assert_as_recorded(fold_rest(fold, records_in(folder)).model, folder, "log")
+
+
+@pytest.mark.parametrize("path", MODEL_FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_stored_model_file_scores_the_same(path):
+    assert_as_recorded(read_model(path), path.parent, path.name, probes="model_probes")
+
+
+def test_the_newest_fixtures_cover_the_present_formats():
+    records = records_in(FOLDERS[-1])
+    assert {type(log.decode_record(record)) for record in records} == set(get_args(log.LogRecord))
+    assert records[0][len(log.MAGIC)] == log.FORMAT_VERSION
+    assert (FOLDERS[-1] / "snapshot").read_bytes()[len(snapshots.MAGIC)] == snapshots.FORMAT_VERSION
