@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from driftline.errors import DriftlineError
-from driftline.kafka.topics import set_up
+from driftline.kafka.topics import Names, set_up
 from driftline.pipeline.log import FORMAT_VERSION, MAGIC, Pause
 from driftline.pipeline.records import Partition
 from driftline.pipeline.settings import Choices
@@ -16,6 +16,7 @@ from driftline.runtime.snapshot_store import SnapshotStore
 from driftline.runtime.startup import join_pipeline
 from driftline.runtime.steward import Steward
 from driftline.runtime.transfer import confirm_all
+from tests.support.clients import Clients
 from tests.support.events import urls
 from tests.support.pipeline import run
 from tests.support.waiting import wait_until
@@ -96,6 +97,20 @@ def test_settings_come_from_the_snapshot_once_the_log_is_trimmed(parts):
     log = parts.names.log
     assert parts.pipeline.admin.start_offsets([log]) == {log: newest.model_version - 2}
     assert parts.join().fold.settings.model.beta == 0.99
+
+
+def test_a_log_that_may_be_neither_checked_nor_trimmed_gives_warnings_only(
+    secured_broker, unique, caplog
+):
+    for spec in Names.of(unique).specs():
+        secured_broker.allow("TOPIC", spec.name, "CREATE", "READ", "WRITE")
+    with Clients(secured_broker.connection("SASL", "limited")) as limited:
+        limited.names = Names.of(unique)
+        parts = Parts(limited)
+        set_up(limited.admin, parts.names, parts.names.specs())
+        parts.save(4)
+    assert f"The settings of {parts.names.updates} were not checked" in caplog.text
+    assert caplog.text.count("will grow without bound") == 1
 
 
 def test_a_gap_in_the_log_stops_a_worker_which_names_a_way_out_that_works(pipeline, tmp_path):

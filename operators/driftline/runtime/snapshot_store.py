@@ -59,6 +59,13 @@ class SnapshotStore:
         self._partition = Partition(topic, 0)
         self._forget()
 
+    def _forget(self) -> None:
+        self._position = 0
+        self._manifests: dict[bytes, Manifest] = {}
+        self._chunks: dict[bytes, _Chunk] = {}
+        self.bookmark: dict[Origin, int] = {}
+        self.announced: dict[str, int] = {}
+
     def refresh(self) -> None:
         end = self._admin.end_offsets([self._partition])[self._partition]
         if end < self._position:  # The topic was made again, and what it held is gone.
@@ -134,13 +141,6 @@ class SnapshotStore:
         chunks = [key for manifest in doomed for key in manifest.chunk_keys()]
         chunks += [k for k in self._orphans() if self._chunks[k].written_at < now - _ORPHAN_SECONDS]
         self._put(producer, dict.fromkeys(chunks))
-
-    def _forget(self) -> None:
-        self._position = 0
-        self._manifests: dict[bytes, Manifest] = {}
-        self._chunks: dict[bytes, _Chunk] = {}
-        self.bookmark: dict[Origin, int] = {}
-        self.announced: dict[str, int] = {}
 
     def _put(self, producer: Producer, records: Mapping[bytes, bytes | None]) -> None:
         for key, value in records.items():
