@@ -49,6 +49,7 @@ def outage(kafka, pipeline):
     wait_until(lambda: worker.metric("model_learned_events") > stalled_at, "progress", 120, 0.1)
     seconds = round(time.monotonic() - returned_at, 1)
     pipeline.reconnect()
+    pipeline.wait_drained(timeout=900)
     _, learned, _ = pipeline.wait_agreed([worker.wait_ready()], 5000)
     return {
         "failed health probes": sum(health != 200 for _, health, _ in probes),
