@@ -1,5 +1,6 @@
 import gzip
 import json
+import pickle
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,7 @@ def test_no_learn_judges_a_model_and_load_model_scores_alike(cli, events_file, t
     model = driftline.load_model("model")
     assert [model.predict_proba_one(event) for event in held_out] == scores("p")
     assert [model.predict_one(event) for event in held_out] == [p["prediction"] for p in lines("p")]
+    assert pickle.loads(pickle.dumps(model)).predict_proba_one(held_out[0]) == scores("p")[0]
     with pytest.raises(ValueError, match="An event is a dict"):
         model.predict_one({"body": "hi"})
 
@@ -149,6 +151,20 @@ def test_a_wrong_option_gives_one_message_with_the_remedy(cli, events_file, flag
     before = events_file.read_bytes()
     assert remedy in cli("replay", events_file, *flags, expect=2).err
     assert events_file.read_bytes() == before
+
+
+def test_a_source_that_no_record_has_is_pointed_out(cli, events_file):
+    warning = cli("replay", events_file, "--field", "url=url", "--field", "text=subjct").err
+    assert "'subjct', for --field text=. The first has 'id', 'url', 'label'" in warning
+    assert "--field url" not in warning
+
+
+def test_a_wide_table_breaks_no_number_or_label(cli, tmp_path):
+    events = [{"text": f"word{n % 9}", "label": f"a-long-label-{n % 9}"} for n in range(10_000)]
+    *_, header, first = cli("replay", write_events(tmp_path / "e", events)).out.splitlines()[:6]
+    assert header.endswith("as a-long-label-8")
+    assert first.split()[0] == "a-long-label-0"
+    assert "1,111" in first.split()
 
 
 def test_one_class_gives_null_predictions_and_says_why(cli, tmp_path):

@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import asdict
 
+from driftline.errors import DriftlineError
 from driftline.pipeline.log import Origin, Pause, encode_record
 from driftline.runtime.joiner import Joiner
 from tests.simulation.cluster import HandClock
@@ -157,6 +158,12 @@ def test_the_buffer_is_bounded_and_reports_what_it_covers():
     assert desk.joiner.covered_seconds == held / 100 - 1
     desk.receive(*labels_only(events), second=30)
     assert desk.counts == {"joined": held, "waiting": 3000 - held}
+
+
+def test_a_full_disk_gives_a_message_with_the_remedy(desk):
+    desk.joiner._database.execute("PRAGMA max_page_count = 10")
+    with pytest.raises(DriftlineError, match=r"disk is full.*TMPDIR"):
+        desk.receive(*unlabelled(urls(500)))
 
 
 def test_many_joins_are_cut_to_fit_a_default_broker(desk):

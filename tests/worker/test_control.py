@@ -48,7 +48,7 @@ def wait_for_all(workers, name, value, **labels):
 
 
 def test_a_rollback_undoes_poison_on_every_worker_and_for_good(pipeline, model_file):
-    pipeline.command("deploy", model_file)
+    assert "is a new pipeline" in pipeline.command("deploy", model_file).stdout
     workers = pipeline.start_many(2)
     good = live_scores(pipeline)
     assert good == list(map(driftline.load_model(model_file).predict_proba_one, PROBES))
@@ -98,7 +98,7 @@ def test_deploy_and_set_change_a_live_pipeline_wholly_or_not_at_all(pipeline, mo
     worker.wait_for("model_version", version + 1)
     assert live_scores(pipeline) == before
 
-    pipeline.command("deploy", model_file)
+    assert "new pipeline" not in pipeline.command("deploy", model_file).stdout
     worker.wait_for("model_deployments", 1)
     deployed = driftline.load_model(model_file)
     assert live_scores(pipeline) == list(map(deployed.predict_proba_one, PROBES))

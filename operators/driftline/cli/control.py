@@ -80,10 +80,13 @@ def rollback(to: int, names: Names, connection: Connection) -> None:
 @click.argument("model_file", type=click.Path(path_type=Path))
 @pipeline_options
 def deploy(model_file: Path, names: Names, connection: Connection) -> None:
-    """Install a model file on a live pipeline, or start a new pipeline with it."""
+    """Install a model file on a live or a new pipeline."""
     from driftline.runtime.model_file import read_model
 
     model = read_model(model_file).state()
     with _control(connection, names, first=model) as controller:
         version = controller.deploy(model)
-    click.echo(f"From version {version}, the model is this one, of {model.learned:,} events.")
+        if not controller.fold.starts:
+            click.echo(f"{names.pipeline!r} is a new pipeline: no worker has ever run it.")
+    served = f"{model_file}, which has learned {model.learned:,} events"
+    click.echo(printable(f"From version {version}, {names.pipeline!r} serves {served}."))

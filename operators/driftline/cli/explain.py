@@ -10,7 +10,7 @@ import click
 from driftline.cli import options
 from driftline.cli.cluster_options import connection_options, name_options
 from driftline.cli.options import option
-from driftline.cli.terminal import console, print_json, printable, start_logging, table
+from driftline.cli.terminal import counted, print_json, print_table, printable, start_logging, table
 from driftline.errors import SettingsError
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
@@ -48,7 +48,7 @@ def explain(
     names: Names | None,
     connection: Connection | None,
 ) -> None:
-    """Show which words and URL parts pushed an event's score each way.
+    """Show which words and URL parts decided an event's score.
 
     EVENT is a JSON object, or - to read one from stdin. Or give --text, --url or --email.
     """
@@ -106,7 +106,7 @@ def _show(explanation: "Explanation", top: int) -> None:
     lines = [(part.weight, part.field, part.text) for part in shown]
     if others := len(parts) - len(shown):
         rest = score - baseline - sum(part.weight for part in shown)
-        lines.append((rest, "", f"({others} smaller parts)"))
+        lines.append((rest, "", f"({counted(others, 'smaller part')})"))
     listing = table("weight", text_columns=0)
     for header in ("towards", "field", "part"):
         listing.add_column(header, overflow="fold")
@@ -116,4 +116,4 @@ def _show(explanation: "Explanation", top: int) -> None:
         listing.add_row(f"{weight:+.2f}", printable(towards), printable(field), printable(text))
     shares = [f"{name} ({probabilities[name]:.1%})" for name in (prediction, versus)]
     click.echo(printable("{} rather than {}. Weights are log-odds.".format(*shares)) + "\n")
-    console().print(listing)
+    print_table(listing, wrap=True)

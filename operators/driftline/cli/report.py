@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from driftline.cli.terminal import console, percent, print_facts, printable, table
+import click
+
+from driftline.cli.terminal import percent, print_facts, print_table, printable, table
 
 _STORY_LINES = 24
 _BAR_WIDTH = 24
@@ -22,9 +24,8 @@ def show_summary(summary: dict[str, Any], *, stderr: bool = False) -> None:
         counts = [scores["support"], *(summary["confusion"][name][p] for p in predicted)]
         shares = percent(scores["precision"]), percent(scores["recall"])
         classes.add_row(printable(name), *shares, *(f"{count:,}" for count in counts))
-    screen = console(stderr=stderr)
-    screen.print()
-    screen.print(classes)
+    click.echo(err=stderr)
+    print_table(classes, stderr=stderr)
 
 
 def _facts(summary: dict[str, Any]) -> dict[str, str]:
@@ -44,9 +45,11 @@ def describe_extras(summary: dict[str, Any]) -> dict[str, str]:
         facts["late labels"] = ", ".join(f"{count:,} {state}" for state, count in late.items())
     if budget := summary.get("budget"):
         achieved, allowed = percent(budget["false_positive_rate"]), percent(budget["max_fpr"])
-        facts["false positives"] = f"{achieved} of benign events, with a budget of {allowed}"
-        if not budget["ready"]:
-            facts["false positives"] += " that too few benign labels back"
+        facts["false positives"] = (
+            f"{achieved} of benign events, with a budget of {allowed}"
+            if budget["ready"]
+            else f"too few benign labels yet to hold the budget of {allowed}"
+        )
     return facts
 
 
@@ -62,7 +65,7 @@ def show_story(
     lines = [(points[-1][0], fmean(share for _, share in points)) for points in stretches]
     worst = max(1 - accuracy for _, accuracy in lines) or 1
     story = table("events", "accuracy", text_columns=0)
-    story.add_column("errors", style="red", no_wrap=True)
+    story.add_column("errors", no_wrap=True)
     story.add_column("")
     start = 0
     for stop, accuracy in lines:
@@ -70,5 +73,5 @@ def show_story(
         happened = "; ".join(note for at, note in notes if start <= at < stop)
         story.add_row(f"{stop:,}", f"{accuracy:.1%}", bar, happened)
         start = stop
-    console().print(story)
-    console().print()
+    print_table(story, wrap=True)
+    click.echo()

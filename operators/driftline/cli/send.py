@@ -9,7 +9,7 @@ import click
 from driftline.cli import options
 from driftline.cli.cluster_options import connection_options
 from driftline.cli.options import Number, option
-from driftline.cli.terminal import progress_bar, start_logging
+from driftline.cli.terminal import counted, progress_bar, start_logging
 from driftline.errors import DriftlineError, SettingsError
 from driftline.kafka.connection import Connection, connect
 from driftline.pipeline.fields import EventFormat
@@ -44,28 +44,38 @@ def send(
     file_options: "FileOptions",
     connection: Connection,
 ) -> None:
-    """Feed files, or the demo stream, to a topic. It reads the files that `replay` reads."""
+    """Feed files, or the demo stream, to a topic.
+
+    It reads the files that `replay` reads.
+    """
     from driftline.runtime.clock import Clock
     from driftline.runtime.demo_stream import DEMO_EVENTS, demo_records
     from driftline.runtime.files import EventFiles
     from driftline.runtime.sender import Sender, ensure_topic, paced
 
     start_logging()
-    if demo == bool(files) or (forever and not demo):
-        raise SettingsError("Give either files to send or --demo, which alone can go on --forever.")
+    if forever and not demo:
+        raise SettingsError("Only the demo stream can go on --forever. Add --demo.")
+    if (demo and files) or not (demo or files or create_topic):
+        raise SettingsError("Give either files to send, or --demo.")
     event_format = EventFormat(options.parse_fields(field))
     source = EventFiles(files, dataclasses.replace(file_options, fields=event_format.fields))
     batches = demo_records(None if forever else DEMO_EVENTS) if demo else source
     cluster = connect(connection)
     ensure_topic(cluster, topic, create_topic)
+    if not (demo or files):
+        click.echo(f"The topic {topic} exists.")
+        return
     with closing(cluster.producer()) as producer, progress_bar() as bar:
         sender = Sender(producer, topic, event_format)
         task = bar.add_task("", total=None if demo else source.total_bytes)
         for records in paced(batches, rate, Clock()) if rate else batches:
             sender.send(records)
             bar.update(task, completed=source.bytes_read, description=f"{sender.sent:,} events")
-    click.echo(f"Sent {sender.sent:,} events to {topic}.")
-    if sender.refused:
-        raise DriftlineError(f"{sender.refused:,} were too large for the topic. Cut their content.")
-    if not sender.sent:
+    if not (sender.sent or sender.refused):
         raise DriftlineError('The input holds no events. Give lines such as {"text": "..."}.')
+    click.echo(f"Sent {counted(sender.sent, 'event')} to {topic}.")
+    if sender.refused:
+        raise DriftlineError(
+            f"The topic refused {sender.refused:,} as too large. Cut them shorter."
+        )

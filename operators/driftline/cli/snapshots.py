@@ -6,7 +6,7 @@ import click
 
 from driftline.cli.cluster_options import pipeline_options
 from driftline.cli.options import OutputPath, json_flag, option
-from driftline.cli.terminal import console, print_json, start_logging, table
+from driftline.cli.terminal import print_json, print_table, start_logging, table
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
@@ -34,7 +34,9 @@ def list_(as_json: bool, names: Names, connection: Connection) -> None:
     for entry in kept:
         version, learned, size = entry["model_version"], entry["learned"], entry["size_bytes"]
         listing.add_row(entry["written_at"], str(version), f"{learned:,}", f"{size / 1e6:.1f} MB")
-    console().print(listing if kept else "No snapshots yet.")
+    print_table(listing)
+    if not kept:
+        click.echo("No snapshots yet.", err=True)
 
 
 @snapshots.command()

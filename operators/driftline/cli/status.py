@@ -8,10 +8,10 @@ from driftline.cli.cluster_options import name_options, pipeline_options
 from driftline.cli.options import json_flag
 from driftline.cli.report import describe_extras
 from driftline.cli.terminal import (
-    console,
     percent,
     print_facts,
     print_json,
+    print_table,
     printable,
     start_logging,
     table,
@@ -39,8 +39,9 @@ def status(as_json: bool, names: Names, connection: Connection) -> None:
     for worker in state["workers"]:
         name = printable(f"{worker['client_id']} at {worker['host'].lstrip('/')}")
         workers.add_row(name, " ".join(worker["partitions"]), f"{worker['lag']:,}")
-    console().print()
-    console().print(workers if state["workers"] else "No worker is running.")
+    if state["workers"]:
+        click.echo()
+        print_table(workers, wrap=True)
 
 
 def _facts(state: dict[str, Any]) -> dict[str, str]:
@@ -65,7 +66,7 @@ def _facts(state: dict[str, Any]) -> dict[str, str]:
 @json_flag
 @name_options()
 def topics(as_json: bool, names: Names) -> None:
-    """Print the topics that a pipeline needs, for an administrator to create."""
+    """Print the topics that a pipeline needs."""
     if as_json:
         print_json({"group": names.group, "topics": [spec._asdict() for spec in names.specs()]})
         return

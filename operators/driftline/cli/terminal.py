@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from rich.console import Console
     from rich.progress import Progress
     from rich.table import Table
 
@@ -64,10 +63,13 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value))
 
 
-def console(*, stderr: bool = False) -> "Console":
+def print_table(grid: "Table", *, wrap: bool = False, stderr: bool = False) -> None:
+    """Without `wrap`, a table runs past a narrow screen rather than break a number in two."""
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    screen = Console(width=None if wrap else 10_000, markup=False, emoji=False, highlight=False)
+    for line in screen.render_lines(grid, pad=False):
+        click.echo("".join(segment.text for segment in line).rstrip(), err=stderr)
 
 
 def table(*headers: str, text_columns: int = 1) -> "Table":
@@ -90,8 +92,9 @@ def print_facts(facts: dict[str, str], *, stderr: bool = False) -> None:
 def progress_bar() -> "Progress":
     """Return a bar on stderr that shows only on a terminal, and leaves nothing behind."""
     from rich import progress
+    from rich.console import Console
 
-    screen = console(stderr=True)
+    screen = Console(stderr=True)
     return progress.Progress(
         progress.BarColumn(),
         progress.TaskProgressColumn(),
@@ -102,6 +105,10 @@ def progress_bar() -> "Progress":
         redirect_stdout=False,
         disable=not screen.is_terminal,
     )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def percent(share: float | None) -> str:

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from driftline.features.scanner import Trace
 
 # A long stretch without spaces, as in Chinese, is shown in pieces.
-_WORDS = re.compile(r"[\u3040-\u9fff]{1,4}|[^\s\u3040-\u9fff]{1,40}")
+_WORDS = re.compile(r"[\u3040-\u9fff]{1,4}|[^\s\u3040-\u9fff]{1,2048}")
 _URL_PARTS = re.compile(r"\w{1,16}://|[^\s/?&#]{1,253}")
 _PIECES = {"text": _WORDS, "url": _URL_PARTS, "link": _URL_PARTS, "header": re.compile(r".+")}
 

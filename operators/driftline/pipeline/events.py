@@ -163,12 +163,15 @@ def _advice_for(value: bytes) -> str:
     return "send one UTF-8 JSON object, not Avro or another format"
 
 
+def list_fields(document: dict[str, Any]) -> str:
+    return ", ".join(ascii(name[:40]) for name in list(document)[:12]) or "no fields"
+
+
 def _describe_missing_content(document: dict[str, Any], is_late_label: bool) -> str:
-    fields = ", ".join(ascii(name[:40]) for name in list(document)[:12]) or "no fields"
     remedy = "name yours with --field, as in --field text=body"
     if is_late_label:
         remedy += ", or set --label-window if this is a late label"
-    return f"no text, url, email or features (it has {fields}); {remedy}"
+    return f"no text, url, email or features (it has {list_fields(document)}); {remedy}"
 
 
 def _label(value: Any) -> str | int | float | None:

@@ -36,7 +36,8 @@ class Controller:
         choices.applied_to(self.fold.settings)
         classes = self.fold.model.classes
         if choices.benign and len(classes) > 1 and choices.benign not in classes:
-            raise SettingsError(f"--benign {choices.benign!r} is no class. Use one of {classes}.")
+            known = ", ".join(map(repr, classes))
+            raise SettingsError(f"--benign {choices.benign!r} is no class. Use one of {known}.")
         return self._submit(Change(choices))
 
     def roll_back(self, version: int) -> int:

@@ -1,13 +1,15 @@
 """A worker's side of late labels: it holds recent events and supplies those that labels ask for."""
 
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import pairwise, repeat
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from driftline.errors import DriftlineError
 from driftline.pipeline.batch import Events
 from driftline.pipeline.label_table import LabelTable
 from driftline.pipeline.limits import CHUNK_BYTES
@@ -65,7 +67,7 @@ class Joiner:
         )
         # An event dated in the future would stay in front for ever, and push the others out.
         timestamps = np.minimum(records.timestamps, int(self._clock.now() * 1000)).tolist()
-        with self._database:
+        with _explained(), self._database:
             self._database.executemany(
                 f"INSERT OR {'REPLACE' if served else 'IGNORE'} INTO events VALUES (?, ?, ?, ?, ?)",
                 map(self._columns, held, timestamps),
@@ -133,4 +135,16 @@ class Joiner:
         return int((pages - free) * page_size)
 
     def _first(self, query: str, *parameters: object) -> Any:
-        return self._database.execute(query, parameters).fetchone()
+        with _explained():
+            return self._database.execute(query, parameters).fetchone()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise DriftlineError(
+            f"The late-label buffer cannot use its temporary file: {error}. Set TMPDIR to a "
+            "writable folder with enough room, or lower --label-buffer-mb."
+        ) from None

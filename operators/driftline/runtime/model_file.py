@@ -50,6 +50,10 @@ class LoadedModel:
         self._parser = EventParser(EventFormat())
         self._featurizer = Featurizer(model.settings.features)
 
+    def __reduce__(self) -> tuple[type, tuple[Model]]:
+        """Let `multiprocessing` pass it on, which the parser alone would prevent."""
+        return LoadedModel, (self._model,)
+
     def predict_one(self, event: Mapping[str, Any]) -> str | None:
         """Return the predicted class, or None if the model knows fewer than two."""
         return self._score(event).predictions()[0]

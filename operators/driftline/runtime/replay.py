@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import IO, Any
@@ -12,7 +13,8 @@ from msgspec.structs import asdict
 
 from driftline.errors import DriftlineError, SettingsError
 from driftline.pipeline.batch import Batch, BatchReader, Events, LoneLabel
-from driftline.pipeline.fields import EventFormat
+from driftline.pipeline.events import Unreadable, decode_object, list_fields
+from driftline.pipeline.fields import EventFormat, look_up
 from driftline.pipeline.fold import Fold, Outcome
 from driftline.pipeline.labels import NO_LABEL, Labels
 from driftline.pipeline.limits import MAX_CLASSES, MAX_LABEL_LENGTH
@@ -65,6 +67,8 @@ class Replay:
 
     def feed(self, records: Records) -> None:
         batch = self._reader.read(records, late_labels=self._joiner is not None)
+        if not self._files_with_events:
+            _warn_of_absent_sources(self._options.event_format, records)
         self._count(batch)
         if problem := self.model.contest.champion.capacity_problem(batch.events.rows):
             raise SettingsError(problem)
@@ -210,11 +214,15 @@ class Replay:
                 self.evaluation.add_late(*self._targets(pair).tolist())
 
     def _warnings(self) -> Iterator[str]:
-        model, counts, classes = self.model, self._fold.counts, list(self.model.classes)
+        model, counts = self.model, self._fold.counts
+        classes = ", ".join(map(repr, model.classes)) or "none"
         if not self._labelled and not self._learned_before:
-            yield "No event has a label, so nothing was learned. Name it with --field label=NAME."
+            yield (
+                "No event has a label, so nothing was learned. Name the field that holds it with "
+                "--field label=NAME, or label whole files, as in ham=ham.mbox spam=spam.mbox."
+            )
         elif len(model.classes) < 2:
-            yield f"Predictions need two classes, but the labels give only {classes}."
+            yield f"Predictions need two classes, but the labels give {classes}."
         elif model.budget and model.benign_class is None:
             yield f"--benign {model.settings.benign!r} is none of the classes {classes}."
         elif model.budget and not model.budget.is_ready:
@@ -231,6 +239,19 @@ class Replay:
             )
         elif not self._options.learn and len(self.evaluation.confusion) > MAX_CLASSES:
             yield f"Some labels are none of {classes}. Rename them with --label-map."
+
+
+def _warn_of_absent_sources(event_format: EventFormat, records: Records) -> None:
+    documents = []
+    for value in records.values if event_format.fields else ():
+        with suppress(Unreadable):
+            documents.append(decode_object(value))
+    for name, source in event_format.fields if documents else ():
+        if all(look_up(source, document, None, ()) is None for document in documents):
+            log.warning(
+                "None of the first %d records has %r, for --field %s=. The first has %s.",
+                *(len(documents), source, name, list_fields(documents[0])),
+            )
 
 
 def _missed(classes: dict[str, Any], label: str) -> float | None:
