@@ -23,6 +23,8 @@ def test_late_labels_are_joined_once_across_workers_a_kill_and_a_restart(broker,
 
         send_labels(pipeline, topic, events[:500])
         victim.wait_for("model_late_labels", 500, state="waiting")
+        send_labels(pipeline, topic, events[:1])
+        wait_until(lambda: any("none has met" in w.log for w in workers), "a hint at --field")
         pipeline.send(unlabelled(events[:500]))
         for worker in workers:
             worker.wait_for("model_learned_events", 500)

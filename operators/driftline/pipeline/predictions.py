@@ -59,7 +59,8 @@ def as_records(
         key if key is not None and len(key) <= MAX_KEY_BYTES else identifier.encode()
         for key, identifier in zip(events.records.keys, events.ids, strict=True)
     ]
-    values = list(map(_ENCODER.encode, _with_kept(predictions, events, keep)))
+    # JSON holds no raw line break, and one buffer is cheaper than growing one for each record.
+    values = as_lines(predictions, events, keep).split(b"\n")[:-1]
     if keep:
         values = [
             value if len(value) <= CHUNK_BYTES else _ENCODER.encode(_plus(prediction, cut=True))

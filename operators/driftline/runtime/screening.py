@@ -6,7 +6,7 @@ from collections import Counter
 from driftline.errors import SettingsError
 from driftline.pipeline.batch import Batch
 from driftline.pipeline.events import Reason
-from driftline.pipeline.model import Model
+from driftline.pipeline.fold import Fold
 from driftline.runtime.clock import Clock, Timer
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,8 @@ class Screening:
         self._unusable: Counter[str] = Counter()
         self._complaint = Timer(clock, 60)
 
-    def check(self, batch: Batch, model: Model) -> None:
+    def check(self, batch: Batch, fold: Fold) -> None:
+        model, late = fold.model, fold.late_labels.counts
         self._check_topics(batch)
         if problem := model.contest.champion.capacity_problem(batch.events.rows):
             if model.learned < _YOUNG_MODEL:
@@ -32,6 +33,11 @@ class Screening:
         elif batch.rejections:
             first = batch.rejections[0]
             self._complain(f"Writing dead letters, such as one for {first.reason}: {first.detail}.")
+        elif batch.lone_labels and late.waiting >= _UNUSABLE_AT_START and not late.joined:
+            self._complain(
+                f"{late.waiting} late labels wait, and none has met its event yet. If these "
+                "records are events, name their content with --field, as in --field text=body."
+            )
         elif len(model.classes) < 2 and not (batch.events.labels.names or batch.lone_labels):
             self._complain(
                 "Predictions are null until two classes were seen, and these events have no label. "

@@ -120,7 +120,7 @@ class Worker:
         batch = self._reader.read(records, late_labels=self._fold.settings.label_window > 0)
         backlog = Backlog(batch, self.intake.topic_ids)
         self.intake.check_continuity(backlog.first_offsets())
-        self._screening.check(batch, self._fold.model)
+        self._screening.check(batch, self._fold)
         self._tally.count_read(batch)
         return backlog
 
