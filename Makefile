@@ -2,6 +2,8 @@ PYTHON ?= python3
 PROMETHEUS ?= http://127.0.0.1:9090
 GRAFANA ?= http://127.0.0.1:3000
 BIN := .venv/bin
+# Broker tests mostly wait, so three processes suit two cores.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 .PHONY: help demo test test-kafka test-alerts lint format ci stack smoke bench
 
@@ -18,10 +20,10 @@ smoke: ## Check a running `docker compose up`; add GRAFANA= to check `make stack
 	@$(PYTHON) deploy/smoke.py --prometheus '$(PROMETHEUS)' --grafana '$(GRAFANA)'
 
 test: .venv/has-test ## Run every test; those that lack a program are skipped, and say which
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-kafka: .venv/has-test ## Run the tests that use a real broker
-	$(BIN)/pytest -m kafka
+	$(PYTEST) -m kafka
 
 test-alerts: .venv/has-test ## Check and test the Prometheus rules
 	$(BIN)/pytest tests/deploy/test_alerts.py

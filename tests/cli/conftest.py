@@ -32,7 +32,9 @@ def cli(monkeypatch, capfd, tmp_path):
         assert ended.value.code == expect, printed.err
         return printed
 
+    level = logging.root.level
     yield run
+    logging.root.setLevel(level)
     logging.getLogger("driftline").setLevel(logging.NOTSET)
 
 

@@ -159,10 +159,12 @@ def test_a_header_name_that_is_not_utf8_stops_nothing(broker, clients, unique):
 
     clients.topic(unique)
     with Clients(replace(clients.connection, client="kafka-python")) as writer:
-        writer.producer.send(unique, b"odd", headers=[(Garbled(), b"value")])
+        # Enough of them that Python specialises the code that reads them.
+        for _ in range(50):
+            writer.producer.send(unique, b"odd", headers=[(Garbled(), b"value")])
         writer.write(unique, [b"next"])
-    records = consume(clients.consumer(unique, unique, headers=True), 2)
-    assert records.values == [b"odd", b"next"]
+    records = consume(clients.consumer(unique, unique, headers=True), 51)
+    assert records.values == [b"odd"] * 50 + [b"next"]
     assert all(name.isprintable() for name, _ in records.headers[0])
 
 

@@ -84,7 +84,7 @@ def replay(
         task = bar.add_task("", total=source.total_bytes)
         for records in source:
             run.feed(records)
-            bar.update(task, completed=source.bytes_read, description=f"{run.events:,} events")
+            bar.update(task, completed=source.bytes_read, description=_progress(run))
     _conclude(run, save, plot, title=", ".join(Path(name).name for name in files))
     if as_json:
         print_json(run.summary())
@@ -113,13 +113,17 @@ def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: boo
             run.feed(records)
             if stream:
                 stream.writelines(value + b"\n" for value in records.values if value)
-            bar.update(task, completed=run.events, description=f"{run.events:,} events")
+            bar.update(task, completed=run.evaluation.seen, description=_progress(run))
     _conclude(run, save, plot, title="the demo stream")
     if as_json:
         print_json(run.summary())
     else:
         show_story(run.evaluation.timeline(), CHAPTERS, run.marks)
         show_summary(run.summary())
+
+
+def _progress(run: "Replay") -> str:
+    return f"{run.evaluation.seen:,} events"
 
 
 def _check_plot(plot: Path | None) -> None:

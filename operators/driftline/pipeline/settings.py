@@ -1,6 +1,7 @@
 """The settings that shape a model, and how a user's choices are held against them."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -114,3 +115,7 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
                     f"{owner} has {flag} {stored[0]!r}, but {flag} {value!r} was given. "
                     f"Leave out {flag} to adopt the stored value, or {way_out}."
                 )
+
+
+def describe_options(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in values.items())

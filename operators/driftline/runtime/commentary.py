@@ -7,6 +7,7 @@ from driftline.pipeline.fold import Fold, Outcome
 from driftline.pipeline.limits import MAX_CLASSES
 from driftline.pipeline.log import Change, Pause, Switch, Update
 from driftline.pipeline.model import Lesson
+from driftline.pipeline.settings import describe_options
 from driftline.runtime import metric_definitions as m
 from driftline.runtime.clock import Clock, Timer
 from driftline.runtime.metrics import Metrics
@@ -33,7 +34,9 @@ class Commentary:
             self._complain("record", f"Skipped log record {fold.version - 1}: {outcome.refusal}.")
             return
         for kind, _, learned, figures in outcome.lesson.drifts:
-            log.info("Drift %s after %d learned events: %s.", kind, learned, figures)
+            log.info(
+                "Drift %s after %d learned events: %s.", kind, learned, describe_options(figures)
+            )
         self._check_classes(fold, outcome.lesson)
         match outcome.record:
             case Update(writer_version=version, writer_digest=digest):
@@ -41,7 +44,7 @@ class Commentary:
             case Pause(paused):
                 log.info("Learning is %s.", "paused" if paused else "resumed")
             case Change(choices):
-                log.info("Settings changed: %s.", choices.given())
+                log.info("Settings changed: %s.", describe_options(choices.given()))
             case Switch():
                 log.info("Switched to a model that has learned %d events.", fold.model.learned)
 

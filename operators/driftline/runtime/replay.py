@@ -1,9 +1,5 @@
 """Test-then-train over files, through the same score step and fold as the worker."""
 
-import logging
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import IO, Any
@@ -11,27 +7,23 @@ from typing import IO, Any
 import numpy as np
 from msgspec.structs import asdict
 
-from driftline.errors import DriftlineError, SettingsError
-from driftline.pipeline.batch import Batch, BatchReader, Events, LoneLabel
-from driftline.pipeline.events import Unreadable, decode_object, list_fields
-from driftline.pipeline.fields import EventFormat, look_up
+from driftline.errors import SettingsError
+from driftline.pipeline.batch import BatchReader, Events, LoneLabel
+from driftline.pipeline.fields import EventFormat
 from driftline.pipeline.fold import Fold, Outcome
 from driftline.pipeline.labels import NO_LABEL, Labels
-from driftline.pipeline.limits import MAX_CLASSES, MAX_LABEL_LENGTH
+from driftline.pipeline.limits import MAX_CLASSES
 from driftline.pipeline.log import LateLabel, Origin
 from driftline.pipeline.model import Lesson, Model
 from driftline.pipeline.predictions import as_lines, predictions_for
 from driftline.pipeline.records import Records
 from driftline.pipeline.verdicts import Verdicts, merge_verdicts
 from driftline.rows import Integers, Mask, Rows
+from driftline.runtime.audit import Audit
 from driftline.runtime.clock import Clock
 from driftline.runtime.evaluation import Evaluation
 from driftline.runtime.joiner import Joiner
 from driftline.runtime.label_delay import LabelDelay
-
-log = logging.getLogger(__name__)
-
-_REJECTIONS_LOGGED = 20
 
 
 @dataclass(frozen=True)
@@ -56,10 +48,8 @@ class Replay:
         self._delay = LabelDelay(options.label_delay) if options.label_delay else None
         self._joiner = Joiner(Clock()) if model.settings.label_window else None
         self._learned_before = model.learned
-        self.events = self._labelled = self._lone_labels = self._unusable_labels = 0
-        self._rejected: Counter[str] = Counter()
-        self._first_rejections: dict[str, str] = {}
-        self._files_with_events: set[str] = set()
+        self._audit = Audit(options.event_format)
+        self._lone_labels = 0
 
     @property
     def model(self) -> Model:
@@ -67,9 +57,7 @@ class Replay:
 
     def feed(self, records: Records) -> None:
         batch = self._reader.read(records, late_labels=self._joiner is not None)
-        if not self._files_with_events:
-            _warn_of_absent_sources(self._options.event_format, records)
-        self._count(batch)
+        self._audit.count(batch)
         if problem := self.model.contest.champion.capacity_problem(batch.events.rows):
             raise SettingsError(problem)
         served = 0
@@ -86,27 +74,16 @@ class Replay:
             self._learn(*self._delay.rest())
         if self._joiner:
             self._joiner.close()
-        for name, rejection in self._first_rejections.items():
-            if name not in self._files_with_events:
-                raise DriftlineError(f"No event in {name} is usable. The first is at {rejection}.")
-        if self._lone_labels and not self.events:
-            raise DriftlineError(
-                "The input holds only ids and labels. Name its content with --field, as in "
-                "--field text=body."
-            )
-        if not self.events:
-            raise DriftlineError('The input holds no events. Give lines such as {"text": "..."}.')
-        for warning in self._warnings():
-            log.warning("%s", warning)
+        self._audit.conclude(self._fold, len(self.evaluation.confusion) > MAX_CLASSES)
 
     def summary(self) -> dict[str, Any]:
-        fold, budget = self._fold, self.model.budget
+        fold, audit, budget = self._fold, self._audit, self.model.budget
         summary = {
-            "events": self.events,
+            "events": audit.events,
             "learned": self.model.learned - self._learned_before,
-            "rejected": self._rejected.total(),
-            "rejected_by_reason": dict(self._rejected),
-            "unusable_labels": self._unusable_labels + fold.counts.past_class_limit,
+            "rejected": audit.rejected.total(),
+            "rejected_by_reason": dict(audit.rejected),
+            "unusable_labels": audit.unusable_labels + fold.counts.past_class_limit,
             "drift_alarms": fold.counts.alarms,
             "drift_promotions": fold.counts.promotions,
             **self.evaluation.summary(self.model.classes),
@@ -117,24 +94,6 @@ class Replay:
             overall = _missed(summary["classes"], fold.settings.benign)
             summary["budget"] = budget.summary() | {"false_positive_rate": overall}
         return summary
-
-    def _count(self, batch: Batch) -> None:
-        records = batch.records
-        self._unusable_labels += batch.unusable_labels
-        self._labelled += int(batch.events.labels.present.sum()) + len(batch.lone_labels)
-        if len(batch.rejections) < len(records):
-            self._files_with_events.update(records.topics)
-        for position, reason, detail in batch.rejections:
-            name, rejection = (
-                records.topics[position],
-                f"line {records.offsets[position]}: {detail}",
-            )
-            self._first_rejections.setdefault(name, rejection)
-            self._rejected[reason] += 1
-            if self._rejected[reason] <= _REJECTIONS_LOGGED:
-                log.warning("Rejected %s, %s", name, rejection)
-            if self._rejected[reason] == _REJECTIONS_LOGGED:
-                log.warning("Further lines with the reason %s are only counted.", reason)
 
     def _serve(self, events: Events) -> None:
         """An event whose label is waiting ends a run, so that it is learned before the next."""
@@ -176,7 +135,6 @@ class Replay:
             self.marks.append((self.evaluation.seen + passed, kind))
 
     def _publish(self, events: Events, verdicts: Verdicts, versions: Integers) -> None:
-        self.events += len(events)
         self.evaluation.add(
             self._targets(events.labels), verdicts.predicted, verdicts.probabilities
         )
@@ -212,46 +170,6 @@ class Replay:
             for match in filter(lambda match: match.judges_a_prediction, outcome.matches):
                 pair = Labels.of([match.label.label, match.event.served], [False, False])
                 self.evaluation.add_late(*self._targets(pair).tolist())
-
-    def _warnings(self) -> Iterator[str]:
-        model, counts = self.model, self._fold.counts
-        classes = ", ".join(map(repr, model.classes)) or "none"
-        if not self._labelled and not self._learned_before:
-            yield (
-                "No event has a label, so nothing was learned. Name the field that holds it with "
-                "--field label=NAME, or label whole files, as in ham=ham.mbox spam=spam.mbox."
-            )
-        elif len(model.classes) < 2:
-            yield f"Predictions need two classes, but the labels give {classes}."
-        elif model.budget and model.benign_class is None:
-            yield f"--benign {model.settings.benign!r} is none of the classes {classes}."
-        elif model.budget and not model.budget.is_ready:
-            yield "There were too few benign labels to hold the false-positive budget."
-        if self._unusable_labels:
-            yield (
-                f"{self._unusable_labels} labels were not learned. A label is one text of at most "
-                f"{MAX_LABEL_LENGTH} characters, a number or a boolean."
-            )
-        if counts.past_class_limit:
-            yield (
-                f"{counts.past_class_limit} labels were not learned, as a model has at most "
-                f"{MAX_CLASSES} classes. Check --field label=NAME, or merge some with --label-map."
-            )
-        elif not self._options.learn and len(self.evaluation.confusion) > MAX_CLASSES:
-            yield f"Some labels are none of {classes}. Rename them with --label-map."
-
-
-def _warn_of_absent_sources(event_format: EventFormat, records: Records) -> None:
-    documents = []
-    for value in records.values if event_format.fields else ():
-        with suppress(Unreadable):
-            documents.append(decode_object(value))
-    for name, source in event_format.fields if documents else ():
-        if all(look_up(source, document, None, ()) is None for document in documents):
-            log.warning(
-                "None of the first %d records has %r, for --field %s=. The first has %s.",
-                *(len(documents), source, name, list_fields(documents[0])),
-            )
 
 
 def _missed(classes: dict[str, Any], label: str) -> float | None:

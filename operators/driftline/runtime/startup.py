@@ -14,7 +14,7 @@ from driftline.pipeline.fold import Fold
 from driftline.pipeline.log import Start, encode_record
 from driftline.pipeline.model import Model
 from driftline.pipeline.records import Partition, Records
-from driftline.pipeline.settings import Choices, Settings
+from driftline.pipeline.settings import Choices, Settings, describe_options
 from driftline.pipeline.updates import Backlog
 from driftline.runtime.replica import Replica
 
@@ -34,7 +34,7 @@ def join_pipeline(replica: Replica, producer: Producer, choices: Choices) -> Non
         "At version %d with %d events learned, from %s. Settings: %s.",
         *(fold.version, fold.model.learned),
         f"snapshot {restored_at}" if restored_at else "the start of the log",
-        fold.settings.options(),
+        describe_options(fold.settings.options()),
     )
 
 

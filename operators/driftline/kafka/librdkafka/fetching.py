@@ -1,5 +1,6 @@
 """Takes records from a librdkafka consumer as columns, and knows how far it has got."""
 
+import operator
 import time
 from contextlib import suppress
 from itertools import filterfalse
@@ -102,6 +103,8 @@ def _columns(messages: list[Any], with_headers: bool) -> Records:
 
 def _headers(message: Any) -> Headers:
     try:
-        return message.headers() or ()
-    except (SystemError, UnicodeDecodeError):  # The binding fails on a name that is not UTF-8.
+        # For a name that is not UTF-8, the binding sets an error and returns all the same. Hot
+        # bytecode skips the check for that, whereas `call` always makes it.
+        return operator.call(message.headers) or ()
+    except (SystemError, UnicodeDecodeError):
         return ()
