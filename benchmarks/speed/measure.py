@@ -39,6 +39,7 @@ def repeat(jobs: Mapping[str, Callable[[], float]], repeats: int) -> dict[str, l
     for _ in range(repeats):
         for name, job in jobs.items():
             results[name].append(job())
+            print(f"{name}: {results[name][-1]:.3g}", file=sys.stderr)
     return results
 
 
