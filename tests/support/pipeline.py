@@ -234,6 +234,10 @@ class Pipeline(ExitStack):
         """Spare the next call a timeout, after the broker was restarted."""
         self.admin = self.enter_context(closing(self.cluster.admin()))
 
+    def first(self, topic):
+        partition = Partition(topic, 0)
+        return self.admin.start_offsets([partition])[partition]
+
     def end(self, topic):
         partition = Partition(topic, 0)
         return self.admin.end_offsets([partition])[partition]

@@ -36,7 +36,7 @@ def test_a_frozen_worker_restores_if_the_log_was_trimmed_and_its_repeats_change_
         sleeper.process.send_signal(signal.SIGSTOP)
     pipeline.wait_agreed([other], 100)
     sent, seen_end = 100, pipeline.end(log.topic)
-    while pipeline.admin.start_offsets([log])[log] <= seen_end:
+    while pipeline.first(log.topic) <= seen_end:
         pipeline.send(events[sent : (sent := sent + 10)])
         pipeline.wait_agreed([other], sent)
         other.wait_for("snapshot_lag_records", 0)

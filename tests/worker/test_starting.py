@@ -152,7 +152,7 @@ def test_a_worker_runs_on_an_administrators_topics_with_the_documented_acls_and_
         pipeline.send([*urls(200), b"junk", *swapped(urls(100, 200))])
         worker.wait_for("model_learned_events", 300)
         wait_until(lambda: pipeline.end(given["drift"]), "a drift event")
-        wait_until(lambda: len(pipeline.read(given["updates"])) < worker.state()[0], "a trim")
+        wait_until(lambda: pipeline.first(given["updates"]) > 0, "a trim")
         seen = [worker.get("/metrics")[1]]
         assert worker.metric("write_failures_total") == 0
         worker.stop()
