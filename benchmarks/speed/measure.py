@@ -1,15 +1,14 @@
 """Running a process for its CPU time and memory, and summing up repeats."""
 
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 _PEERS = Path(__file__).with_name("peers.py")
+_USAGE = Path(__file__).with_name("usage.py")
 
 
 class Usage(NamedTuple):
@@ -19,12 +18,8 @@ class Usage(NamedTuple):
 
 
 def use(*command: object) -> Usage:
-    started = time.monotonic()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return Usage(usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss / 1e3)
+    printed = subprocess.check_output([sys.executable, _USAGE, *map(str, command)], text=True)
+    return Usage(*map(float, printed.split()))
 
 
 def peer_cost(events: int, *arguments: object, python: object = sys.executable) -> float:
