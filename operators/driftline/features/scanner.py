@@ -18,6 +18,8 @@ from driftline.rows import Floats, Integers, Rows
 _KEYS_PER_CELL = 3
 _MOST_ASPECTS = 72
 
+# The top bit of a hash is free, and marks the first of its kind.
+_FIRST_SHIFT, _INDEX_MASK = unsigned(31), unsigned(2**31 - 1)
 _MIX_1, _MIX_2 = unsigned(0x9E3779B97F4A7C15), unsigned(0xD6E8FEB86659FD93)
 
 
@@ -154,14 +156,17 @@ def _append_distinct(
     hashes: Integers, found: int, seen: Integers, indices: Integers, count: int
 ) -> int:
     """Append each hash once. `seen` has a bit for every index, and is clear before and after."""
+    # In one loop, each look at `seen` would wait for the write that the last look placed.
     for at in range(found):
         index = hashes[at]
         word, bit = seen[index >> unsigned(6)], unsigned(1) << (index & unsigned(63))
         seen[index >> unsigned(6)] = word | bit
-        indices[unsigned(count)] = index
-        count += word & bit == 0
+        hashes[at] = index | unsigned(word & bit == 0) << _FIRST_SHIFT
     for at in range(found):
-        seen[hashes[at] >> unsigned(6)] = 0
+        index, is_first = hashes[at] & _INDEX_MASK, hashes[at] >> _FIRST_SHIFT
+        seen[index >> unsigned(6)] = 0
+        indices[unsigned(count)] = index
+        count += signed(is_first)
     return count
 
 

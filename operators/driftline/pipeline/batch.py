@@ -109,14 +109,19 @@ class BatchReader:
 
     def _columns(self, records: Records, events: list[Any]) -> tuple[Events, int]:
         """Return the events as columns, and how many of their labels were unusable."""
-        # Typed, because True and 1 are equal keys but different labels.
-        spell = lru_cache(maxsize=None, typed=True)(self._label)
-        spelled = list(map(spell, [event.label for event in events]))
+        spelled = self._spell([event.label for event in events])
         labels = Labels.of(spelled, self._feedback(events))
         unusable = 0 if labels.present.all() else spelled.count(None)
         kept = [event.kept for event in events] if self._format.keep else None
         rows = self._featurizer.rows(events)
         return Events(records, _ids(records, events), rows, labels, kept), unusable
+
+    def _spell(self, given: list[object]) -> list[str | None]:
+        spellings = {value: self._label(value) for value in set(given)}
+        if all(value is None or isinstance(value, str) for value in spellings):
+            return list(map(spellings.__getitem__, given))
+        # Typed, because True and 1 are equal keys but different labels.
+        return list(map(lru_cache(maxsize=None, typed=True)(self._label), given))
 
     def _label(self, value: object) -> str | None:
         label = spell_label(value)
