@@ -15,7 +15,7 @@ from driftline.pipeline.records import Partition
 from driftline.pipeline.updates import Backlog, Portion
 from driftline.pipeline.verdicts import Verdicts
 from driftline.runtime import metric_definitions as m
-from driftline.runtime.clock import Clock, Steps
+from driftline.runtime.clock import Clock, Steps, Timer
 from driftline.runtime.commentary import Commentary
 from driftline.runtime.event_buffer import EventBuffer
 from driftline.runtime.intake import CommitNote, Intake
@@ -27,6 +27,7 @@ from driftline.runtime.screening import Screening
 from driftline.runtime.tally import Tally
 
 _WAIT_SECONDS = 0.1
+_COMMIT_SECONDS = 0.1
 _POLLS_OF_THE_LOG = 8
 
 
@@ -60,6 +61,7 @@ class Worker:
         self.is_between_batches = True
         self._metrics = metrics
         self._clock = clock
+        self._commit_timer = Timer(clock, _COMMIT_SECONDS)
         self._keep = source.event_format.keep
         self._reader = BatchReader(source.event_format, replica.fold.settings.features)
         self._outbox = Outbox(clients.producer, replica.names, metrics, clock)
@@ -97,6 +99,7 @@ class Worker:
             raise
 
     def commit(self) -> None:
+        self._commit_timer.restart()
         self.intake.commit(self._commit_note)
 
     @property
@@ -146,9 +149,10 @@ class Worker:
             served = verdicts.predictions()
             self.buffer.hold(portion.events, served, portion.reached, self._fold.late_labels)
 
-        # 3. The offsets.
+        # 3. The offsets. A young model cuts a poll into many portions, which share a commit.
         self.intake.advance(portion.reached)
-        self.commit()
+        if not backlog or self._commit_timer.fires():
+            self.commit()
         self.is_between_batches = True
         self._metrics.observe(m.BATCH_SECONDS, np.array([self._clock.monotonic() - started]))
 
