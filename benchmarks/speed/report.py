@@ -4,6 +4,7 @@ import argparse
 import os
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from benchmarks.speed import files, response, workers
 from benchmarks.speed.measure import print_table, spread
@@ -46,8 +47,8 @@ def main() -> None:
 
 def _print_costs(costs: dict[str, list[float]]) -> None:
     print_table(
-        ["job", "CPU µs an event: median (range)"],
-        [[name, spread(values)] for name, values in costs.items()],
+        ["job", "CPU µs an event: median (range)", "events a CPU second"],
+        [[name, spread(values), f"{1e6 / median(values):,.0f}"] for name, values in costs.items()],
     )
     ratios = [
         [ours, peer, spread([b / a for a, b in zip(costs[ours], costs[peer], strict=True)])]

@@ -107,6 +107,8 @@ def measure(broker: str, data: Path | None, folder: Path, repeats: int) -> dict[
     jobs["four workers"] = partial(worker, long, model, count=4)
     if data:
         mails = streams.read_stream(data, "spamassassin")
-        mail = streams.write(folder / "mail.jsonl", mails, len(mails))
-        jobs["worker, raw e-mail"] = partial(worker, mail, model)
+        mail, mail_model = folder / "mail.jsonl", folder / "mail.model"
+        run("replay", streams.write(mail, mails, 5 * len(mails)), "--save", mail_model)
+        streams.write(mail, mails, len(mails))
+        jobs["worker, raw e-mail"] = partial(worker, mail, mail_model)
     return repeat(jobs, repeats)

@@ -63,7 +63,7 @@ DIGEST_MISMATCHES = _counter(
 BUFFER_EVICTIONS = _counter("label_buffer_evictions", "Events dropped from the late-label buffer.")
 
 BATCH_SECONDS = _histogram(
-    "batch_duration_seconds", "From scoring a batch to committing it.", _SECONDS
+    "batch_duration_seconds", "From scoring a batch to delivering it.", _SECONDS
 )
 LATENCY_SECONDS = _histogram(
     "latency_seconds", "From an event's timestamp to its acknowledged prediction.", _SECONDS
