@@ -1,6 +1,7 @@
 """Fixtures for every test: real Kafka brokers, fresh names, and seeded property tests."""
 
 import os
+import unicodedata
 import uuid
 from contextlib import ExitStack, closing
 
@@ -19,6 +20,19 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"broker", "local_kafka"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.kafka)
+
+
+@pytest.fixture
+def endless_accents(monkeypatch):
+    """A string that takes quadratic time to normalise. Trying to is a failure."""
+    normalize = unicodedata.normalize
+
+    def refuse_long(form, text):
+        assert len(text) < 1000
+        return normalize(form, text)
+
+    monkeypatch.setattr(unicodedata, "normalize", refuse_long)
+    return "a" + "\u0301\u0316" * 10_000
 
 
 @pytest.fixture(scope="session")

@@ -86,8 +86,9 @@ def test_a_sender_cannot_opt_out_of_being_scored(value):
 
 def test_a_label_has_one_spelling():
     labels = [1, 1.0, "1", "1.0", True, "TRUE", " Spam\n", "e\u0301", "\xe9", None, "", "  "]
+    labels += ["\uff33\uff50\uff41\uff4d", "\uff11"]
     batch = read([{"text": "a", "label": label} for label in labels])
-    expected = ["1"] * 4 + ["true"] * 2 + ["spam"] + ["\xe9"] * 2 + [None] * 3
+    expected = ["1"] * 4 + ["true"] * 2 + ["spam"] + ["\xe9"] * 2 + [None] * 3 + ["spam", "1"]
     assert batch.events.labels.spelled() == expected
     assert batch.unusable_labels == 0
 
@@ -96,6 +97,10 @@ def test_an_unusable_label_is_counted_and_not_learned():
     batch = read([{"text": "a", "label": label} for label in ("x" * 101, ["spam"], float("nan"))])
     assert batch.events.labels.spelled() == [None] * 3
     assert batch.unusable_labels == 3
+
+
+def test_a_label_of_endless_accents_is_refused_without_being_sorted(endless_accents):
+    assert read([{"text": "a", "label": endless_accents}]).unusable_labels == 1
 
 
 def test_an_id_is_echoed_as_a_string_and_defaults_to_the_position():

@@ -136,6 +136,12 @@ def test_a_formatted_number_is_not_taken_for_a_category(tmp_path, cell):
         read(path, fields=(("features", "x"),))
 
 
+def test_a_feature_of_endless_accents_is_read_without_being_sorted(tmp_path, endless_accents):
+    path = saved(tmp_path / "a.csv", f"x,label\n{endless_accents},ham\n")
+    [event] = read(path, fields=(("features", "x"),))
+    assert endless_accents in str(event)
+
+
 @pytest.mark.parametrize("cell", ["", " ", "NULL", r"\N", "NaN", "#N/A"])
 def test_a_missing_label_does_not_become_a_class(tmp_path, cell):
     assert read(saved(tmp_path / "a.csv", table([("hi", cell)]))) == [{"text": "hi"}]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftline.pipeline.limits import MAX_LABEL_LENGTH
+from driftline.pipeline.limits import MAX_LABEL_LENGTH, MAX_NORMALISED_LENGTH
 from driftline.rows import Integers, Mask
 
 NO_LABEL = -1
@@ -28,7 +28,11 @@ def spell_label(value: object) -> str | None:
         return None
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    label = unicodedata.normalize("NFC", str(value).strip().casefold())
+    label = str(value).strip()
+    if len(label) <= MAX_NORMALISED_LENGTH:
+        # Twice, as either step may give characters that the other would change.
+        label = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", label).casefold())
+        label = label.strip()
     if len(label) > MAX_LABEL_LENGTH:
         return None
     whole = _WHOLE_NUMBER.fullmatch(label)

@@ -8,5 +8,8 @@ MAX_ECHOED_DEPTH = 100
 MAX_KEY_BYTES = 64 << 10
 MAX_SNAPSHOT_BYTES = 1 << 30
 
+# Unicode normalisation takes quadratic time on a long run of accents.
+MAX_NORMALISED_LENGTH = 4 * MAX_LABEL_LENGTH
+
 # Half of what a default broker takes, so that keys, headers and framing always fit.
 CHUNK_BYTES = 512 << 10

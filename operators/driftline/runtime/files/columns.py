@@ -9,6 +9,7 @@ import msgspec
 
 from driftline.errors import SettingsError
 from driftline.pipeline.fields import EVENT_FIELDS
+from driftline.pipeline.limits import MAX_NORMALISED_LENGTH
 from driftline.runtime.files.blocks import shown
 from driftline.runtime.files.options import FileOptions
 
@@ -89,7 +90,8 @@ def _feature(cell: str) -> object:
     if _trimmed(cell) is None:
         return None
     cell = cell.strip()
-    plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    plain = unicodedata.normalize("NFKC", cell) if len(cell) <= MAX_NORMALISED_LENGTH else cell
+    plain = plain.replace("\N{MINUS SIGN}", "-")
     if _NUMBER.fullmatch(plain):
         return float(plain)  # JSON has no infinity, so that one is written as null
     if _FORMATTED_NUMBER.fullmatch(plain):
