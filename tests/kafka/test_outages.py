@@ -1,8 +1,10 @@
 import socket
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from itertools import cycle
 
 import pytest
 
@@ -50,6 +52,22 @@ def test_a_broker_that_dies_during_the_sign_in_has_not_refused_us(cause):
     # As librdkafka reported it when the kill below happened to fall there.
     report = f"SASL authentication error: SaslAuthenticateRequest failed: Local: {cause}"
     assert refusal(Connection("127.0.0.1:9092"), report) is None
+
+
+def test_a_reset_just_before_tls_begins_is_an_outage(secured_broker, unique, monkeypatch):
+    wrap, resets = ssl.SSLContext.wrap_socket, cycle([False, True])
+
+    def wrap_or_reset(context, connection, **options):
+        if next(resets):
+            connection.close()
+            raise ConnectionResetError
+        return wrap(context, connection, **options)
+
+    with Clients(secured_broker.connection("SASL_SSL", client="kafka-python")) as clients:
+        clients.topic(unique)
+        clients.write(unique, [b"event"])
+        monkeypatch.setattr(ssl.SSLContext, "wrap_socket", wrap_or_reset)
+        assert consume(clients.consumer(unique, unique), 1).values == [b"event"]
 
 
 class Survivor:

@@ -78,7 +78,11 @@ class Manager(KafkaConnectionManager):  # type: ignore[misc]
             self.reset_backoff(node.node_id)
 
     async def _build_transport(self, node: Any, timeout_at: float) -> Any:
-        transport = await super()._build_transport(node, timeout_at)
+        try:
+            transport = await super()._build_transport(node, timeout_at)
+        except OSError as error:
+            # A reset just before TLS begins escapes as it is, and would end the heartbeats.
+            raise errors.KafkaConnectionError(str(error)) from None
         receive = transport._sock_recv
 
         def answer_first() -> tuple[bytes, Exception | None]:
