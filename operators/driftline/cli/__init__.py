@@ -3,6 +3,8 @@
 Commands import what they run only when they run, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import os
 import sys
 
@@ -11,6 +13,9 @@ import click
 from driftline.cli import control, explain, replay, send, snapshots, status, worker
 from driftline.cli.terminal import printable
 from driftline.errors import DriftlineError, SettingsError
+
+# More than a batch makes, as those are freed without the collector's help.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -34,6 +39,9 @@ def main() -> None:
     """Run a command. A user's mistake gives one message, and no traceback."""
     # No matrix here is large, and idle BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Else a quarter of a short command goes to searching its imports for garbage.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         driftline(prog_name="driftline")
     except (DriftlineError, OSError) as error:

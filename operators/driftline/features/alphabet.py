@@ -5,6 +5,7 @@ Rows must never change, so the table comes from Unicode 3.2, which Python keeps 
 
 import functools
 import string
+from itertools import repeat
 from unicodedata import ucd_3_2_0 as unicode
 
 import numpy as np
@@ -22,6 +23,8 @@ SYMBOL, UNSPACED, DIGIT, LOWER, UPPER = range(128, 133)
 
 TABLE_SIZE = 0x20000
 MAX_EXPANSION = 4
+
+_HANGUL = slice(0xAC00, 0xD7A4)
 
 # Lower-case letters that pass for a Latin one, in either case.
 _LOOK_ALIKES = {
@@ -97,7 +100,7 @@ def table() -> Integers:
     """Return, for each code point below `TABLE_SIZE`, the cells that it is read as, then zeros."""
     characters = list(map(chr, range(TABLE_SIZE)))
     categories = map(unicode.category, characters)
-    shapes = np.array([_SHAPE_OF_CATEGORY.get(name, SYMBOL) for name in categories], np.uint32)
+    shapes = np.fromiter(map(_SHAPE_OF_CATEGORY.get, categories, repeat(SYMBOL)), np.uint32)
     for shape, ranges in reversed(_RANGES.items()):
         for first, last in ranges:
             shapes[first : last + 1] = shape
@@ -109,16 +112,34 @@ def table() -> Integers:
     cells = np.zeros((TABLE_SIZE, MAX_EXPANSION), np.uint32)
     cells[:, 0] = shapes << SHAPE_SHIFT | np.arange(TABLE_SIZE, dtype=np.uint32)
     shape_of = shapes.tolist()
-    for code, character in enumerate(characters):
-        plain = unicode.normalize("NFKD", character)
-        if plain != character or code < 0x3400 or shape_of[code] == UPPER or plain in _IMITATED:
-            reading = _read(character, plain, shape_of)
-            if reading and shape_of[code] != INVISIBLE:
-                cells[code] = (reading + [0] * MAX_EXPANSION)[:MAX_EXPANSION]
+    for code in _may_change(characters, shapes):
+        if reading := _read(chr(code), shape_of):
+            cells[code] = (reading + [0] * MAX_EXPANSION)[:MAX_EXPANSION]
+    _spell_out_hangul(cells)
     return cells
 
 
-def _read(character: str, plain: str, shape_of: list[int]) -> list[int]:
+def _may_change(characters: list[str], shapes: Integers) -> list[int]:
+    """Return the few code points that need a closer look. Every process builds the table."""
+    changes = np.isin(shapes, (UPPER, DIGIT, SPACE, NEWLINE))
+    changes[[*map(ord, _IMITATED), *_PLAIN_PUNCTUATION]] = True
+    for simplify in (functools.partial(unicode.normalize, "NFKD"), str.casefold):
+        plain = map(simplify, characters)
+        changes |= np.fromiter(map(str.__ne__, plain, characters), np.bool_)
+    changes[_HANGUL] = changes[shapes == INVISIBLE] = False
+    codes: list[int] = np.flatnonzero(changes).tolist()
+    return codes
+
+
+def _spell_out_hangul(cells: Integers) -> None:
+    """Syllables are numbered by their 19 initials, 21 vowels and 27 finals or none."""
+    initial, vowel, final = np.unravel_index(np.arange(19 * 21 * 28), (19, 21, 28))
+    cells[_HANGUL, 0], cells[_HANGUL, 1] = cells[0x1100 + initial, 0], cells[0x1161 + vowel, 0]
+    cells[_HANGUL, 2] = np.where(final, cells[0x11A7 + final, 0], 0)
+
+
+def _read(character: str, shape_of: list[int]) -> list[int]:
+    plain = unicode.normalize("NFKD", character)
     restyled = plain != unicode.normalize("NFD", character)
     cells = []
     for part in plain.translate(_PLAIN_PUNCTUATION):

@@ -1,7 +1,6 @@
 """Where a cluster is, how to sign in to it, and which client library to use."""
 
 import re
-import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -167,6 +166,8 @@ def _check_setting(name: str) -> None:
 
 def _check_tls_files(connection: Connection) -> None:
     """Load the files once, since the libraries report a bad one late, or prompt for a password."""
+    import ssl
+
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if authority := connection.ssl_ca_file:
         try:

@@ -30,8 +30,6 @@ log = logging.getLogger(__name__)
 _STUCK_SECONDS = 120
 _LAST_BATCH_SECONDS = 5
 _LAST_SNAPSHOT_SECONDS = 10
-# More than one poll makes, as those are freed without the collector's help.
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 @dataclass(frozen=True)
@@ -187,6 +185,5 @@ def run_worker(
         started.set()
         # The modules and compiled code will never be garbage, so spare the collector the visits.
         gc.freeze()
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         log.info("Ready. Metrics are at http://%s:%d/metrics", host, port)
         service.run(stop)

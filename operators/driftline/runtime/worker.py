@@ -27,6 +27,7 @@ from driftline.runtime.screening import Screening
 from driftline.runtime.tally import Tally
 
 _WAIT_SECONDS = 0.1
+_IDLE_SECONDS = 0.25
 _COMMIT_SECONDS = 0.1
 _POLLS_OF_THE_LOG = 8
 
@@ -116,7 +117,7 @@ class Worker:
             yield from self._supply_late_labels()
 
     def _poll(self) -> Backlog | None:
-        records = self.intake.poll(0 if self.buffer.is_rebuilding else _WAIT_SECONDS)
+        records = self.intake.poll(0 if self.buffer.is_rebuilding else _IDLE_SECONDS)
         if not records:
             self.commit()
             return None
