@@ -6,7 +6,15 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.speed import streams
-from benchmarks.speed.measure import Usage, peer_cost, print_table, repeat, spread, use
+from benchmarks.speed.measure import (
+    Usage,
+    peer_cost,
+    print_table,
+    repeat,
+    spread,
+    use,
+    warm_cpu_seconds,
+)
 from driftline.pipeline.batch import BatchReader
 from driftline.pipeline.fields import EventFormat
 from driftline.pipeline.fold import Fold
@@ -19,19 +27,19 @@ from driftline.runtime.startup import compile_kernels
 from tests.support.pipeline import DRIFTLINE
 
 _START_UP_EVENTS = 100
+_LONG_RUN_EVENTS = 1_000_000
+
+
+def _replay_arguments(path: Path, *flags: object) -> list[object]:
+    return ["replay", path, "--predictions", path.with_suffix(".out"), *flags]
 
 
 def replay(path: Path, *flags: object) -> Usage:
-    return use(*DRIFTLINE, "replay", path, "--predictions", path.with_suffix(".out"), *flags)
+    return use(*DRIFTLINE, *_replay_arguments(path, *flags))
 
 
 def replay_cost(path: Path, count: int, *flags: object) -> float:
-    """Return CPU microseconds an event, less a run on the first few events of the same file."""
-    with path.open("rb") as lines:
-        head = path.with_suffix(".head")
-        head.write_bytes(b"".join(next(lines) for _ in range(_START_UP_EVENTS)))
-    spent = replay(path, *flags).cpu_seconds - replay(head, *flags).cpu_seconds
-    return spent / (count - _START_UP_EVENTS) * 1e6
+    return warm_cpu_seconds(*_replay_arguments(path, *flags)) / count * 1e6
 
 
 def log_of(path: Path) -> list[bytes]:
@@ -53,27 +61,25 @@ def fold_cost(log: list[bytes]) -> float:
 def measure(data: Path | None, folder: Path, repeats: int) -> dict[str, list[float]]:
     """Print the tables that need no peer, and return each job's CPU microseconds an event."""
     urls = streams.labelled_urls(data)
-    once, tenfold = len(urls), 10 * len(urls)
+    once = len(urls)
     short = streams.write(folder / "short.jsonl", urls, once)
-    long = streams.write(folder / "long.jsonl", urls, tenfold)
-    unlabelled = streams.write(folder / "unlabelled.jsonl", urls, tenfold, labelled=False)
+    unlabelled = streams.write(folder / "unlabelled.jsonl", urls, once, labelled=False)
     compile_kernels(Settings())
     replay(short, "--save", folder / "urls.model")
-    log, output = log_of(long), folder / "peer.out"
+    log, output = log_of(short), folder / "peer.out"
     jobs = {
-        "replay": partial(replay_cost, long, tenfold),
-        "replay, one pass": partial(replay_cost, short, once),
+        "replay": partial(replay_cost, short, once),
         "River": partial(peer_cost, once, "on_file", "river", short, output),
         "Vowpal Wabbit": partial(peer_cost, once, "on_file", "vowpal_wabbit", short, output),
         "the fold": partial(fold_cost, log),
         "replay, unlabelled": partial(
-            replay_cost, unlabelled, tenfold, "--load", folder / "urls.model"
+            replay_cost, unlabelled, once, "--load", folder / "urls.model"
         ),
         "replay with a budget": partial(
             replay_cost, short, once, "--max-fpr", 0.005, "--benign", "benign"
         ),
     }
-    sizes = [["URL", f"{sum(map(len, log)) / tenfold:,.0f}", f"{short.stat().st_size / once:,.0f}"]]
+    sizes = [["URL", f"{sum(map(len, log)) / once:,.0f}", f"{short.stat().st_size / once:,.0f}"]]
     if data:
         mails = streams.read_stream(data, "spamassassin")
         mail = streams.write(folder / "mail.jsonl", mails, len(mails))
@@ -91,7 +97,7 @@ def _print_growth(urls: list[streams.Event], folder: Path, repeats: int) -> None
     rows = []
     for count in (_START_UP_EVENTS, len(urls), 10 * len(urls), 100 * len(urls)):
         path = streams.write(folder / "growing.jsonl", urls, count)
-        runs = [replay(path) for _ in range(repeats)]
+        runs = [replay(path) for _ in range(1 if count > _LONG_RUN_EVENTS else repeats)]
         memory = median(run.megabytes for run in runs)
         rows.append([f"{count:,}", spread([run.cpu_seconds for run in runs]), f"{memory:.0f}"])
     print_table(["events in `replay`", "CPU seconds, start-up included", "peak MB"], rows)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 _PEERS = Path(__file__).with_name("peers.py")
 _USAGE = Path(__file__).with_name("usage.py")
+_WARM = Path(__file__).with_name("warm.py")
 
 
 class Usage(NamedTuple):
@@ -20,6 +21,12 @@ class Usage(NamedTuple):
 def use(*command: object) -> Usage:
     printed = subprocess.check_output([sys.executable, _USAGE, *map(str, command)], text=True)
     return Usage(*map(float, printed.split()))
+
+
+def warm_cpu_seconds(*arguments: object) -> float:
+    """Return what a `driftline` command costs without its start-up."""
+    printed = subprocess.check_output([sys.executable, _WARM, *map(str, arguments)], text=True)
+    return float(printed.splitlines()[-1])
 
 
 def peer_cost(events: int, *arguments: object, python: object = sys.executable) -> float:
