@@ -4,8 +4,10 @@ GRAFANA ?= http://127.0.0.1:3000
 BIN := .venv/bin
 # Broker tests mostly wait, so three processes suit two cores.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
+# Tests start Driftline hundreds of times, and each start would compile its source.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-kafka test-alerts lint format ci stack smoke bench
+.PHONY: help demo test test-kafka test-alerts lint format stack smoke bench
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -37,9 +39,6 @@ lint: .venv/has-test .venv/has-lint ## Check style, types and the direction of i
 format: .venv/has-lint ## Format the code and sort its imports
 	$(BIN)/ruff check --select I --fix .
 	$(BIN)/ruff format .
-
-ci: export CI := true
-ci: lint test ## Run all that CI runs: lint, then every test, with none skipped for a lacking program
 
 bench: .venv/has-bench ## Measure speed beside other tools; DATA=FOLDER names the public streams
 	$(BIN)/python -m benchmarks $(DATA)

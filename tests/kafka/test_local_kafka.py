@@ -47,3 +47,9 @@ def test_a_failed_start_says_why_and_caches_nothing(run, tmp_path, present, name
     assert result.returncode == 1
     assert named in result.stderr
     assert list(tmp_path.glob("cache/driftline/*/*")) == []
+
+
+def test_a_failed_download_fails_the_command(run):
+    result = run("--download", failing=["mvn"])
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "could not download" in result.stderr

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -79,11 +80,13 @@ class WorkerProcess:
 
     def samples(self, name, **labels):
         """Return the series of `driftline_NAME` that have these labels."""
+        # Parsing the whole page would cost more than the worker does.
+        lines = re.findall(rf"^driftline_{name}\b.*\n", self.get("/metrics")[1], re.MULTILINE)
         return [
             sample
-            for family in text_string_to_metric_families(self.get("/metrics")[1])
+            for family in text_string_to_metric_families("".join(lines))
             for sample in family.samples
-            if sample.name == f"driftline_{name}" and labels.items() <= sample.labels.items()
+            if labels.items() <= sample.labels.items()
         ]
 
     def metric(self, name, **labels):

@@ -178,7 +178,8 @@ def test_a_read_only_install_runs_as_any_user_and_compiles_before_it_joins(pipel
     for package in list(install.rglob("__init__.py")):
         package.with_name("__pycache__").touch()
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), os.devnull)
-    worker = pipeline.start(env={"PYTHONPATH": str(install), **nowhere})
+    # Without optimising, the same kernels are compiled in less time.
+    worker = pipeline.start(env={"PYTHONPATH": str(install), "NUMBA_OPT": "0", **nowhere})
     mail = {"email": "Content-Type: text/html\n\n<a href='http://a.example'>é</a>"}
     others = [mail, {"text": "é", "label": "other"}, {"features": {"a": 1, "b": "c"}}]
     pipeline.send([*urls(200), *swapped(urls(100, 200)), *others])
