@@ -1,9 +1,10 @@
 """Fixtures for every test: real Kafka brokers, fresh names, and seeded property tests."""
 
 import os
+import tempfile
 import unicodedata
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from hypothesis import settings
@@ -13,6 +14,16 @@ from tests.support.waiting import free_port
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+BOOTSTRAP = "DRIFTLINE_TEST_BOOTSTRAP"
+
+
+def pytest_configure(config):
+    """Start one broker for all processes of a parallel run, as even an idle one costs CPU."""
+    if config.getoption("numprocesses") and not hasattr(config, "workerinput"):
+        running = ExitStack()
+        config.add_cleanup(running.close)
+        os.environ[BOOTSTRAP] = running.enter_context(any_broker())
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects
@@ -36,18 +47,12 @@ def endless_accents(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory):
+def broker():
     """The address of a broker that all tests share. Give topics and groups `unique` names."""
-    if address := os.environ.get("DRIFTLINE_TEST_BOOTSTRAP"):
-        yield address
-    elif docker_answers():
-        with kafka_container() as container:
-            yield container.get_bootstrap_server()
-    elif can_run_locally():
-        with LocalKafka(tmp_path_factory.mktemp("kafka")) as kafka:
-            yield kafka.address
-    else:
-        go_without("No Kafka: set DRIFTLINE_TEST_BOOTSTRAP, start Docker or install Java and Maven")
+    with any_broker() as address:
+        yield address or go_without(
+            f"No Kafka: set {BOOTSTRAP}, start Docker or install Java and Maven"
+        )
 
 
 @pytest.fixture(scope="session")
@@ -86,6 +91,21 @@ def go_without(reason):
     if os.environ.get("CI"):
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)
+
+
+@contextmanager
+def any_broker():
+    """Yield a broker's address, or an empty string if there is no way to have one."""
+    if address := os.environ.get(BOOTSTRAP):
+        yield address
+    elif docker_answers():
+        with kafka_container() as container:
+            yield container.get_bootstrap_server()
+    elif can_run_locally():
+        with tempfile.TemporaryDirectory() as folder, LocalKafka(folder) as kafka:
+            yield kafka.address
+    else:
+        yield ""
 
 
 def docker_answers():
