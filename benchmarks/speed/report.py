@@ -42,7 +42,7 @@ def main() -> None:
             if "workers" in options.only:
                 _print_costs(workers.measure(kafka.address, options.data, folder, options.repeats))
             if "response" in options.only:
-                response.measure(kafka.address, options.data, folder)
+                response.measure(kafka.address, options.data, folder, options.repeats)
 
 
 def _print_costs(costs: dict[str, list[float]]) -> None:

@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks.speed import streams
-from benchmarks.speed.measure import print_table, use
+from benchmarks.speed.measure import print_table, spread, use
 from benchmarks.speed.workers import CLIENTS, cpu_seconds, new_pipeline
 from driftline.pipeline.records import Partition
 from driftline.runtime.transfer import read_until
@@ -20,38 +20,46 @@ _RATE = 1000
 _SECONDS = 20
 
 
-def measure(broker: str, data: Path | None, folder: Path) -> None:
+def measure(broker: str, data: Path | None, folder: Path, repeats: int) -> None:
     urls = streams.labelled_urls(data)
     run("replay", streams.write(folder / "short.jsonl", urls, len(urls)), "--save", folder / "m")
     paced = streams.write(folder / "paced.jsonl", urls, _RATE * _SECONDS)
-    columns = [_one_client(broker, client, folder / "m", paced) for client in CLIENTS]
-    print_table(["measure", *CLIENTS], [[name, *(c[name] for c in columns)] for name in columns[0]])
+    rounds = [
+        [_one_client(broker, client, folder / "m", paced) for client in CLIENTS]
+        for _ in range(repeats)
+    ]
+    columns = list(zip(*rounds, strict=True))
+    rows = [
+        [name, *(spread([figures[name] for figures in column]) for column in columns)]
+        for name in rounds[0][0]
+    ]
+    print_table(["measure", *CLIENTS], rows)
     seconds = median(use(*DRIFTLINE, "--help").wall_seconds for _ in range(5))
     print(f"\n`driftline --help` answers in {seconds:.2f} s.")
 
 
-def _one_client(broker: str, client: str, model: Path, events: Path) -> dict[str, str]:
+def _one_client(broker: str, client: str, model: Path, events: Path) -> dict[str, float]:
     figures = {}
     with new_pipeline(broker, events.parent, client) as pipeline:
         pipeline.command("deploy", model)
-        cold = {"NUMBA_CACHE_DIR": str(events.parent / f"cold-{client}")}
+        cold = {"NUMBA_CACHE_DIR": str(events.parent / f"cold-{pipeline.name}")}
         for name, environment in (("ready, compiling", cold), ("ready, kernels cached", None)):
             started = time.monotonic()
             worker = pipeline.start(env=environment)
-            figures[name] = f"{time.monotonic() - started:.1f} s"
+            figures[f"{name}, s"] = time.monotonic() - started
             worker.stop()
 
         [worker] = pipeline.start_many(1, "--snapshot-interval", 2)
         delays = _delays(broker, pipeline, events)
         for name, rank in (("median", 50), ("99th percentile", 99), ("longest", 100)):
-            figures[f"input to prediction, {name}"] = f"{np.percentile(delays, rank):.0f} ms"
-        figures["snapshots written meanwhile"] = f"{worker.metric('snapshots_total'):.0f}"
+            figures[f"input to prediction, {name}, ms"] = float(np.percentile(delays, rank))
+        figures["snapshots written meanwhile"] = worker.metric("snapshots_total")
         worker.stop()
 
         workers = pipeline.start_many(1)
         before = cpu_seconds(workers)
         time.sleep(_SECONDS)
-        figures["idle, share of a core"] = f"{(cpu_seconds(workers) - before) / _SECONDS:.1%}"
+        figures["idle, % of a core"] = 100 * (cpu_seconds(workers) - before) / _SECONDS
 
         workers += [pipeline.start(), pipeline.start()]
         version = pipeline.json("snapshots", "list")[0]["model_version"]
@@ -59,7 +67,7 @@ def _one_client(broker: str, client: str, model: Path, events: Path) -> dict[str
         pipeline.command("rollback", "--to", version)
         for worker in workers:
             worker.wait_for("model_deployments", 2)
-        figures["`rollback`, until three workers switched"] = f"{time.monotonic() - started:.1f} s"
+        figures["`rollback`, until three workers switched, s"] = time.monotonic() - started
     return figures
 
 
