@@ -1,22 +1,30 @@
 import json
+import signal
+import subprocess
+import sys
 import uuid
-from contextlib import closing
 
 import pytest
 
 import driftline
 from driftline.features.spec import FeatureSpec
-from driftline.pipeline.log import Stage
 from driftline.pipeline.model import Model
 from driftline.pipeline.settings import Settings
 from driftline.pipeline.snapshots import Snapshot
 from driftline.runtime.model_file import write_model
-from driftline.runtime.replica import Replica
 from tests.support.events import unlabelled, urls, write_events
 from tests.support.pipeline import Pipeline, run
 from tests.support.waiting import wait_until
 
 PROBES = urls(60, start=9000)
+DIE_AFTER_ONE_LOG_RECORD = """
+import signal
+from driftline.cli import main
+from driftline.runtime.replica import Replica
+append = Replica.append
+Replica.append = lambda *arguments: (append(*arguments), signal.raise_signal(signal.SIGKILL))
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -91,10 +99,8 @@ def test_deploy_and_set_change_a_live_pipeline_wholly_or_not_at_all(pipeline, mo
 
     write_model(tmp_path / "alien", Snapshot(Model(Settings(features=FeatureSpec(seed=1))).state()))
     assert "seed=1" in pipeline.command("deploy", tmp_path / "alien", expect=2).stderr
-    with closing(Replica(pipeline.cluster, pipeline.admin, pipeline.names)) as replica:
-        replica.append(
-            pipeline.producer, Stage("killed halfway", 0, model_file.read_bytes()[:9000])
-        )
+    doomed = [sys.executable, "-c", DIE_AFTER_ONE_LOG_RECORD, "deploy", model_file, *pipeline.flags]
+    assert subprocess.run(doomed, timeout=120).returncode == -signal.SIGKILL
     worker.wait_for("model_version", version + 1)
     assert live_scores(pipeline) == before
 
