@@ -19,19 +19,25 @@ MODELS = {
     },
 }
 # Enough to fill the window of `dual`. A timed stretch spans two of its restarts.
-WARM_UP, STRETCH, REPEATS = 1280, 256, 3
+WARM_UP, STRETCH, REPEATS = 1280, 256, 5
 
 
-def microseconds(model, events, labels):
-    """Return the CPU time an event, over the quickest of the stretches that end a stream."""
+def stretch_costs(model, events, labels):
+    """Yield None once warmed up, then the CPU microseconds an event of each timed stretch."""
     timed = len(events) - REPEATS * STRETCH
     trained(model, events[:timed], labels[:timed])
-    times = []
+    yield None
     for start in range(timed, len(events), STRETCH):
         started = time.process_time()
         trained(model, events[start : start + STRETCH], labels[start : start + STRETCH])
-        times.append(time.process_time() - started)
-    return round(min(times) / STRETCH * 1e6)
+        yield (time.process_time() - started) / STRETCH * 1e6
+
+
+def microseconds(model, streams):
+    """Return each stream's quickest stretch. They take turns, so a slow spell hits all alike."""
+    runs = [stretch_costs(model.clone(), *stream) for stream in streams]
+    _, *turns = zip(*runs, strict=True)
+    return [round(min(costs)) for costs in zip(*turns, strict=True)]
 
 
 def gaussians(features, classes):
@@ -41,10 +47,7 @@ def gaussians(features, classes):
 
 
 def print_costs(title, streams):
-    rows = [
-        [name, *(microseconds(model.clone(), *stream) for stream in streams.values())]
-        for name, model in MODELS.items()
-    ]
+    rows = [[name, *microseconds(model, streams.values())] for name, model in MODELS.items()]
     print_table([title, *streams], rows)
 
 
