@@ -63,3 +63,26 @@ def test_hostile_text_is_escaped_and_the_screen_adds_up(cli, tmp_path):
 )
 def test_wrong_usage_names_the_remedy(cli, arguments, remedy):
     assert remedy in cli("explain", *arguments, expect=2).err
+
+
+def test_a_budget_shows_the_threshold_that_decided(cli, tmp_path):
+    train(cli, tmp_path, "--max-fpr", 0.05, "--benign", "ham")
+    predictions = set()
+    for text in ("jackpot agenda", "jackpot", "agenda today"):
+        arguments = "explain", "--text", text, "--load", "model"
+        found = cli(*arguments, "--json").json
+        budget, chances = found["budget"], found["probabilities"]
+        assert budget["suspicion"] == pytest.approx(math.log(chances["spam"] / chances["ham"]))
+        assert (budget["suspicion"] > budget["threshold"]) == (found["prediction"] == "spam")
+        assert (
+            f"budget of 5% flags an event whose log-odds against ham exceed "
+            f"{budget['threshold']:+.2f}. This one's are {budget['suspicion']:+.2f}."
+        ) in cli(*arguments).out
+        predictions.add(found["prediction"])
+    assert predictions == {"ham", "spam"}
+
+
+def test_a_model_without_a_budget_shows_no_threshold(cli, tmp_path):
+    train(cli, tmp_path)
+    assert cli("explain", "--text", "jackpot", "--load", "model", "--json").json["budget"] is None
+    assert "budget" not in cli("explain", "--text", "jackpot", "--load", "model").out

@@ -65,9 +65,9 @@ def explain(
         content = _parse(event, EventFormat(options.parse_fields(field)))
     explanation = explain_content(_model(load, names, connection), content)
     if as_json:
-        print_json(
-            explanation._asdict() | {"parts": [part._asdict() for part in explanation.parts]}
-        )
+        parts = [part._asdict() for part in explanation.parts]
+        budget = explanation.budget and explanation.budget._asdict()
+        print_json(explanation._asdict() | {"parts": parts, "budget": budget})
     else:
         _show(explanation, top)
 
@@ -100,7 +100,7 @@ def _model(load: Path | None, names: Names | None, connection: Connection | None
 
 
 def _show(explanation: "Explanation", top: int) -> None:
-    prediction, versus, probabilities, score, baseline, parts = explanation
+    prediction, versus, probabilities, score, baseline, parts, budget = explanation
     shown = [part for part in parts[:top] if part.weight > 0]
     shown += [part for part in parts[-top:] if part.weight < 0]
     lines = [(part.weight, part.field, part.text) for part in shown]
@@ -115,5 +115,12 @@ def _show(explanation: "Explanation", top: int) -> None:
         towards = prediction if weight > 0 else versus
         listing.add_row(f"{weight:+.2f}", printable(towards), printable(field), printable(text))
     shares = [f"{name} ({probabilities[name]:.1%})" for name in (prediction, versus)]
-    click.echo(printable("{} rather than {}. Weights are log-odds.".format(*shares)) + "\n")
+    click.echo(printable("{} rather than {}. Weights are log-odds.".format(*shares)))
+    if budget:
+        click.echo(
+            f"The false-positive budget of {100 * budget.max_fpr:g}% flags an event whose log-odds "
+            f"against {printable(budget.benign)} exceed {budget.threshold:+.2f}. "
+            f"This one's are {budget.suspicion:+.2f}."
+        )
+    click.echo()
     print_table(listing, wrap=True)

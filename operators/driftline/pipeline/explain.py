@@ -7,13 +7,24 @@ import numpy as np
 from driftline.errors import DriftlineError
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
+from driftline.pipeline.budget import suspicion
 from driftline.pipeline.model import Model
+from driftline.rows import Floats
 
 
 class Contribution(NamedTuple):
     field: str
     text: str
     weight: float
+
+
+class BudgetRule(NamedTuple):
+    """An event is flagged if `suspicion`, its log-odds against `benign`, exceeds `threshold`."""
+
+    max_fpr: float
+    benign: str
+    threshold: float
+    suspicion: float
 
 
 class Explanation(NamedTuple):
@@ -26,6 +37,8 @@ class Explanation(NamedTuple):
     baseline: float
     parts: list[Contribution]
     """From the strongest for the prediction to the strongest against it."""
+    budget: BudgetRule | None
+    """What chose the prediction, where a false-positive budget is in force."""
 
 
 def explain(model: Model, content: Content) -> Explanation:
@@ -54,4 +67,13 @@ def explain(model: Model, content: Content) -> Explanation:
             (Contribution(*part, weight) for part, weight in totals.items()),
             key=lambda contribution: -contribution.weight,
         ),
+        budget=_budget_rule(model, verdict.logits),
     )
+
+
+def _budget_rule(model: Model, logits: Floats) -> BudgetRule | None:
+    budget, benign = model.budget, model.benign_class
+    if budget is None or benign is None:
+        return None
+    log_odds = suspicion(logits, benign).item()
+    return BudgetRule(budget.rate, model.classes[benign], budget.threshold, log_odds)
