@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,9 +66,7 @@ def explain(
         content = _parse(event, EventFormat(options.parse_fields(field)))
     explanation = explain_content(_model(load, names, connection), content)
     if as_json:
-        parts = [part._asdict() for part in explanation.parts]
-        budget = explanation.budget and explanation.budget._asdict()
-        print_json(explanation._asdict() | {"parts": parts, "budget": budget})
+        print_json(asdict(explanation))
     else:
         _show(explanation, top)
 
@@ -100,7 +99,8 @@ def _model(load: Path | None, names: Names | None, connection: Connection | None
 
 
 def _show(explanation: "Explanation", top: int) -> None:
-    prediction, versus, probabilities, score, baseline, parts, budget = explanation
+    prediction, versus = explanation.prediction, explanation.versus
+    score, baseline, parts = explanation.score, explanation.baseline, explanation.parts
     shown = [part for part in parts[:top] if part.weight > 0]
     shown += [part for part in parts[-top:] if part.weight < 0]
     lines = [(part.weight, part.field, part.text) for part in shown]
@@ -114,9 +114,9 @@ def _show(explanation: "Explanation", top: int) -> None:
         text = text if len(text) <= _LONGEST_PART else text[:_LONGEST_PART] + "..."
         towards = prediction if weight > 0 else versus
         listing.add_row(f"{weight:+.2f}", printable(towards), printable(field), printable(text))
-    shares = [f"{name} ({probabilities[name]:.1%})" for name in (prediction, versus)]
+    shares = [f"{name} ({explanation.probabilities[name]:.1%})" for name in (prediction, versus)]
     click.echo(printable("{} rather than {}. Weights are log-odds.".format(*shares)))
-    if budget:
+    if budget := explanation.budget:
         click.echo(
             f"The false-positive budget of {100 * budget.max_fpr:g}% flags an event whose log-odds "
             f"against {printable(budget.benign)} exceed {budget.threshold:+.2f}. "

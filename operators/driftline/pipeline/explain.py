@@ -1,6 +1,6 @@
 """Why an event got its score: what each word, URL part and value added to the log-odds."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from driftline.pipeline.model import Model
 from driftline.rows import Floats
 
 
-class Contribution(NamedTuple):
+@dataclass(frozen=True)
+class Contribution:
     field: str
     text: str
     weight: float
 
 
-class BudgetRule(NamedTuple):
+@dataclass(frozen=True)
+class BudgetRule:
     """An event is flagged if `suspicion`, its log-odds against `benign`, exceeds `threshold`."""
 
     max_fpr: float
@@ -27,7 +29,8 @@ class BudgetRule(NamedTuple):
     suspicion: float
 
 
-class Explanation(NamedTuple):
+@dataclass(frozen=True)
+class Explanation:
     """`score` is the log-odds of `prediction` against `versus`: `baseline` plus all weights."""
 
     prediction: str
