@@ -22,21 +22,19 @@ MODELS = {
 WARM_UP, STRETCH, REPEATS = 1280, 256, 5
 
 
-def stretch_costs(model, events, labels):
-    """Yield None once warmed up, then the CPU microseconds an event of each timed stretch."""
-    timed = len(events) - REPEATS * STRETCH
-    trained(model, events[:timed], labels[:timed])
-    yield None
-    for start in range(timed, len(events), STRETCH):
-        started = time.process_time()
-        trained(model, events[start : start + STRETCH], labels[start : start + STRETCH])
-        yield (time.process_time() - started) / STRETCH * 1e6
+def stretch_cost(model, events, labels, turn):
+    """Return the CPU microseconds an event of one of the stretches that end a stream."""
+    start = len(events) - (REPEATS - turn) * STRETCH
+    started = time.process_time()
+    trained(model, events[start : start + STRETCH], labels[start : start + STRETCH])
+    return (time.process_time() - started) / STRETCH * 1e6
 
 
 def microseconds(model, streams):
     """Return each stream's quickest stretch. They take turns, so a slow spell hits all alike."""
-    runs = [stretch_costs(model.clone(), *stream) for stream in streams]
-    _, *turns = zip(*runs, strict=True)
+    timed = REPEATS * STRETCH
+    runs = [(trained(model.clone(), x[:-timed], y[:-timed]), x, y) for x, y in streams]
+    turns = [[stretch_cost(*run, turn) for run in runs] for turn in range(REPEATS)]
     return [round(min(costs)) for costs in zip(*turns, strict=True)]
 
 
