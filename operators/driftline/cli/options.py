@@ -70,9 +70,28 @@ class OutputPath(click.Path):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path = Path(os.fsdecode(super().convert(value, param, ctx)))
-        is_stdout = self.allow_dash and str(path) == "-"
-        if not (is_stdout or path.exists() or os.access(path.parent, os.W_OK)):
-            self.fail(f"the folder {str(path.parent)!r} is missing or not writable.", param, ctx)
+        is_stdout = str(path) == "-"
+        if is_stdout and not self.allow_dash:
+            self.fail("this cannot go to stdout. Name a file.", param, ctx)
+        if not (is_stdout or path.exists()):
+            self._check_folder(path.parent, param, ctx)
+        return path
+
+    def _check_folder(
+        self, folder: Path, param: click.Parameter | None, ctx: click.Context | None
+    ) -> None:
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            self.fail(f"the folder {str(folder)!r} is missing or not writable.", param, ctx)
+
+
+class ModelPath(OutputPath):
+    """A model is written beside its path and then renamed, which would destroy a device or pipe."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = super().convert(value, param, ctx)
+        if path.exists() and not path.is_file():
+            self.fail(f"{str(path)!r} is a device or a pipe. Name a regular file.", param, ctx)
+        self._check_folder(path.resolve().parent, param, ctx)
         return path
 
 

@@ -1,19 +1,20 @@
 """`driftline replay` and `driftline demo`."""
 
 import dataclasses
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import click
 
 from driftline.cli import options
-from driftline.cli.options import OutputPath, option
+from driftline.cli.options import ModelPath, OutputPath, option
 from driftline.cli.report import show_story, show_summary
 from driftline.cli.terminal import print_json, progress_bar, start_logging
 from driftline.errors import SettingsError
 from driftline.pipeline.fields import EventFormat
+from driftline.runtime.writing import writing
 
 if TYPE_CHECKING:
     from driftline.pipeline.model import Model
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 plot_option = option(
     "--plot", type=OutputPath(), help="Draw accuracy over time, with drift marked, to a PNG or SVG."
 )
-save_option = option("--save", type=OutputPath(), help="Write the model to this file at the end.")
+save_option = option("--save", type=ModelPath(), help="Write the model to this file at the end.")
 
 
 @click.command()
@@ -78,8 +79,7 @@ def replay(
     _refuse_to_overwrite([load] if load else [], predictions)
     source = EventFiles(files, dataclasses.replace(file_options, fields=event_format.fields))
     model = _first_model(load, choices)
-    output = click.open_file(predictions, "wb", lazy=True) if predictions else nullcontext()
-    with output as stream, progress_bar() as bar:
+    with _output(predictions) as stream, progress_bar() as bar:
         run = Replay(model, ReplayOptions(event_format, not no_learn, label_delay, stream))
         task = bar.add_task("", total=source.total_bytes)
         for records in source:
@@ -107,7 +107,7 @@ def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: boo
     start_logging()
     _check_plot(plot)
     run = Replay(Model(Settings()), ReplayOptions(EventFormat()))
-    with output.open("wb") if output else nullcontext() as stream, progress_bar() as bar:
+    with _output(output) as stream, progress_bar() as bar:
         task = bar.add_task("compiling, on the first run only", total=DEMO_EVENTS)
         for records in demo_records(DEMO_EVENTS):
             run.feed(records)
@@ -120,6 +120,16 @@ def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: boo
     else:
         show_story(run.evaluation.timeline(), CHAPTERS, run.marks)
         show_summary(run.summary())
+
+
+@contextmanager
+def _output(path: Path | None) -> Iterator[IO[bytes] | None]:
+    """Open at the first write, so that unreadable input leaves an earlier output intact."""
+    if path is None:
+        yield None
+        return
+    with writing(path), click.open_file(path, "wb", lazy=True) as stream:
+        yield stream
 
 
 def _progress(run: "Replay") -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from driftline.cli.cluster_options import pipeline_options
-from driftline.cli.options import OutputPath, json_flag, option
+from driftline.cli.options import ModelPath, json_flag, option
 from driftline.cli.terminal import print_json, print_table, start_logging, table
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
@@ -40,7 +40,7 @@ def list_(as_json: bool, names: Names, connection: Connection) -> None:
 
 
 @snapshots.command()
-@option("--output", type=OutputPath(), required=True, help="The model file to write.")
+@option("--output", type=ModelPath(), required=True, help="The model file to write.")
 @option("--version", type=int, help="The snapshot's model version.  [default: the newest]")
 @pipeline_options
 def export(output: Path, version: int | None, names: Names, connection: Connection) -> None:

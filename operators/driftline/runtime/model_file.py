@@ -13,6 +13,7 @@ from driftline.pipeline.limits import MAX_SNAPSHOT_BYTES
 from driftline.pipeline.model import Model
 from driftline.pipeline.snapshots import Snapshot, decode_snapshot, encode_snapshot
 from driftline.pipeline.verdicts import Verdicts
+from driftline.runtime.writing import writing
 
 
 def read_model(path: Path) -> Model:
@@ -31,15 +32,17 @@ def read_model(path: Path) -> Model:
 
 def write_model(path: Path, snapshot: Snapshot) -> None:
     """Replace the file in one step, so that a failure leaves an earlier model intact."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(encode_snapshot(snapshot.as_model_file()))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    target = path.resolve()  # or a link would be replaced, and not the file it leads to
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    with writing(path):
+        try:
+            with partial.open("wb") as file:
+                file.write(encode_snapshot(snapshot.as_model_file()))
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 class LoadedModel:

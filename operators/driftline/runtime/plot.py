@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from warnings import catch_warnings, filterwarnings
 
-from driftline.errors import DriftlineError, SettingsError
+from driftline.errors import SettingsError
+from driftline.runtime.writing import writing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,13 +71,10 @@ def draw_accuracy(
     _draw_frame(axes, title)
     _draw_curve(axes, timeline)
     _draw_marks(axes, marks)
-    try:
-        with catch_warnings():
-            # A title in another script is drawn with boxes, which is no reason to alarm anyone.
-            filterwarnings("ignore", message="Glyph .* missing|.* does not support .* natively")
-            figure.savefig(path)
-    except OSError as error:
-        raise DriftlineError(f"Cannot write {os.fspath(path)!r}: {error.strerror}.") from None
+    with writing(path), catch_warnings():
+        # A title in another script is drawn with boxes, which is no reason to alarm anyone.
+        filterwarnings("ignore", message="Glyph .* missing|.* does not support .* natively")
+        figure.savefig(path)
 
 
 def _draw_frame(axes: "Axes", title: str) -> None:
