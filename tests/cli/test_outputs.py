@@ -3,13 +3,13 @@
 import os
 import resource
 import subprocess
-import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 import driftline
+from tests.support.pipeline import DRIFTLINE
 
 
 @contextmanager
@@ -72,7 +72,7 @@ def test_a_path_that_cannot_hold_a_model_is_refused_before_the_work(cli, command
 
 
 def test_a_reader_that_stops_early_causes_no_message(events_file):
-    command = [sys.executable, "-m", "driftline", "replay", events_file, "--predictions", "-"]
+    command = [*DRIFTLINE, "replay", events_file, "--predictions", "-"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as replay:
         assert replay.stdout.readline().startswith(b"{")
         replay.stdout.close()
