@@ -10,9 +10,9 @@ from river import drift, feature_extraction, linear_model, optim
 
 from benchmarks.speed.measure import print_table
 from benchmarks.speed.streams import Event, read_stream
-from tests.support.broker import LocalKafka
-from tests.support.events import labels_only, swapped, unlabelled, write_events
-from tests.support.pipeline import Pipeline, run
+from harness.broker import LocalKafka
+from harness.events import labels_only, swapped, unlabelled, write_events
+from harness.pipeline import Pipeline, run
 
 SWAP_AT, AFTER_SWAP = 30_000, 5_000
 DELAY = 2_000

@@ -9,8 +9,11 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 from hypothesis import settings
 
-from tests.support.broker import LocalKafka, can_run_locally
-from tests.support.waiting import free_port
+from driftline.kafka.connection import CLIENTS
+from harness.broker import LocalKafka, can_run_locally
+from harness.pipeline import Pipeline
+from harness.programs import go_without
+from harness.waiting import free_port
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -75,7 +78,7 @@ def private_broker(local_kafka, tmp_path_factory):
 @pytest.fixture(scope="session")
 def secured_broker(local_kafka, tmp_path_factory):
     """A started `SecuredKafka` that all tests share."""
-    from tests.support.secured import SecuredKafka
+    from harness.secured import SecuredKafka
 
     with SecuredKafka(tmp_path_factory.mktemp("secured")) as kafka:
         yield kafka
@@ -87,10 +90,33 @@ def unique():
     return f"test-{uuid.uuid4().hex[:12]}"
 
 
-def go_without(reason):
-    if os.environ.get("CI"):
-        pytest.fail(reason, pytrace=False)
-    pytest.skip(reason)
+@pytest.fixture(params=CLIENTS)
+def client(request):
+    return request.param
+
+
+@pytest.fixture
+def new_pipeline(broker, unique, tmp_path):
+    """`new_pipeline(partitions, client)` returns a `Pipeline` that ends with the test."""
+    with ExitStack() as opened:
+        yield lambda *arguments: opened.enter_context(
+            Pipeline(broker, unique, tmp_path, *arguments)
+        )
+
+
+@pytest.fixture
+def pipeline(new_pipeline):
+    """One input partition, and the default client."""
+    return new_pipeline()
+
+
+@pytest.fixture(scope="session")
+def administrator(broker):
+    """For what is done to the cluster behind the workers' backs."""
+    from kafka import KafkaAdminClient
+
+    with closing(KafkaAdminClient(bootstrap_servers=broker)) as admin:
+        yield admin
 
 
 @contextmanager

@@ -9,10 +9,10 @@ from pathlib import Path
 import click
 
 from benchmarks.faults.recovery import failover, memory, outage
-from benchmarks.faults.storm import storm
 from driftline.kafka.connection import CLIENTS
-from tests.support.broker import LocalKafka
-from tests.support.pipeline import Pipeline
+from harness.broker import LocalKafka
+from harness.pipeline import Pipeline
+from harness.storm import storm
 
 RUNS = {
     "storm": partial(storm, events=200_000, kills=20),

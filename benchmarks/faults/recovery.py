@@ -6,9 +6,9 @@ import time
 from itertools import islice
 from pathlib import Path
 
-from driftline.runtime.demo_stream import demo_events
-from driftline.runtime.transfer import confirm_all
-from tests.support.waiting import wait_until
+from driftline.kafka.transfer import confirm_all
+from driftline.replay.demo_stream import demo_events
+from harness.waiting import wait_until
 
 _OUTAGE_SECONDS = 60
 _BACKLOG = 2_000_000

@@ -5,8 +5,8 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from benchmarks.papers.common import dense_events, linear_map, panels, print_table, save, trained
-from benchmarks.papers.synthetic import mislabelled, three_classes, two_classes
 from driftline import IIS
+from harness.synthetic import mislabelled, three_classes, two_classes
 
 SEEDS = range(100)
 MISLABELLED = (5, 10, 15, 20)

@@ -15,8 +15,8 @@ from benchmarks.papers.common import (
     sparse_events,
     trained,
 )
-from benchmarks.papers.synthetic import best_accuracy, rotating_stream
 from driftline import LSLDA
+from harness.synthetic import best_accuracy, rotating_stream
 
 QUARTER_TURN = -np.pi / 2
 CHECK_EVERY = 10

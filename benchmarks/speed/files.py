@@ -15,16 +15,16 @@ from benchmarks.speed.measure import (
     use,
     warm_cpu_seconds,
 )
-from driftline.pipeline.batch import BatchReader
-from driftline.pipeline.fields import EventFormat
-from driftline.pipeline.fold import Fold
-from driftline.pipeline.log import encode_record
-from driftline.pipeline.model import Model
-from driftline.pipeline.settings import Settings
-from driftline.pipeline.updates import Backlog
-from driftline.runtime.files import EventFiles, FileOptions
-from driftline.runtime.startup import compile_kernels
-from tests.support.pipeline import DRIFTLINE
+from driftline.events.batch import BatchReader
+from driftline.events.fields import EventFormat
+from driftline.fold.fold import Fold
+from driftline.fold.log import encode_record
+from driftline.fold.model import Model
+from driftline.fold.settings import Settings
+from driftline.fold.updates import Backlog
+from driftline.sources import EventFiles, FileOptions
+from driftline.worker.startup import compile_kernels
+from harness.pipeline import DRIFTLINE
 
 _START_UP_EVENTS = 100
 _LONG_RUN_EVENTS = 1_000_000

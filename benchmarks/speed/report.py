@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks.speed import files, response, workers
 from benchmarks.speed.measure import print_table, spread
-from tests.support.broker import LocalKafka
+from harness.broker import LocalKafka
 
 _PARTS = ("files", "workers", "response")
 _COMPARISONS = (

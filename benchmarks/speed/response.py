@@ -12,9 +12,9 @@ import numpy as np
 from benchmarks.speed import streams
 from benchmarks.speed.measure import print_table, spread, use
 from benchmarks.speed.workers import CLIENTS, cpu_seconds, new_pipeline
-from driftline.pipeline.records import Partition
-from driftline.runtime.transfer import read_until
-from tests.support.pipeline import DRIFTLINE, Pipeline, run
+from driftline.events.records import Partition
+from driftline.kafka.transfer import read_until
+from harness.pipeline import DRIFTLINE, Pipeline, run
 
 _RATE = 1000
 _SECONDS = 20

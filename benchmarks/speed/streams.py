@@ -5,7 +5,7 @@ import json
 from itertools import cycle, islice
 from pathlib import Path
 
-from driftline.runtime.demo_stream import demo_events
+from driftline.replay.demo_stream import demo_events
 
 Event = dict[str, str]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.speed import streams
 from benchmarks.speed.measure import peer_cost, repeat
-from tests.support.pipeline import Pipeline, WorkerProcess, run
+from harness.pipeline import Pipeline, WorkerProcess, run
 
 PARTITIONS = 6
 CLIENTS = ("librdkafka", "kafka-python")

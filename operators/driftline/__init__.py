@@ -12,9 +12,9 @@ if TYPE_CHECKING:
         URLFeaturizer,
         ValueFeaturizer,
     )
+    from driftline.model_file import load_model
     from driftline.models.iis import IIS, IISClassifier
     from driftline.models.lslda import LSLDA
-    from driftline.runtime.model_file import load_model
 
 __all__ = [
     "IIS",
@@ -34,7 +34,7 @@ _HOMES = dict.fromkeys(__all__, "features.transformers") | {
     "IIS": "models.iis",
     "IISClassifier": "models.iis",
     "LSLDA": "models.lslda",
-    "load_model": "runtime.model_file",
+    "load_model": "model_file",
 }
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from driftline.cli import main
-from tests.support.events import urls, write_events
+from harness.events import urls, write_events
 
 
 class Printed(NamedTuple):

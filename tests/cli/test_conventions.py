@@ -33,7 +33,7 @@ def test_every_command_and_option_is_documented():
     ("module", "unwanted"),
     [
         ("driftline.cli", {"numpy", "numba", "river", "kafka", "rich"}),
-        ("driftline.runtime.service", {"river", "pandas", "matplotlib"}),
+        ("driftline.worker.service", {"river", "pandas", "matplotlib"}),
     ],
 )
 def test_start_up_imports_nothing_heavy_that_it_does_not_use(module, unwanted):

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 import driftline
-from tests.support.events import write_events
+from harness.events import write_events
 
 EVERYDAY = ["see", "you", "at", "the", "meeting", "after", "lunch", "today", "please", "call", "me"]
 EVENT = {"text": "please claim the jackpot agenda", "url": "http://a.example/login?x=1"}

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import driftline
-from tests.support.pipeline import DRIFTLINE
+from harness.pipeline import DRIFTLINE
 
 
 @contextmanager

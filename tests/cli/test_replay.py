@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import driftline
-from tests.support.events import labels_only, swapped, unlabelled, urls, write_events
-from tests.support.pipeline import run
+from harness.events import labels_only, swapped, unlabelled, urls, write_events
+from harness.pipeline import run
 
 PNG = b"\x89PNG"
 

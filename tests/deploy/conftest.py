@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from tests.conftest import go_without
+from harness.programs import go_without
+from harness.prometheus import ROOT
 from tests.deploy.image import Image
-from tests.support.prometheus import ROOT
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.prometheus import ROOT
-from tests.support.waiting import free_port
+from harness.prometheus import ROOT
+from harness.waiting import free_port
 
 IMAGE_FOLDERS = re.compile(r"(?<![\w/])/(src|opt/driftline)\b")
 CONTAINER_FOLDERS = ("/tmp", "/var/tmp")

@@ -9,9 +9,8 @@ import pytest
 import yaml
 
 from driftline.cli import driftline
-from driftline.runtime.metric_definitions import ALL
-from tests.deploy.image import check
-from tests.support.prometheus import (
+from driftline.monitoring.metric_definitions import ALL
+from harness.prometheus import (
     CONFIG,
     ROOT,
     annotation_queries,
@@ -19,6 +18,7 @@ from tests.support.prometheus import (
     require_prometheus,
     rules,
 )
+from tests.deploy.image import check
 
 CASES = Path(__file__).with_name("alert_cases.yml")
 ALERTS = {rule["alert"]: rule for rule in rules() if "alert" in rule}

@@ -5,8 +5,8 @@ from pathlib import Path
 import yaml
 
 from driftline.cli.worker import worker
+from harness.prometheus import CONFIG, DASHBOARD, ROOT
 from tests.deploy.image import argument_of, image_environment
-from tests.support.prometheus import CONFIG, DASHBOARD, ROOT
 
 OWN_CLUSTER = {"DRIFTLINE_BOOTSTRAP": "broker.example:9093", "DRIFTLINE_INPUT": "mail"}
 

@@ -9,10 +9,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.conftest import go_without
+from harness.pipeline import Pipeline
+from harness.programs import go_without
+from harness.waiting import free_port, wait_until
 from tests.deploy.image import Container, argument_of, check, copy_context
-from tests.support.pipeline import Pipeline
-from tests.support.waiting import free_port, wait_until
 
 
 @pytest.fixture(scope="module")

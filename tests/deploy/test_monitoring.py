@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from driftline.runtime.demo_stream import demo_events
-from driftline.runtime.metric_definitions import ALL
-from tests.support.pipeline import Pipeline
-from tests.support.prometheus import (
+from driftline.monitoring.metric_definitions import ALL
+from driftline.replay.demo_stream import demo_events
+from harness.pipeline import Pipeline
+from harness.prometheus import (
     Prometheus,
     annotation_queries,
     documented_queries,
@@ -18,7 +18,7 @@ from tests.support.prometheus import (
     require_prometheus,
     rules,
 )
-from tests.support.waiting import wait_until
+from harness.waiting import wait_until
 
 QUERIES = documented_queries("metrics.md")
 SCRAPES = 30

@@ -9,9 +9,9 @@ import sys
 
 import pytest
 
+from harness.prometheus import ROOT, Prometheus, require_prometheus
+from harness.waiting import free_port, wait_until
 from tests.deploy.image import check
-from tests.support.prometheus import ROOT, Prometheus, require_prometheus
-from tests.support.waiting import free_port, wait_until
 
 
 def stack_command(folder, kafka_port, prometheus_port):

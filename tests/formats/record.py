@@ -10,18 +10,18 @@ from pathlib import Path
 
 import msgspec
 
+from driftline.clock import Clock
+from driftline.events.batch import BatchReader
+from driftline.events.fields import EventFormat
+from driftline.fold.fold import Fold
+from driftline.fold.log import Change, Create, Pause, Stage, Start, Switch, encode_record
+from driftline.fold.model import Model
+from driftline.fold.settings import Choices, Settings
+from driftline.fold.snapshots import Snapshot, encode_snapshot
+from driftline.fold.updates import Backlog
 from driftline.models.spec import ModelSpec
-from driftline.pipeline.batch import BatchReader
-from driftline.pipeline.fields import EventFormat
-from driftline.pipeline.fold import Fold
-from driftline.pipeline.log import Change, Create, Pause, Stage, Start, Switch, encode_record
-from driftline.pipeline.model import Model
-from driftline.pipeline.settings import Choices, Settings
-from driftline.pipeline.snapshots import Snapshot, encode_snapshot
-from driftline.pipeline.updates import Backlog
-from driftline.runtime.clock import Clock
-from driftline.runtime.joiner import Joiner
-from tests.support.events import as_records, labels_only, swapped, unlabelled, urls
+from driftline.worker.joiner import Joiner
+from harness.events import as_records, labels_only, swapped, unlabelled, urls
 
 SOLVERS = [("lslda", solver) for solver in ("auto", "full", "dual", "diagonal")]
 SOLVERS += [("iis", "exact"), ("iis", "iterative")]

@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 import pytest
 
-from driftline.pipeline import log, snapshots
-from driftline.pipeline.fold import Fold
-from driftline.runtime.model_file import read_model
+from driftline.fold import log, snapshots
+from driftline.fold.fold import Fold
+from driftline.model_file import read_model
 from tests.formats.record import observe
 
 FOLDERS = sorted(Path(__file__).parent.glob("version-*"))

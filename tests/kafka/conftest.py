@@ -6,7 +6,7 @@ import pytest
 from kafka import KafkaAdminClient
 
 from driftline.kafka.connection import CLIENTS, Connection
-from tests.support.clients import Clients, numbered
+from harness.clients import Clients, numbered
 
 
 @pytest.fixture(params=CLIENTS)

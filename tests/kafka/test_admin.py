@@ -1,8 +1,8 @@
 import pytest
 
 from driftline.kafka.client import Commit, Forbidden, KafkaError, OutOfRange
-from tests.support.clients import numbered, share_out
-from tests.support.waiting import wait_until
+from harness.clients import numbered, share_out
+from harness.waiting import wait_until
 
 
 def test_a_created_topic_has_its_partitions_and_settings(clients, unique):

@@ -6,7 +6,7 @@ import trustme
 
 from driftline.errors import SettingsError
 from driftline.kafka.connection import Connection, connect
-from tests.support.secured import issue
+from harness.secured import issue
 
 ADDRESS = "127.0.0.1:9092"  # Nothing here connects.
 SECRET = "test-only-secret"

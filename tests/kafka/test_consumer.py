@@ -4,10 +4,10 @@ from dataclasses import replace
 import confluent_kafka
 import pytest
 
+from driftline.events.records import Partition
 from driftline.kafka.client import Commit, KafkaError
-from driftline.pipeline.records import Partition
-from tests.support.clients import Clients, consume, numbered, read, share_out
-from tests.support.waiting import wait_until
+from harness.clients import Clients, consume, numbered, read, share_out
+from harness.waiting import wait_until
 
 
 def test_polls_respect_their_limit_and_lose_nothing(clients, unique):

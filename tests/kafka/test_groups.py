@@ -7,8 +7,8 @@ import pytest
 
 from driftline.kafka.client import Commit
 from driftline.kafka.connection import CLIENTS, Connection
-from tests.support.clients import Clients, consume, numbered, share_out
-from tests.support.waiting import wait_until
+from harness.clients import Clients, consume, numbered, share_out
+from harness.waiting import wait_until
 
 # Reports each assignment, and what became of a commit to its former partitions.
 MEMBER = """

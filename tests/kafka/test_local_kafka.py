@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.support.broker import SCRIPT
-from tests.support.waiting import free_port
+from harness.broker import SCRIPT
+from harness.waiting import free_port
 
 
 @pytest.fixture

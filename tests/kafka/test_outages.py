@@ -12,8 +12,8 @@ from driftline.kafka import tuning
 from driftline.kafka.client import Commit, DeliveryError, Unavailable
 from driftline.kafka.connection import CLIENTS, Connection, connect
 from driftline.kafka.failures import refusal
-from tests.support.clients import Clients, consume, read, share_out
-from tests.support.waiting import free_port, wait_until
+from harness.clients import Clients, consume, read, share_out
+from harness.waiting import free_port, wait_until
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from driftline.kafka.client import DeliveryError, RecordTooLarge
 from driftline.kafka.connection import Connection
-from tests.support.clients import Clients, consume, numbered, read
+from harness.clients import Clients, consume, numbered, read
 
 
 def noise(size):

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from driftline.kafka.client import OutOfRange
-from tests.support.clients import collect, numbered, read
+from harness.clients import collect, numbered, read
 
 
 def test_nothing_is_read_before_the_first_seek(clients, unique):

@@ -9,8 +9,8 @@ from kafka.net.transport import KafkaTCPTransport
 
 from driftline.kafka.client import Commit, DeliveryError, Forbidden
 from driftline.kafka.connection import Connection, connect
-from tests.support.clients import Clients, consume, numbered, read, share_out
-from tests.support.secured import KEY_PASSWORD, PASSWORD, issue
+from harness.clients import Clients, consume, numbered, read, share_out
+from harness.secured import KEY_PASSWORD, PASSWORD, issue
 
 WRONG = "test-only-wrong-password"
 

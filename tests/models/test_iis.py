@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from benchmarks.papers.synthetic import mislabelled, three_classes
 from driftline import IIS
+from harness.synthetic import mislabelled, three_classes
 from tests.models.streams import affine_map, ages, as_dict, blobs, trained
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)

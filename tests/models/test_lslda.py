@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from benchmarks.papers.synthetic import best_accuracy, rotating_stream
 from driftline import LSLDA
 from driftline.models.dual import WINDOW
 from driftline.models.full import AUTO_LIMIT
 from driftline.models.linear import MOST_STEPS
 from driftline.rows import Rows
+from harness.synthetic import best_accuracy, rotating_stream
 from tests.models.streams import (
     affine_map,
     as_dict,

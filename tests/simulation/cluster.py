@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from driftline.clock import Clock
+from driftline.events.records import Partition, Records
 from driftline.kafka.client import (
     Assignment,
     DeliveryError,
@@ -10,8 +12,6 @@ from driftline.kafka.client import (
     Topic,
     Unavailable,
 )
-from driftline.pipeline.records import Partition, Records
-from driftline.runtime.clock import Clock
 
 
 class Crash(BaseException):

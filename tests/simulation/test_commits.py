@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from driftline.pipeline.records import Partition
+from driftline.events.records import Partition
 from tests.simulation.world import Process, World
 
 INPUT = Partition("events", 0)

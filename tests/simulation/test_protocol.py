@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from driftline.pipeline.fold import Fold
-from driftline.pipeline.label_table import LabelTable
-from driftline.pipeline.snapshots import encode_snapshot
-from driftline.runtime.intake import Intake
-from driftline.runtime.outbox import Outbox
+from driftline.fold.fold import Fold
+from driftline.fold.label_table import LabelTable
+from driftline.fold.snapshots import encode_snapshot
+from driftline.worker.intake import Intake
+from driftline.worker.outbox import Outbox
 from tests.simulation.world import NAMES, World
 
 SEEDS = range(12)

@@ -5,20 +5,20 @@ from contextlib import suppress
 from random import Random
 
 from driftline.errors import DriftlineError
+from driftline.events.fields import EventFormat
+from driftline.events.records import Partition
 from driftline.features.spec import FeatureSpec
+from driftline.fold.fold import Fold
+from driftline.fold.log import Create, encode_record
+from driftline.fold.settings import Choices, Settings
 from driftline.kafka.client import KafkaError
 from driftline.kafka.topics import Names
-from driftline.pipeline.fields import EventFormat
-from driftline.pipeline.fold import Fold
-from driftline.pipeline.log import Create, encode_record
-from driftline.pipeline.records import Partition
-from driftline.pipeline.settings import Choices, Settings
-from driftline.runtime.control import Controller
-from driftline.runtime.metrics import Metrics
-from driftline.runtime.replica import Replica
-from driftline.runtime.startup import join_pipeline
-from driftline.runtime.steward import Steward
-from driftline.runtime.worker import Clients, Input, Worker
+from driftline.monitoring.metrics import Metrics
+from driftline.replication.control import Controller
+from driftline.replication.maintenance import Steward
+from driftline.replication.replica import Replica
+from driftline.worker.loop import Clients, Input, Worker
+from driftline.worker.startup import join_pipeline
 from tests.simulation.cluster import Cluster, Consumer, Crash
 
 NAMES = Names.of("sim")

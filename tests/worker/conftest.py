@@ -6,7 +6,7 @@ import pytest
 from kafka import KafkaAdminClient
 
 from driftline.kafka.connection import CLIENTS
-from tests.support.pipeline import Pipeline
+from harness.pipeline import Pipeline
 
 
 @pytest.fixture(params=CLIENTS)

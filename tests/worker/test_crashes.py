@@ -2,10 +2,10 @@
 
 import signal
 
-from benchmarks.faults.storm import storm
-from tests.support.events import urls
-from tests.support.pipeline import Pipeline
-from tests.support.waiting import wait_until
+from harness.events import urls
+from harness.pipeline import Pipeline
+from harness.storm import storm
+from harness.waiting import wait_until
 
 QUICK_FAILOVER = ("--session-timeout", 2)
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.events import unlabelled, urls
-from tests.support.pipeline import Pipeline
-from tests.support.waiting import wait_until
+from harness.events import unlabelled, urls
+from harness.pipeline import Pipeline
+from harness.waiting import wait_until
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -5,9 +5,9 @@ import json
 import confluent_kafka
 import pytest
 
-from driftline.pipeline.records import Partition
-from tests.support.events import unlabelled, urls
-from tests.support.waiting import wait_until
+from driftline.events.records import Partition
+from harness.events import unlabelled, urls
+from harness.waiting import wait_until
 
 
 def ids(events):

@@ -1,9 +1,9 @@
 import zlib
 
-from driftline.runtime.transfer import confirm_all
-from tests.support.events import as_records, labels_only, unlabelled, urls
-from tests.support.pipeline import Pipeline
-from tests.support.waiting import wait_until
+from driftline.kafka.transfer import confirm_all
+from harness.events import as_records, labels_only, unlabelled, urls
+from harness.pipeline import Pipeline
+from harness.waiting import wait_until
 
 
 def send_labels(pipeline, topic, events):

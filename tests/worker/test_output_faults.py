@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.events import swapped, unlabelled, urls
-from tests.support.waiting import wait_until
+from harness.events import swapped, unlabelled, urls
+from harness.waiting import wait_until
 
 
 def lags(worker):

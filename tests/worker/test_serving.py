@@ -6,11 +6,11 @@ from random import Random
 
 import pytest
 
-from driftline.pipeline.limits import MAX_CLASSES
-from driftline.runtime.transfer import confirm_all
-from tests.support.events import swapped, unlabelled, urls, write_events
-from tests.support.pipeline import run
-from tests.support.waiting import wait_until
+from driftline.events.limits import MAX_CLASSES
+from driftline.kafka.transfer import confirm_all
+from harness.events import swapped, unlabelled, urls, write_events
+from harness.pipeline import run
+from harness.waiting import wait_until
 
 UNREADABLE = {
     b'{"text": ': "invalid_json",

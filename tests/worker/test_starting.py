@@ -12,10 +12,10 @@ import pytest
 import driftline
 from driftline.errors import SettingsError
 from driftline.kafka.topics import set_up
-from driftline.runtime.snapshot_store import SnapshotStore
-from tests.support.events import swapped, urls
-from tests.support.pipeline import Pipeline, run
-from tests.support.waiting import free_port, wait_until
+from driftline.replication.snapshot_store import SnapshotStore
+from harness.events import swapped, urls
+from harness.pipeline import Pipeline, run
+from harness.waiting import free_port, wait_until
 
 ROLES = ("predictions", "dead-letter", "drift", "updates", "snapshots")
 GUARANTEES = Path(__file__).parents[2] / "docs" / "guarantees.md"

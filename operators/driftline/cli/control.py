@@ -15,15 +15,15 @@ from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
-    from driftline.pipeline.model import ModelState
-    from driftline.pipeline.settings import Choices
-    from driftline.runtime.control import Controller
+    from driftline.fold.model import ModelState
+    from driftline.fold.settings import Choices
+    from driftline.replication.control import Controller
 
 
 def _control(
     connection: Connection, names: Names, first: "ModelState | None" = None
 ) -> AbstractContextManager["Controller"]:
-    from driftline.runtime.control import control
+    from driftline.replication.control import control
 
     start_logging()
     return control(connect(connection), names, first)
@@ -50,7 +50,7 @@ def resume(names: Names, connection: Connection) -> None:
 @pipeline_options
 def set_(choices: "Choices", names: Names, connection: Connection) -> None:
     """Change the false-positive budget or the label window."""
-    from driftline.pipeline.settings import Choices
+    from driftline.fold.settings import Choices
 
     # In a worker's environment, one flag must not put the other settings back as they began.
     source = click.get_current_context().get_parameter_source
@@ -81,7 +81,7 @@ def rollback(to: int, names: Names, connection: Connection) -> None:
 @pipeline_options
 def deploy(model_file: Path, names: Names, connection: Connection) -> None:
     """Install a model file on a live or a new pipeline."""
-    from driftline.runtime.model_file import read_model
+    from driftline.model_file import read_model
 
     model = read_model(model_file).state()
     with _control(connection, names, first=model) as controller:

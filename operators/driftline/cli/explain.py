@@ -13,15 +13,15 @@ from driftline.cli.cluster_options import connection_options, name_options
 from driftline.cli.options import option
 from driftline.cli.terminal import counted, print_json, print_table, printable, start_logging, table
 from driftline.errors import SettingsError
+from driftline.events.fields import EventFormat
+from driftline.events.limits import MAX_RECORD_BYTES
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
-from driftline.pipeline.fields import EventFormat
-from driftline.pipeline.limits import MAX_RECORD_BYTES
 
 if TYPE_CHECKING:
     from driftline.features.content import Content
-    from driftline.pipeline.explain import Explanation
-    from driftline.pipeline.model import Model
+    from driftline.fold.explain import Explanation
+    from driftline.fold.model import Model
 
 _LONGEST_PART = 60
 
@@ -54,7 +54,7 @@ def explain(
     EVENT is a JSON object, or - to read one from stdin. Or give --text, --url or --email.
     """
     from driftline.features.content import Content
-    from driftline.pipeline.explain import explain as explain_content
+    from driftline.fold.explain import explain as explain_content
 
     start_logging()
     if (event is None) == (text is None and not url and email is None):
@@ -72,8 +72,8 @@ def explain(
 
 
 def _parse(event: str, event_format: EventFormat) -> "Content":
-    from driftline.pipeline.events import EventParser, Unreadable
-    from driftline.pipeline.records import Records
+    from driftline.events.parsing import EventParser, Unreadable
+    from driftline.events.records import Records
 
     value = sys.stdin.buffer.read(MAX_RECORD_BYTES + 1) if event == "-" else os.fsencode(event)
     try:
@@ -85,8 +85,8 @@ def _parse(event: str, event_format: EventFormat) -> "Content":
 
 
 def _model(load: Path | None, names: Names | None, connection: Connection | None) -> "Model":
-    from driftline.runtime.control import read_pipeline
-    from driftline.runtime.model_file import read_model
+    from driftline.model_file import read_model
+    from driftline.replication.control import read_pipeline
 
     if load:
         return read_model(load)

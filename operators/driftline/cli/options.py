@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from driftline.errors import SettingsError
-from driftline.pipeline.fields import EventFormat
+from driftline.events.fields import EventFormat
 
 if TYPE_CHECKING:
-    from driftline.pipeline.settings import Choices
-    from driftline.runtime.files import FileOptions
+    from driftline.fold.settings import Choices
+    from driftline.sources import FileOptions
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -103,8 +103,8 @@ def split_pairs(flag: str, pairs: tuple[str, ...], example: str) -> list[tuple[s
 
 
 def label_of(flag: str, text: str) -> str:
-    from driftline.pipeline.labels import spell_label
-    from driftline.pipeline.limits import MAX_LABEL_LENGTH
+    from driftline.events.labels import spell_label
+    from driftline.events.limits import MAX_LABEL_LENGTH
 
     if (label := spell_label(text)) is None:
         raise SettingsError(f"{flag} takes labels of at most {MAX_LABEL_LENGTH} characters.")
@@ -172,7 +172,7 @@ def event_options(
 def file_options(
     format: str | None, columns: str | None, delimiter: str | None, encoding: str | None
 ) -> "FileOptions":
-    from driftline.runtime.files import FileOptions
+    from driftline.sources import FileOptions
 
     names = tuple(name.strip() for name in columns.split(",")) if columns else ()
     return FileOptions(format=format, columns=names, delimiter=delimiter, encoding=encoding)
@@ -221,7 +221,7 @@ def _choices(
     beta: float | None = None,
     ridge: float | None = None,
 ) -> "Choices":
-    from driftline.pipeline.settings import Choices
+    from driftline.fold.settings import Choices
 
     benign = benign and label_of("--benign", benign)
     return Choices(model, solver, beta, ridge, max_fpr, benign, label_window, label_capacity)

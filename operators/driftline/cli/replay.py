@@ -13,14 +13,14 @@ from driftline.cli.options import ModelPath, OutputPath, option
 from driftline.cli.report import show_story, show_summary
 from driftline.cli.terminal import print_json, progress_bar, start_logging
 from driftline.errors import SettingsError
-from driftline.pipeline.fields import EventFormat
-from driftline.runtime.writing import writing
+from driftline.events.fields import EventFormat
+from driftline.writing import writing
 
 if TYPE_CHECKING:
-    from driftline.pipeline.model import Model
-    from driftline.pipeline.settings import Choices
-    from driftline.runtime.files import FileOptions
-    from driftline.runtime.replay import Replay
+    from driftline.fold.model import Model
+    from driftline.fold.settings import Choices
+    from driftline.replay.loop import Replay
+    from driftline.sources import FileOptions
 
 plot_option = option(
     "--plot", type=OutputPath(), help="Draw accuracy over time, with drift marked, to a PNG or SVG."
@@ -68,8 +68,8 @@ def replay(
     A FILE is JSON Lines, CSV, TSV, an mbox or a folder of messages, plain or gzip; - is stdin.
     LABEL=FILE labels all that a source holds, as in: ham=mail/ham spam=mail/spam
     """
-    from driftline.runtime.files import EventFiles
-    from driftline.runtime.replay import Replay, ReplayOptions
+    from driftline.replay.loop import Replay, ReplayOptions
+    from driftline.sources import EventFiles
 
     start_logging()
     if no_learn and not load:
@@ -99,10 +99,10 @@ def replay(
 @options.json_flag
 def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: bool) -> None:
     """Watch a model learn generated URLs, meet drift and recover."""
-    from driftline.pipeline.model import Model
-    from driftline.pipeline.settings import Settings
-    from driftline.runtime.demo_stream import CHAPTERS, DEMO_EVENTS, demo_records
-    from driftline.runtime.replay import Replay, ReplayOptions
+    from driftline.fold.model import Model
+    from driftline.fold.settings import Settings
+    from driftline.replay.demo_stream import CHAPTERS, DEMO_EVENTS, demo_records
+    from driftline.replay.loop import Replay, ReplayOptions
 
     start_logging()
     _check_plot(plot)
@@ -138,7 +138,7 @@ def _progress(run: "Replay") -> str:
 
 def _check_plot(plot: Path | None) -> None:
     if plot:
-        from driftline.runtime.plot import check_can_plot
+        from driftline.replay.plot import check_can_plot
 
         check_can_plot(plot)
 
@@ -152,9 +152,9 @@ def _refuse_to_overwrite(inputs: Sequence[str | Path], *outputs: Path | None) ->
 
 
 def _first_model(load: Path | None, choices: "Choices") -> "Model":
-    from driftline.pipeline.model import Model
-    from driftline.pipeline.settings import Settings
-    from driftline.runtime.model_file import read_model
+    from driftline.fold.model import Model
+    from driftline.fold.settings import Settings
+    from driftline.model_file import read_model
 
     if load is None:
         return Model(choices.applied_to(Settings()))
@@ -165,9 +165,9 @@ def _first_model(load: Path | None, choices: "Choices") -> "Model":
 
 
 def _conclude(run: "Replay", save: Path | None, plot: Path | None, title: str) -> None:
-    from driftline.pipeline.snapshots import Snapshot
-    from driftline.runtime.model_file import write_model
-    from driftline.runtime.plot import draw_accuracy
+    from driftline.fold.snapshots import Snapshot
+    from driftline.model_file import write_model
+    from driftline.replay.plot import draw_accuracy
 
     run.finish()
     if save:

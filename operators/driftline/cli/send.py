@@ -11,11 +11,11 @@ from driftline.cli.cluster_options import connection_options
 from driftline.cli.options import Number, option
 from driftline.cli.terminal import counted, progress_bar, start_logging
 from driftline.errors import DriftlineError, SettingsError
+from driftline.events.fields import EventFormat
 from driftline.kafka.connection import Connection, connect
-from driftline.pipeline.fields import EventFormat
 
 if TYPE_CHECKING:
-    from driftline.runtime.files import FileOptions
+    from driftline.sources import FileOptions
 
 
 @click.command()
@@ -48,10 +48,10 @@ def send(
 
     It reads the files that `replay` reads.
     """
-    from driftline.runtime.clock import Clock
-    from driftline.runtime.demo_stream import DEMO_EVENTS, demo_records
-    from driftline.runtime.files import EventFiles
-    from driftline.runtime.sender import Sender, ensure_topic, paced
+    from driftline.clock import Clock
+    from driftline.replay.demo_stream import DEMO_EVENTS, demo_records
+    from driftline.sources import EventFiles
+    from driftline.sources.sender import Sender, ensure_topic, paced
 
     start_logging()
     if forever and not demo:

@@ -22,8 +22,8 @@ def snapshots() -> None:
 @pipeline_options
 def list_(as_json: bool, names: Names, connection: Connection) -> None:
     """List the kept snapshots, oldest first."""
-    from driftline.runtime.control import read_snapshots
-    from driftline.runtime.status import describe_snapshot
+    from driftline.monitoring.status import describe_snapshot
+    from driftline.replication.control import read_snapshots
 
     with read_snapshots(connect(connection), names) as store:
         kept = list(map(describe_snapshot, store.whole()))
@@ -45,8 +45,8 @@ def list_(as_json: bool, names: Names, connection: Connection) -> None:
 @pipeline_options
 def export(output: Path, version: int | None, names: Names, connection: Connection) -> None:
     """Write a snapshot as a model file, for `replay --load`, `deploy` or `load_model`."""
-    from driftline.runtime.control import kept_snapshot, read_snapshots
-    from driftline.runtime.model_file import write_model
+    from driftline.model_file import write_model
+    from driftline.replication.control import kept_snapshot, read_snapshots
 
     with read_snapshots(connect(connection), names) as store:
         snapshot = kept_snapshot(store, names, version)

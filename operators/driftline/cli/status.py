@@ -25,8 +25,8 @@ from driftline.kafka.topics import Names
 @pipeline_options
 def status(as_json: bool, names: Names, connection: Connection) -> None:
     """Show a pipeline's workers, lag, model and last snapshot."""
-    from driftline.runtime.control import read_pipeline
-    from driftline.runtime.status import describe_pipeline
+    from driftline.monitoring.status import describe_pipeline
+    from driftline.replication.control import read_pipeline
 
     start_logging()
     with read_pipeline(connect(connection), names) as (admin, replica):

@@ -14,12 +14,12 @@ from driftline.cli.cluster_options import pipeline_options
 from driftline.cli.options import Number, option
 from driftline.cli.terminal import start_logging
 from driftline.errors import DriftlineError, SettingsError
+from driftline.events.fields import EventFormat
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
-from driftline.pipeline.fields import EventFormat
 
 if TYPE_CHECKING:
-    from driftline.pipeline.settings import Choices
+    from driftline.fold.settings import Choices
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def worker(
     Workers with the same --name share the input and one model. SIGTERM stops one cleanly.
     """
     stop, started = _handle_signals()
-    from driftline.runtime.service import WorkerOptions, run_worker
+    from driftline.worker.service import WorkerOptions, run_worker
 
     start_logging(log_format, log_level)
     worker_options = WorkerOptions(

@@ -15,7 +15,7 @@ from driftline.features.alphabet import (
     UNSPACED,
 )
 from driftline.features.casts import signed, unsigned
-from driftline.features.folding import DISGUISES
+from driftline.features.normalization import DISGUISES
 from driftline.jit import kernel
 from driftline.rows import Integers
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from driftline.features import extractors as ex
 from driftline.features.casts import signed, unsigned
-from driftline.features.folding import Folded, fold
+from driftline.features.normalization import Folded, fold
 from driftline.features.spec import FeatureSpec
 from driftline.jit import kernel
 from driftline.rows import Floats, Integers, Rows

@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar
 from uuid import UUID
 
+from driftline.events.records import Partition
 from driftline.kafka import tuning
 from driftline.kafka.client import Commit, Member, Topic, Unavailable
 from driftline.kafka.failures import Code, Failure
-from driftline.pipeline.records import Partition
 
 Answer = TypeVar("Answer")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from driftline.errors import DriftlineError
-from driftline.pipeline.records import Headers, Partition, Records
+from driftline.events.records import Headers, Partition, Records
 
 
 class KafkaError(DriftlineError):

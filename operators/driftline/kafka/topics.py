@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from driftline.errors import SettingsError
+from driftline.events.records import Partition
 from driftline.kafka.client import Admin, Forbidden, Topic
-from driftline.pipeline.records import Partition
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from uuid import UUID
 from kafka import TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
 
+from driftline.events.records import Partition
 from driftline.kafka.admin import Declined, RetryingAdmin, topic_id
 from driftline.kafka.client import Commit, Member, Topic
 from driftline.kafka.failures import Code, Failure
 from driftline.kafka.kafka_python.consumers import as_commits
 from driftline.kafka.kafka_python.network import describe
-from driftline.pipeline.records import Partition
 
 
 class KafkaPythonAdmin(RetryingAdmin):

@@ -16,10 +16,10 @@ from kafka.partitioner import murmur2
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.record import MemoryRecordsBuilder
 
+from driftline.events.records import Headers
 from driftline.kafka.client import Receipt
 from driftline.kafka.failures import Failure
 from driftline.kafka.kafka_python.network import describe
-from driftline.pipeline.records import Headers
 
 _Pair = tuple[bytes | None, bytes | None]
 

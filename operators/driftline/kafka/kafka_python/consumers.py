@@ -8,13 +8,13 @@ from typing import Any
 from kafka import OffsetAndMetadata, TopicPartition, errors
 from kafka.util import ensure_valid_topic_name
 
+from driftline.events.records import Partition, Records
 from driftline.kafka import tuning
 from driftline.kafka.client import Assignment, Commit, Unavailable
 from driftline.kafka.failures import Code, Failure
 from driftline.kafka.kafka_python.fetching import Fetching
 from driftline.kafka.kafka_python.network import describe
 from driftline.kafka.tuning import milliseconds
-from driftline.pipeline.records import Partition, Records
 
 _LEAVE_TIMEOUT_MS = 2000
 # confluent-kafka stores commit metadata as a C string, and reads past the end of any other.

@@ -10,7 +10,7 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.errors import CorruptRecordError
 from kafka.record.util import decode_varint
 
-from driftline.pipeline.records import Headers
+from driftline.events.records import Headers
 
 Row = tuple[int, int, bytes | None, bytes | None, Headers]
 """Offset, timestamp, key, value and headers."""

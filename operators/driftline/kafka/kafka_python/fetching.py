@@ -11,8 +11,8 @@ from typing import Any
 
 from kafka import errors
 
+from driftline.events.records import Records
 from driftline.kafka.kafka_python.decoding import FetchedRows, Row
-from driftline.pipeline.records import Records
 
 _RETRY_PAUSE = 0.1
 

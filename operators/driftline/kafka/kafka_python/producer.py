@@ -7,12 +7,12 @@ from typing import Any
 
 from kafka import errors
 
+from driftline.events.records import Headers
 from driftline.kafka.client import DeliveryError, Forbidden, Receipt
 from driftline.kafka.failures import Code, Failure, undelivered
 from driftline.kafka.kafka_python.batches import Outbox, Parcel
 from driftline.kafka.kafka_python.network import describe
 from driftline.kafka.tuning import RECORD_BYTES
-from driftline.pipeline.records import Headers
 
 _ACCESS_CHECK_INTERVAL = 0.25
 

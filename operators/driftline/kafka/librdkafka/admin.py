@@ -16,13 +16,13 @@ from confluent_kafka import (
     admin,
 )
 
+from driftline.events.records import Partition
 from driftline.kafka import tuning
 from driftline.kafka.admin import RetryingAdmin, topic_id
 from driftline.kafka.client import Commit, Member, Topic
 from driftline.kafka.failures import Failure, unreachable
 from driftline.kafka.librdkafka.consumers import as_commits, as_partitions
 from driftline.kafka.librdkafka.handles import Opener, describe
-from driftline.pipeline.records import Partition
 
 _API: Any = admin  # only partly typed
 

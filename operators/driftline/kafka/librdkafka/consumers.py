@@ -7,13 +7,13 @@ from typing import Any
 
 from confluent_kafka import KafkaException, TopicPartition
 
+from driftline.events.records import Partition, Records
 from driftline.kafka import tuning
 from driftline.kafka.client import Assignment, Commit, OutOfRange, Unavailable
 from driftline.kafka.failures import Code
 from driftline.kafka.librdkafka.fetching import Fetching
 from driftline.kafka.librdkafka.handles import Opener, describe
 from driftline.kafka.tuning import milliseconds
-from driftline.pipeline.records import Partition, Records
 
 _SEEK_RETRY_PAUSE = 0.005
 _LOOKUP_TIMEOUT = 2.0

@@ -8,10 +8,10 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 
+from driftline.events.records import Headers, Records
 from driftline.kafka import tuning
 from driftline.kafka.failures import Failure
 from driftline.kafka.librdkafka.handles import Opener, describe
-from driftline.pipeline.records import Headers, Records
 
 _CONFIG = {
     "enable.auto.commit": False,

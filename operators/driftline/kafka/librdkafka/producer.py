@@ -10,11 +10,11 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
+from driftline.events.records import Headers
 from driftline.kafka import tuning
 from driftline.kafka.client import DeliveryError, Forbidden, Receipt
 from driftline.kafka.failures import Failure, undelivered
 from driftline.kafka.librdkafka.handles import Opener, describe
-from driftline.pipeline.records import Headers
 
 _ACCESS_CHECK_INTERVAL = 0.15
 _CONFIG = {

@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: real brokers, workers as processes, and generated data."""

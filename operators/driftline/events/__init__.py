@@ -1,0 +1,1 @@
+"""No I/O: decoding, field mapping, labels, batches and predictions."""

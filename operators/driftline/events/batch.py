@@ -1,0 +1,148 @@
+"""The first half of the score step: raw records become hashed rows and labels."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftline.events.fields import EventFormat
+from driftline.events.labels import Labels, spell_label
+from driftline.events.limits import MAX_ID_LENGTH
+from driftline.events.parsing import Event, EventParser, Reason, Unreadable
+from driftline.events.records import Records
+from driftline.features.featurizer import Featurizer
+from driftline.features.spec import FeatureSpec
+from driftline.rows import Integers, Rows
+
+
+class Rejection(NamedTuple):
+    """A record that is no event, by its position in the batch."""
+
+    position: int
+    reason: Reason
+    detail: str
+
+
+class LoneLabel(NamedTuple):
+    """A record of only an id and a label, by its position in the batch."""
+
+    position: int
+    id: str
+    label: str
+    feedback: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Events:
+    """Events as parallel columns, ready to score."""
+
+    records: Records
+    ids: list[str]
+    rows: Rows
+    labels: Labels
+    kept: list[list[Any]] | None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, span: slice) -> "Events":
+        if span.indices(len(self))[:2] == (0, len(self)):
+            return self
+        kept = None if self.kept is None else self.kept[span]
+        return Events(self.records[span], self.ids[span], self.rows[span], self.labels[span], kept)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Records, sorted into events, lone labels and rejections."""
+
+    records: Records
+    events: Events
+    positions: Integers
+    """Where each event stands among the records."""
+    lone_labels: list[LoneLabel]
+    rejections: list[Rejection]
+    unusable_labels: int
+
+    def events_before(self, position: int) -> int:
+        """Return how many events precede this record."""
+        return int(self.positions.searchsorted(position))
+
+
+class BatchReader:
+    """Parses and featurizes records. It holds no state between batches."""
+
+    def __init__(self, event_format: EventFormat, features: FeatureSpec) -> None:
+        self._format = event_format
+        self._parser = EventParser(event_format)
+        self._featurizer = Featurizer(features)
+
+    def read(self, records: Records, *, late_labels: bool = False) -> Batch:
+        events = self._parser.parse_plain(records.values)
+        if events is None:
+            return self._read_one_by_one(records, late_labels)
+        columns, unusable = self._columns(records, events)
+        return Batch(records, columns, np.arange(len(records)), [], [], unusable)
+
+    def _read_one_by_one(self, records: Records, late_labels: bool) -> Batch:
+        events, positions, lone_labels, rejections = [], [], [], []
+        unusable_lone_labels = 0
+        for position in range(len(records)):
+            try:
+                event = self._parser.parse(records, position, late_labels=late_labels)
+            except Unreadable as error:
+                rejections.append(Rejection(position, error.reason, str(error)))
+                continue
+            if event.has_content:
+                events.append(event)
+                positions.append(position)
+            elif label := self._label(event.label):
+                feedback = self._format.all_feedback if event.feedback is None else event.feedback
+                event_id = str(event.id)[:MAX_ID_LENGTH]
+                lone_labels.append(LoneLabel(position, event_id, label, feedback))
+            else:
+                unusable_lone_labels += label != ""
+        columns, unusable = self._columns(records.take(positions), events)
+        unusable += unusable_lone_labels
+        return Batch(records, columns, np.array(positions, int), lone_labels, rejections, unusable)
+
+    def _columns(self, records: Records, events: list[Any]) -> tuple[Events, int]:
+        """Return the events as columns, and how many of their labels were unusable."""
+        spelled = self._spell([event.label for event in events])
+        labels = Labels.of(spelled, self._feedback(events))
+        unusable = 0 if labels.present.all() else spelled.count(None)
+        kept = [event.kept for event in events] if self._format.keep else None
+        rows = self._featurizer.rows(events)
+        return Events(records, _ids(records, events), rows, labels, kept), unusable
+
+    def _spell(self, given: list[object]) -> list[str | None]:
+        spellings = {value: self._label(value) for value in set(given)}
+        if all(value is None or isinstance(value, str) for value in spellings):
+            return list(map(spellings.__getitem__, given))
+        # Typed, because True and 1 are equal keys but different labels.
+        return list(map(lru_cache(maxsize=None, typed=True)(self._label), given))
+
+    def _label(self, value: object) -> str | None:
+        label = spell_label(value)
+        return self._format.label_map.get(label, label) if label else label
+
+    def _feedback(self, events: list[Event]) -> Any:
+        default = self._format.all_feedback
+        marks = [event.feedback for event in events]
+        if marks.count(None) == len(marks):
+            return np.full(len(marks), default)
+        return [default if mark is None else mark for mark in marks]
+
+
+def _ids(records: Records, events: list[Any]) -> list[str]:
+    ids = [event.id for event in events]
+    if int in set(map(type, ids)):
+        ids = [given if given is None else str(given) for given in ids]
+    if all(ids) and max(map(len, ids), default=0) <= MAX_ID_LENGTH:
+        return ids
+    places = zip(ids, records.topics, records.partitions, records.offsets, strict=True)
+    return [
+        given[:MAX_ID_LENGTH] if given else f"{topic}:{partition}:{offset}"
+        for given, topic, partition, offset in places
+    ]

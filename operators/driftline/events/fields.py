@@ -1,0 +1,126 @@
+"""How the fields of a user's own JSON map onto an event's."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from driftline.errors import SettingsError
+from driftline.events.records import Headers
+
+CONTENT_FIELDS = ("text", "url", "email", "features")
+EVENT_FIELDS = (*CONTENT_FIELDS, "label", "id", "feedback")
+PREDICTION_FIELDS = ("id", "prediction", "probabilities", "label", "model_version", "source", "cut")
+
+_HEADER = "@header."
+
+
+@dataclass(frozen=True)
+class EventFormat:
+    """What `--field`, `--label-map`, `--keep` and `--labels-are` say about the input."""
+
+    fields: tuple[tuple[str, str], ...] = ()
+    label_map: Mapping[str, str] = field(default_factory=dict)
+    keep: tuple[str, ...] = ()
+    all_feedback: bool = False
+
+    def __post_init__(self) -> None:
+        for name, source in self.fields:
+            if name not in EVENT_FIELDS or not source:
+                raise SettingsError(
+                    f"--field {name + '=' + source!r} is not FIELD=SOURCE. FIELD is one of "
+                    f"{', '.join(EVENT_FIELDS)}, and SOURCE is your name for it, as in text=body."
+                )
+        for name in self.keep:
+            if name in PREDICTION_FIELDS:
+                raise SettingsError(
+                    f"--keep {name} would replace a prediction's own field {name!r}. Leave it out."
+                )
+
+    @property
+    def needs_headers(self) -> bool:
+        sources = (*self.keep, *(source for _, source in self.fields))
+        return any(source.startswith(_HEADER) for source in sources)
+
+    def sources(self) -> dict[str, list[str]]:
+        """Return where each event field is read from."""
+        return {
+            name: [source for target, source in self.fields if target == name] or [name]
+            for name in EVENT_FIELDS
+        }
+
+    def renamed(self, document: dict[str, Any]) -> dict[str, Any]:
+        """Return the document with its mapped fields moved to the names that events use."""
+        moved = {source for _, source in self.fields}
+        renamed = {name: value for name, value in document.items() if name not in moved}
+        for name, sources in self.sources().items():
+            if (value := gather(name, sources, document, None, ())) is not None:
+                renamed[name] = value
+        return renamed
+
+
+def gather(
+    name: str, sources: list[str], document: dict[str, Any], key: bytes | None, headers: Headers
+) -> Any:
+    """Return an event field's value from all of its sources, making the best of odd types."""
+    values = {source: look_up(source, document, key, headers) for source in sources}
+    found = {source: value for source, value in values.items() if value is not None}
+    if not found:
+        return None
+    if name in ("text", "email"):
+        return "\n".join(_strings_in(found))
+    if name == "url":
+        urls = list(_strings_in(found))
+        return urls[0] if len(urls) == 1 else urls
+    if name == "features":
+        return _named_values(found)
+    return next((value for value in found.values() if value != ""), "")
+
+
+def look_up(source: str, document: dict[str, Any], key: bytes | None, headers: Headers) -> Any:
+    """Return the value at a field name, a dotted path, `@key` or `@header.NAME`, or None.
+
+    >>> look_up("meta.tags.1", {"meta": {"tags": ["a", "b"]}}, None, ())
+    'b'
+    """
+    if source in document:
+        return document[source]
+    if source == "@key":
+        return _text(key)
+    if source.startswith(_HEADER):
+        return _text(dict(headers).get(source.removeprefix(_HEADER)))
+    value: Any = document
+    for step in source.split("."):
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            return None
+    return value
+
+
+def _strings_in(value: Any) -> Iterator[str]:
+    """Yield every scalar within a JSON value as text, in order."""
+    stack = [value]
+    while stack:
+        value = stack.pop()
+        if isinstance(value, dict):
+            stack.extend(reversed(value.values()))
+        elif isinstance(value, list):
+            stack.extend(reversed(value))
+        elif value is not None:
+            yield str(value)
+
+
+def _named_values(values: dict[str, Any]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for source, value in values.items():
+        if isinstance(value, list):
+            named |= {f"{source}.{index}": item for index, item in enumerate(value)}
+        else:
+            named |= value if isinstance(value, dict) else {source: value}
+    return named
+
+
+def _text(raw: bytes | None) -> str | None:
+    return None if raw is None else raw.decode(errors="replace")

@@ -1,0 +1,208 @@
+"""From a record's bytes to an event, or to the reason why it is none."""
+
+import json
+import re
+from collections.abc import Callable
+from enum import StrEnum
+from itertools import chain
+from typing import Any, cast
+
+import msgspec
+
+from driftline.events.fields import EventFormat, gather, look_up
+from driftline.events.labels import spell_label
+from driftline.events.limits import MAX_ECHOED_DEPTH, MAX_RECORD_BYTES
+from driftline.events.records import Headers, Records
+from driftline.features.content import Content
+
+_YES = ("true", "1", "yes")
+_PLAIN_NAME = re.compile(r"[\w -]+")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Event(Content, gc=False):
+    """Content, with its label as the sender wrote it."""
+
+    label: str | int | float | bool | None = None
+    id: str | int | None = None
+    feedback: bool | None = None
+
+    @property
+    def has_content(self) -> bool:
+        return not (self.url is self.text is self.email is None and self.features is None)
+
+
+class KeepingEvent(Event, gc=False):
+    """An event with the values that `--keep` names."""
+
+    kept: list[Any] = msgspec.field(default_factory=list)
+
+
+class Reason(StrEnum):
+    """Why a record became a dead letter."""
+
+    TOMBSTONE = "tombstone"
+    TOO_LARGE = "too_large"
+    NOT_UTF8 = "not_utf8"
+    INVALID_JSON = "invalid_json"
+    TOO_DEEP = "too_deep"
+    NOT_AN_OBJECT = "not_an_object"
+    NO_CONTENT = "no_content"
+
+
+class Unreadable(Exception):
+    """A record is no event. The message names the cause and the remedy."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+class EventParser:
+    """Reads events of one format."""
+
+    def __init__(self, event_format: EventFormat) -> None:
+        self._keep = event_format.keep
+        self._sources = event_format.sources()
+        self._decode_plain = None if self._keep else _plain_decoder(self._sources)
+
+    def parse_plain(self, values: list[Any]) -> list[Event] | None:
+        """Decode a batch in one sweep, or return None if any record needs a closer look."""
+        if self._decode_plain is None:
+            return None
+        try:
+            if max(map(len, values), default=0) > MAX_RECORD_BYTES:
+                return None
+            events = list(map(self._decode_plain, values))
+        except (ValueError, TypeError, RecursionError):
+            return None
+        empty = [e for e in events if e.url is e.text is e.email is None and e.features is None]
+        return None if empty else events
+
+    def parse(self, records: Records, position: int, *, late_labels: bool) -> Event:
+        """Return one record's event, which lacks content only if it is a late label."""
+        value = records.values[position]
+        if plain := self.parse_plain([value]):
+            return plain[0]
+        document = decode_object(value)
+        headers = records.headers[position] if records.headers else ()
+        event = self.from_document(document, records.keys[position], headers or ())
+        is_late_label = bool(event.id) and spell_label(event.label) != ""
+        if event.has_content or (late_labels and is_late_label):
+            return event
+        raise Unreadable(Reason.NO_CONTENT, _describe_missing_content(document, is_late_label))
+
+    def from_document(
+        self, document: dict[str, Any], key: bytes | None = None, headers: Headers = ()
+    ) -> Event:
+        """Map a decoded object onto an event, making the best of values of the wrong type."""
+        found = {
+            name: gather(name, sources, document, key, headers)
+            for name, sources in self._sources.items()
+        }
+        feedback = found["feedback"]
+        return KeepingEvent(
+            text=found["text"],
+            url=found["url"],
+            email=found["email"],
+            features=found["features"],
+            label=_label(found["label"]),
+            id=_identifier(found["id"]),
+            feedback=None if feedback in (None, "") else spell_label(feedback) in _YES,
+            kept=[_encodable(look_up(name, document, key, headers)) for name in self._keep],
+        )
+
+
+def _plain_decoder(sources: dict[str, list[str]]) -> Callable[[bytes], Event] | None:
+    """Return a compiled decoder, if each field comes from one top-level name of its own."""
+    names = {field: found[0] for field, found in sources.items() if len(found) == 1}
+    if len(set(names.values())) < len(sources) or not all(
+        map(_PLAIN_NAME.fullmatch, names.values())
+    ):
+        return None
+    fields = [(field.name, field.type, None) for field in msgspec.structs.fields(Event)]
+    renamed = msgspec.defstruct("Event", fields, bases=(Event,), rename=names, gc=False)
+    return cast(Callable[[bytes], Event], msgspec.json.Decoder(renamed).decode)
+
+
+def decode_object(value: bytes | None) -> dict[str, Any]:
+    """Return the JSON object in a record, or raise `Unreadable`."""
+    if value is None:
+        raise Unreadable(Reason.TOMBSTONE, "the record has no value")
+    if len(value) > MAX_RECORD_BYTES:
+        raise Unreadable(
+            Reason.TOO_LARGE, f"larger than {MAX_RECORD_BYTES >> 20} MiB; cut its content"
+        )
+    try:
+        # Unlike msgspec, the standard library takes NaN, half an emoji and raw control characters.
+        document = _LENIENT.decode(value.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        detail = f"byte {error.start} is not UTF-8; {_advice_for(value)}"
+        raise Unreadable(Reason.NOT_UTF8, detail) from None
+    except json.JSONDecodeError as error:
+        detail = f"not JSON ({error.msg}: character {error.pos}); {_advice_for(value)}"
+        raise Unreadable(Reason.INVALID_JSON, detail) from None
+    except RecursionError:
+        raise Unreadable(Reason.TOO_DEEP, "nested too deeply; flatten it") from None
+    if not isinstance(document, dict):
+        raise Unreadable(Reason.NOT_AN_OBJECT, 'JSON, but no object such as {"text": "..."}')
+    return document
+
+
+def _parse_integer(digits: str) -> int | float:
+    # Python refuses to convert very long integers, as that takes quadratic time.
+    return int(digits) if len(digits) < 300 else float(digits)
+
+
+_LENIENT = json.JSONDecoder(strict=False, parse_int=_parse_integer)
+
+
+def _advice_for(value: bytes) -> str:
+    if value.startswith(b"\0"):
+        return "it looks like Schema Registry framing (Avro or Protobuf); send plain JSON"
+    return "send one UTF-8 JSON object, not Avro or another format"
+
+
+def list_fields(document: dict[str, Any]) -> str:
+    return ", ".join(ascii(name[:40]) for name in list(document)[:12]) or "no fields"
+
+
+def _describe_missing_content(document: dict[str, Any], is_late_label: bool) -> str:
+    remedy = "name yours with --field, as in --field text=body"
+    if is_late_label:
+        remedy += ", or set --label-window if this is a late label"
+    return f"no text, url, email or features (it has {list_fields(document)}); {remedy}"
+
+
+def _label(value: Any) -> str | int | float | None:
+    if isinstance(value, dict | list):
+        return float("nan")
+    return _well_formed(value) if isinstance(value, str) else value
+
+
+def _identifier(value: Any) -> str | None:
+    value = _encodable(value)
+    return value if value is None or isinstance(value, str) else json.dumps(value)
+
+
+def _encodable(value: Any) -> Any:
+    """Return what of a value can be echoed: no lone surrogates, and nothing nested too deeply."""
+    if isinstance(value, dict | list):
+        if _is_too_deep(value):
+            return None
+        return json.loads(_well_formed(json.dumps(value, ensure_ascii=False)))
+    return _well_formed(value) if isinstance(value, str) else value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_ECHOED_DEPTH):
+        members = (outer.values() if isinstance(outer, dict) else outer for outer in level)
+        level = [inner for inner in chain.from_iterable(members) if isinstance(inner, dict | list)]
+        if not level:
+            return False
+    return True
+
+
+def _well_formed(text: str) -> str:
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -1,0 +1,164 @@
+"""The false-positive budget: a threshold that flags about a chosen share of benign events.
+
+Past scores go stale as the model moves, so recent benign rows are kept and scored again. The model
+has learned them since, which flatters it, so each row's own effect on its score is taken off.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftline.fold.drift import Arrays, checked_floats
+from driftline.fold.packing import pack_rows, unpack_rows
+from driftline.models.learner import Learner
+from driftline.rows import Floats, Integers, Rows
+
+CHECK_EVERY = 32
+"""Learned events between two looks at the threshold."""
+
+_ROWS_OVER_THRESHOLD = 10
+_MAX_ENTRIES = 8_000_000
+_SENTINELS = 16
+_SENTINEL_MOVE = 0.25
+
+
+def suspicion(logits: Floats, benign: int) -> Floats:
+    """Return the log-odds that each row is not benign."""
+    others: Floats = np.logaddexp.reduce(np.delete(logits, benign, axis=1), axis=1)
+    return others - logits[:, benign]
+
+
+class Budget:
+    """Keeps the threshold for one benign label."""
+
+    def __init__(self, rate: float) -> None:
+        self.rate = rate
+        self.threshold = self._refreshed_threshold = 0.0
+        self.is_ready = False
+        """Whether enough benign labels back the threshold."""
+        self._rows: list[Rows] = []
+        self._own_effects: Floats = np.empty(0)
+        self._new_rows: list[Rows] = []
+        self._new_scores: Floats = np.empty(0)
+        self._sentinels = Rows.empty()
+        self._sentinel_scores: Floats = np.empty(0)
+        self._rows_at_refresh = self._checks_since_refresh = 0
+        self._effects_are_void = False
+        self._recently_flagged = self._recently_seen = 0.0
+
+    @property
+    def achieved_rate(self) -> float | None:
+        """The share of recent benign samples that passed the threshold before they were learned."""
+        return self._recently_flagged / self._recently_seen if self._recently_seen else None
+
+    def summary(self) -> dict[str, float | None]:
+        return {
+            "max_fpr": self.rate,
+            "threshold": self.threshold,
+            "ready": self.is_ready,
+            "false_positive_rate": self.achieved_rate,
+        }
+
+    def decide(self, logits: Floats, benign: int) -> Integers:
+        """Return the benign class, or for rows past the threshold the likeliest other one."""
+        others = logits.copy()
+        others[:, benign] = -np.inf
+        return np.where(suspicion(logits, benign) > self.threshold, others.argmax(axis=1), benign)
+
+    def remember(self, rows: Rows, scores: Floats) -> None:
+        """Keep benign rows, with their suspicion from before they were learned."""
+        self._new_rows.append(rows)
+        self._new_scores = np.concatenate([self._new_scores, scores])
+
+    def note_new_model(self) -> None:
+        """What the kept rows did to the former model says nothing about this one."""
+        self._effects_are_void = True
+
+    def check(self, learner: Learner, benign: int) -> None:
+        """Take in the new rows, and move or refresh the threshold."""
+        new, self._new_rows = Rows.concatenate(self._new_rows), []
+        effects = suspicion(learner.logits(new), benign) - self._new_scores
+        fading = (1 - self.rate / (2 * _ROWS_OVER_THRESHOLD)) ** len(new)
+        flagged = np.count_nonzero(self._new_scores > self.threshold)
+        self._recently_flagged = self._recently_flagged * fading + flagged
+        self._recently_seen = self._recently_seen * fading + len(new)
+        self._new_scores = np.empty(0)
+        if len(new):
+            self._rows.append(new)
+            self._own_effects = np.concatenate([self._own_effects, effects])
+        moves = suspicion(learner.logits(self._sentinels), benign) - self._sentinel_scores
+        has_moved = len(moves) > 0 and np.abs(moves).mean() > _SENTINEL_MOVE
+        # A refresh costs as much as scoring every kept row, so many rows make it rarer.
+        self._checks_since_refresh += 1
+        has_moved &= self._checks_since_refresh * CHECK_EVERY * 8 >= self._rows_at_refresh
+        has_grown = len(self._own_effects) > 1.1 * self._rows_at_refresh
+        if has_moved or has_grown or self._effects_are_void:
+            self.refresh(learner, benign)
+        elif len(moves) and self.is_ready:
+            self.threshold = self._refreshed_threshold + float(moves.mean())
+
+    def refresh(self, learner: Learner, benign: int) -> None:
+        """Score the kept rows again and set the threshold from them."""
+        rows = Rows.concatenate(self._rows)
+        first = max(
+            len(rows) - math.ceil(_ROWS_OVER_THRESHOLD / self.rate),
+            int(rows.starts.searchsorted(rows.starts[-1] - _MAX_ENTRIES)),
+        )
+        rows = rows[first:]
+        self._rows, self._rows_at_refresh, self._checks_since_refresh = [rows], len(rows), 0
+        self._own_effects = self._own_effects[first:] * (not self._effects_are_void)
+        self._effects_are_void = False
+        scores = suspicion(learner.logits(rows), benign)
+        fair_scores = scores - self._own_effects
+        ranking = np.argsort(-fair_scores, kind="stable")
+        # A new benign event beats the k-th highest of n with probability k / (n + 1).
+        rank = math.floor((len(rows) + 1) * self.rate)
+        self.is_ready = rank >= 1
+        if self.is_ready:
+            self.threshold = float(fair_scores[ranking[rank - 1]])
+        else:
+            self.threshold = float(fair_scores.max(initial=0.0))
+        # Until the next refresh, the threshold follows the rows that lie nearest to it.
+        nearest = ranking[max(0, rank - _SENTINELS // 2) :][:_SENTINELS]
+        self._sentinels, self._sentinel_scores = rows.take(nearest), scores[nearest]
+        self._refreshed_threshold = self.threshold
+
+    def state(self) -> Arrays:
+        return {
+            "thresholds": np.array([self.threshold, self._refreshed_threshold]),
+            "flags": np.array([self.is_ready, self._effects_are_void], np.float64),
+            "counts": np.array([self._rows_at_refresh, self._checks_since_refresh], np.float64),
+            "recent": np.array([self._recently_flagged, self._recently_seen], np.float64),
+            "rows": _packed(self._rows),
+            "own_effects": self._own_effects,
+            "new_rows": _packed(self._new_rows),
+            "new_scores": self._new_scores,
+            "sentinels": _packed([self._sentinels]),
+            "sentinel_scores": self._sentinel_scores,
+        }
+
+    @classmethod
+    def restore(cls, rate: float, n_features: int, state: Arrays) -> "Budget":
+        def pair(name: str) -> Iterator[float]:
+            return map(float, checked_floats(state[name], 2))
+
+        def rows_with(rows_name: str, numbers_name: str) -> tuple[Rows, Floats]:
+            rows = unpack_rows(state[rows_name].tobytes(), n_features)
+            return rows, checked_floats(state[numbers_name], len(rows))
+
+        budget = cls(rate)
+        budget.threshold, budget._refreshed_threshold = pair("thresholds")
+        budget.is_ready, budget._effects_are_void = map(bool, pair("flags"))
+        budget._rows_at_refresh, budget._checks_since_refresh = map(int, pair("counts"))
+        budget._recently_flagged, budget._recently_seen = pair("recent")
+        rows, budget._own_effects = rows_with("rows", "own_effects")
+        new_rows, budget._new_scores = rows_with("new_rows", "new_scores")
+        budget._rows, budget._new_rows = [rows], [new_rows]
+        budget._sentinels, budget._sentinel_scores = rows_with("sentinels", "sentinel_scores")
+        return budget
+
+
+def _packed(batches: list[Rows]) -> np.ndarray:
+    rows = Rows.concatenate(batches)
+    return np.asarray(pack_rows(rows, np.ones(len(rows), np.bool_))[0])

@@ -1,0 +1,150 @@
+"""Late labels inside the fold: which ids wait for their event, and what was learned for each."""
+
+from collections import OrderedDict
+from enum import IntEnum
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from driftline.fold.log import HeldEvent, LateLabel, Origin
+from driftline.fold.settings import Settings
+
+
+class Taught(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The label that an event was last learned with, and where that event is."""
+
+    label: str
+    timestamp: int
+    origin: Origin
+    offset: int
+
+
+class State(IntEnum):
+    SETTLED = 0
+    WAITING = 1
+    EXPIRED = 2
+    """Its event was out of reach. It is still joined if a newer event turns up under its id."""
+
+
+class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    latest: LateLabel
+    state: State
+    taught: Taught | None
+
+
+class LabelCounts(msgspec.Struct):
+    waiting: int = 0
+    joined: int = 0
+    corrected: int = 0
+    expired: int = 0
+
+
+class TableState(msgspec.Struct):
+    entries: list[Entry] = []
+    floors: list[tuple[Origin, int]] = []
+    counts: LabelCounts = msgspec.field(default_factory=LabelCounts)
+
+
+class Match(NamedTuple):
+    """A late label that met its event and is to be learned."""
+
+    event: HeldEvent
+    label: LateLabel
+    is_correction: bool
+
+    @property
+    def judges_a_prediction(self) -> bool:
+        """Whether this is the first label of a served prediction, and a fair sample."""
+        return self.event.served is not None and not (self.is_correction or self.label.feedback)
+
+
+class LabelTable:
+    """Holds the newest ids. It reads no clock, so every replica evicts alike."""
+
+    def __init__(self, state: TableState) -> None:
+        self._entries = OrderedDict((entry.latest.id, entry) for entry in state.entries)
+        self._floors = dict(state.floors)
+        self.counts = replace(state.counts)
+
+    def state(self) -> TableState:
+        entries = list(self._entries.values())
+        return TableState(entries, list(self._floors.items()), replace(self.counts))
+
+    def is_waiting(self, event_id: str) -> bool:
+        entry = self._entries.get(event_id)
+        return entry is not None and entry.state != State.SETTLED
+
+    def waiting_ids(self) -> list[str]:
+        return list(filter(self.is_waiting, self._entries))
+
+    def offer(self, label: LateLabel, settings: Settings) -> bool:
+        """Enter a label unless a later one is there. Return whether it waits for its event."""
+        entry = self._entries.get(label.id)
+        if entry and _rank(label) <= _rank(entry.latest):
+            return False
+        taught = entry.taught if entry else None
+        is_news = _taught_before(label, taught, settings) != label.label
+        self._store(Entry(label, State.WAITING if is_news else State.SETTLED, taught))
+        self._entries.move_to_end(label.id)
+        while len(self._entries) > settings.label_capacity:
+            self._evict_oldest()
+        return is_news
+
+    def match(self, event: HeldEvent, settings: Settings) -> Match | None:
+        """Settle the label that waits for this event. Return it if it teaches something new."""
+        if not self.is_waiting(event.id):
+            return None
+        entry = self._entries[event.id]
+        label, delay = entry.latest, (entry.latest.timestamp - event.timestamp) / 1000
+        taught_before = _taught_before(label, entry.taught, settings)
+        may_be_learned = not taught_before and event.offset < self._floors.get(event.origin, 0)
+        if may_be_learned or abs(delay) > settings.label_window:
+            self.counts.expired += entry.state == State.WAITING
+            self._store(replace(entry, state=State.EXPIRED))
+            return None
+        if entry.taught and not taught_before:
+            self._raise_floor(entry.taught)
+        taught = Taught(label.label, event.timestamp, event.origin, event.offset)
+        self._store(Entry(label, State.SETTLED, taught))
+        self.counts.expired -= entry.state == State.EXPIRED
+        earlier = taught_before or event.label
+        if earlier == label.label:
+            return None
+        self.counts.joined += earlier is None
+        self.counts.corrected += earlier is not None
+        return Match(event, label, is_correction=earlier is not None)
+
+    def abandon_waiting(self) -> int:
+        """Give up on every label that waits, and return how many there were."""
+        waiting = self.counts.waiting
+        for event_id in self.waiting_ids():
+            self._store(replace(self._entries[event_id], state=State.SETTLED))
+        return waiting
+
+    def _store(self, entry: Entry) -> None:
+        if old := self._entries.get(entry.latest.id):
+            self.counts.waiting -= old.state == State.WAITING
+        self.counts.waiting += entry.state == State.WAITING
+        self._entries[entry.latest.id] = entry
+
+    def _evict_oldest(self) -> None:
+        _, entry = self._entries.popitem(last=False)
+        self.counts.waiting -= entry.state == State.WAITING
+        self.counts.expired += entry.state == State.WAITING
+        if entry.taught:
+            self._raise_floor(entry.taught)
+
+    def _raise_floor(self, taught: Taught) -> None:
+        """Once it is forgotten, this event must never pass for one that was not yet learned."""
+        self._floors[taught.origin] = max(self._floors.get(taught.origin, 0), taught.offset + 1)
+
+
+def _taught_before(label: LateLabel, taught: Taught | None, settings: Settings) -> str | None:
+    """Return what was learned under this id, unless the id may by now be another event's."""
+    is_recent = taught and (label.timestamp - taught.timestamp) / 1000 <= settings.label_window
+    return taught.label if taught and is_recent else None
+
+
+def _rank(label: LateLabel) -> tuple[int, int, int]:
+    return label.timestamp, label.origin.partition, label.offset

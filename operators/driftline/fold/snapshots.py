@@ -1,0 +1,110 @@
+"""Snapshots and model files: a magic, a format version, a SHA-256, then zstd of MessagePack."""
+
+import hashlib
+import math
+from typing import Any
+
+import msgspec
+import numpy as np
+import zstandard
+
+from driftline.events.limits import CHUNK_BYTES, MAX_SNAPSHOT_BYTES
+from driftline.fold.drift import Kind
+from driftline.fold.label_table import TableState
+from driftline.fold.log import Origin, Start
+from driftline.fold.model import ModelState
+from driftline.fold.settings import NewerFormat, Settings
+
+MAGIC = b"DRIFTMDL"
+FORMAT_VERSION = 1
+
+_PAYLOAD_AT = len(MAGIC) + 1 + hashlib.sha256().digest_size
+_DTYPES = {np.dtype(code).newbyteorder("<").str for code in "?bBhHiIqQfd"}
+
+
+class Counts(msgspec.Struct):
+    """What the fold has met since the pipeline was created. A rollback keeps these."""
+
+    repeated: int = 0
+    paused: int = 0
+    past_class_limit: int = 0
+    invalid_records: int = 0
+    alarms: int = 0
+    promotions: int = 0
+    deployments: int = 0
+
+
+class DriftEvent(msgspec.Struct, frozen=True):
+    """What the drift topic carries. `sequence` counts up from 1 within a pipeline."""
+
+    sequence: int
+    kind: Kind
+    model_version: int
+    learned: int
+    figures: dict[str, float]
+
+
+class Progress(msgspec.Struct):
+    """The fold's state besides its model. It means nothing outside its own log."""
+
+    created_with: Settings
+    paused: bool = False
+    digest: int = 0
+    watermarks: list[tuple[Origin, int]] = []
+    starts: list[Start] = []
+    counts: Counts = msgspec.field(default_factory=Counts)
+    drift_events: list[DriftEvent] = []
+    late_labels: TableState = msgspec.field(default_factory=TableState)
+    deployment: str = ""
+    staged: list[bytes] = []
+
+
+class Snapshot(msgspec.Struct):
+    """A model at a position of a log. A model file is a snapshot without `progress`."""
+
+    model: ModelState
+    model_version: int = 0
+    log_id: str = ""
+    progress: Progress | None = None
+
+    def as_model_file(self) -> "Snapshot":
+        return Snapshot(self.model, self.model_version)
+
+
+def encode_snapshot(snapshot: Snapshot) -> bytes:
+    payload = zstandard.compress(msgspec.msgpack.encode(snapshot, enc_hook=_from_array), level=1)
+    return b"".join([MAGIC, bytes([FORMAT_VERSION]), hashlib.sha256(payload).digest(), payload])
+
+
+def decode_snapshot(data: bytes) -> Snapshot:
+    """Raise `ValueError` for foreign or damaged bytes, and `NewerFormat` for a later format."""
+    if len(data) <= len(MAGIC) or not data.startswith(MAGIC) or data[len(MAGIC)] == 0:
+        raise ValueError("it is not a Driftline model")
+    if data[len(MAGIC)] > FORMAT_VERSION:
+        raise NewerFormat("The model's format", data[len(MAGIC)], FORMAT_VERSION)
+    payload = memoryview(data)[_PAYLOAD_AT:]
+    if hashlib.sha256(payload).digest() != data[len(MAGIC) + 1 : _PAYLOAD_AT]:
+        raise ValueError("it is truncated or damaged, as its checksum does not match")
+    try:
+        if not 0 <= zstandard.frame_content_size(payload) <= MAX_SNAPSHOT_BYTES:
+            raise ValueError(f"it would unpack to more than {MAX_SNAPSHOT_BYTES >> 20} MiB")
+        plain = zstandard.decompress(payload)
+        return msgspec.msgpack.decode(plain, type=Snapshot, dec_hook=_to_array)
+    except (zstandard.ZstdError, RecursionError) as error:
+        raise ValueError(f"it cannot be unpacked ({error})") from None
+
+
+def cut_into_chunks(data: bytes) -> list[bytes]:
+    return [data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES)]
+
+
+def _from_array(array: np.ndarray) -> tuple[str, tuple[int, ...], memoryview]:
+    dtype = array.dtype.newbyteorder("<")
+    return dtype.str, array.shape, np.ascontiguousarray(array, dtype).reshape(-1).view("u1").data
+
+
+def _to_array(_: type, stored: Any) -> np.ndarray:
+    dtype, shape, data = msgspec.convert(stored, tuple[str, tuple[int, ...], bytes])
+    if dtype not in _DTYPES or math.prod(shape) * np.dtype(dtype).itemsize != len(data):
+        raise ValueError("an array's type or shape does not match its bytes")
+    return np.frombuffer(data, dtype).reshape(shape).copy()

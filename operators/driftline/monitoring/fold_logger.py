@@ -1,0 +1,73 @@
+"""What an operator should hear about the log: drift, commands, bad records, replicas apart."""
+
+import logging
+from collections import OrderedDict
+
+from driftline.clock import Clock, Timer
+from driftline.events.limits import MAX_CLASSES
+from driftline.fold.fold import Fold, Outcome
+from driftline.fold.log import Change, Pause, Switch, Update
+from driftline.fold.model import Lesson
+from driftline.fold.settings import describe_options
+from driftline.monitoring import metric_definitions as m
+from driftline.monitoring.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+_DIGESTS_KEPT = 1024
+_ONE_CLASS_TOO_LONG = 100
+
+
+class Commentary:
+    """Logs what each record did. Troubles that repeat are logged once a minute."""
+
+    def __init__(self, metrics: Metrics, clock: Clock) -> None:
+        self._metrics = metrics
+        self._digests: OrderedDict[int, int] = OrderedDict()
+        self._complaints = {kind: Timer(clock, 60) for kind in ("record", "digest", "classes")}
+
+    def follow(self, fold: Fold, outcome: Outcome) -> None:
+        self._digests[fold.version] = fold.digest
+        if len(self._digests) > _DIGESTS_KEPT:
+            self._digests.popitem(last=False)
+        if outcome.refusal:
+            self._complain("record", f"Skipped log record {fold.version - 1}: {outcome.refusal}.")
+            return
+        for kind, _, learned, figures in outcome.lesson.drifts:
+            log.info(
+                "Drift %s after %d learned events: %s.", kind, learned, describe_options(figures)
+            )
+        self._check_classes(fold, outcome.lesson)
+        match outcome.record:
+            case Update(writer_version=version, writer_digest=digest):
+                self._compare(version, digest)
+            case Pause(paused):
+                log.info("Learning is %s.", "paused" if paused else "resumed")
+            case Change(choices):
+                log.info("Settings changed: %s.", describe_options(choices.given()))
+            case Switch():
+                log.info("Switched to a model that has learned %d events.", fold.model.learned)
+
+    def _check_classes(self, fold: Fold, lesson: Lesson) -> None:
+        classes = fold.model.classes
+        if not fold.paused and lesson.learned < lesson.rows:
+            self._complain("classes", f"Not learning labels past the first {MAX_CLASSES} classes.")
+        elif len(classes) == 1 and fold.model.learned >= _ONE_CLASS_TOO_LONG:
+            self._complain(
+                "classes",
+                "Predictions are null until two classes were seen, and every label so far is "
+                f"{classes[0]!r}. Send labelled events of another class.",
+            )
+
+    def _compare(self, version: int, digest: int) -> None:
+        if self._digests.get(version, digest) != digest:
+            self._metrics.add(m.DIGEST_MISMATCHES, 1)
+            self._complain(
+                "digest",
+                f"Another replica differs from this one at version {version}. Run one build on "
+                "one type of CPU, and restart the odd worker.",
+            )
+
+    def _complain(self, kind: str, message: str) -> None:
+        if self._complaints[kind].fires():
+            log.warning("%s", message)

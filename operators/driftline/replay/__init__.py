@@ -1,0 +1,1 @@
+"""The loop over files, its evaluation and plot, and the demo stream."""

@@ -1,0 +1,102 @@
+"""Tells the user of `replay` what was wrong with the input, and how to mend it."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from driftline.errors import DriftlineError
+from driftline.events.batch import Batch
+from driftline.events.fields import EventFormat, look_up
+from driftline.events.limits import MAX_CLASSES, MAX_LABEL_LENGTH
+from driftline.events.parsing import Unreadable, decode_object, list_fields
+from driftline.events.records import Records
+from driftline.fold.fold import Fold
+
+log = logging.getLogger(__name__)
+
+_REJECTIONS_LOGGED = 20
+
+
+class Audit:
+    """Counts what each batch held."""
+
+    def __init__(self, event_format: EventFormat) -> None:
+        self.events = self.unusable_labels = 0
+        self.rejected: Counter[str] = Counter()
+        self._fields = event_format.fields
+        self._labels = 0
+        self._first_rejections: dict[str, str] = {}
+        self._usable_files: set[str] = set()
+
+    def count(self, batch: Batch) -> None:
+        records = batch.records
+        if self._fields and not self._usable_files:
+            self._warn_of_absent_sources(records)
+        self.events += len(batch.events)
+        self.unusable_labels += batch.unusable_labels
+        self._labels += int(batch.events.labels.present.sum()) + len(batch.lone_labels)
+        if len(batch.rejections) < len(records):
+            self._usable_files.update(records.topics)
+        for position, reason, detail in batch.rejections:
+            name, cause = records.topics[position], f"line {records.offsets[position]}: {detail}"
+            self._first_rejections.setdefault(name, cause)
+            self.rejected[reason] += 1
+            if self.rejected[reason] <= _REJECTIONS_LOGGED:
+                log.warning("Rejected %s, %s", name, cause)
+            if self.rejected[reason] == _REJECTIONS_LOGGED:
+                log.warning("Further lines with the reason %s are only counted.", reason)
+
+    def conclude(self, fold: Fold, met_unknown_labels: bool) -> None:
+        """Raise if a file was of no use, and warn of what else looks wrong."""
+        for name, cause in self._first_rejections.items():
+            if name not in self._usable_files:
+                raise DriftlineError(f"No event in {name} is usable. The first is at {cause}.")
+        if self._labels and not self.events:
+            raise DriftlineError(
+                "The input holds only ids and labels. Name its content with --field, as in "
+                "--field text=body."
+            )
+        if not self.events:
+            raise DriftlineError('The input holds no events. Give lines such as {"text": "..."}.')
+        for warning in self._warnings(fold, met_unknown_labels):
+            log.warning("%s", warning)
+
+    def _warn_of_absent_sources(self, records: Records) -> None:
+        documents = []
+        for value in records.values:
+            with suppress(Unreadable):
+                documents.append(decode_object(value))
+        for name, source in self._fields if documents else ():
+            if all(look_up(source, document, None, ()) is None for document in documents):
+                log.warning(
+                    "None of the first %d records has %r, for --field %s=. The first has %s.",
+                    *(len(documents), source, name, list_fields(documents[0])),
+                )
+
+    def _warnings(self, fold: Fold, met_unknown_labels: bool) -> Iterator[str]:
+        model = fold.model
+        classes = ", ".join(map(repr, model.classes)) or "none"
+        if not self._labels and not model.learned:
+            yield (
+                "No event has a label, so nothing was learned. Name the field that holds it with "
+                "--field label=NAME, or label whole files, as in ham=ham.mbox spam=spam.mbox."
+            )
+        elif len(model.classes) < 2:
+            yield f"Predictions need two classes, but the labels give {classes}."
+        elif model.budget and model.benign_class is None:
+            yield f"--benign {model.settings.benign!r} is none of the classes {classes}."
+        elif model.budget and not model.budget.is_ready:
+            yield "There were too few benign labels to hold the false-positive budget."
+        if self.unusable_labels:
+            yield (
+                f"{self.unusable_labels} labels were not learned. A label is one text of at most "
+                f"{MAX_LABEL_LENGTH} characters, a number or a boolean."
+            )
+        if fold.counts.past_class_limit:
+            yield (
+                f"{fold.counts.past_class_limit} labels were not learned, as a model has at most "
+                f"{MAX_CLASSES} classes. Check --field label=NAME, or merge some with --label-map."
+            )
+        elif fold.paused and met_unknown_labels:
+            yield f"Some labels are none of {classes}. Rename them with --label-map."

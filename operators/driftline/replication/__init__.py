@@ -1,0 +1,1 @@
+"""The log and the snapshots on Kafka: replica, store, retention and control."""

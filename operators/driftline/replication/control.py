@@ -1,0 +1,129 @@
+"""Commands for a live pipeline. Each is a log record, so every replica obeys at the same point."""
+
+import hashlib
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from driftline.errors import DriftlineError, SettingsError
+from driftline.fold.fold import Fold, Outcome
+from driftline.fold.log import Change, LogRecord, Pause, Stage, Switch
+from driftline.fold.model import ModelState
+from driftline.fold.settings import Choices
+from driftline.fold.snapshots import Snapshot, cut_into_chunks, encode_snapshot
+from driftline.kafka.client import Admin, Cluster, Producer
+from driftline.kafka.topics import Names, set_up
+from driftline.replication.replica import Replica, no_such_pipeline
+from driftline.replication.snapshot_store import SnapshotStore
+
+
+class Controller:
+    """Writes a command, then folds the log up to it, and returns the version that it made."""
+
+    def __init__(self, replica: Replica, producer: Producer) -> None:
+        self.replica = replica
+        self._producer = producer
+
+    @property
+    def fold(self) -> Fold:
+        return self.replica.fold
+
+    def pause(self, paused: bool) -> int:
+        return self._submit(Pause(paused))
+
+    def change(self, choices: Choices) -> int:
+        self.replica.catch_up()
+        choices.applied_to(self.fold.settings)
+        classes = self.fold.model.classes
+        if choices.benign and len(classes) > 1 and choices.benign not in classes:
+            known = ", ".join(map(repr, classes))
+            raise SettingsError(f"--benign {choices.benign!r} is no class. Use one of {known}.")
+        return self._submit(Change(choices))
+
+    def roll_back(self, version: int) -> int:
+        return self.deploy(kept_snapshot(self.replica.store, self.replica.names, version).model)
+
+    def deploy(self, model: ModelState) -> int:
+        """Stage the model in chunks. Nothing changes until the switch record that follows them."""
+        theirs, ours = model.settings.features, self.fold.settings.features
+        if theirs != ours:
+            raise SettingsError(
+                f"The model has {theirs}, but the pipeline has {ours}, so their features differ. "
+                "Train from `driftline snapshots export`, or deploy under a new --name."
+            )
+        data, deployment = encode_snapshot(Snapshot(model)), uuid.uuid4().hex
+        for index, chunk in enumerate(cut_into_chunks(data)):
+            self.replica.append(self._producer, Stage(deployment, index, chunk))
+        return self._submit(Switch(deployment, hashlib.sha256(data).hexdigest()))
+
+    def _submit(self, record: LogRecord) -> int:
+        refusals: dict[int, str | None] = {}
+
+        def note(outcome: Outcome) -> None:
+            if outcome.record == record:
+                refusals[self.fold.version] = outcome.refusal
+
+        self.replica.on_outcome = note
+        version = self.replica.append(self._producer, record) + 1
+        self.replica.catch_up()
+        if refusal := refusals.get(version, "its effect could not be read back"):
+            raise DriftlineError(f"The command failed, as {refusal}. Run it again.")
+        return version
+
+
+@contextmanager
+def control(
+    cluster: Cluster, names: Names, first: ModelState | None = None
+) -> Iterator[Controller]:
+    """Open a pipeline. Given a `first` model, create the pipeline with its settings if need be."""
+    with closing(cluster.admin()) as admin, closing(cluster.producer()) as producer:
+        if first:
+            set_up(admin, names, [spec for spec in names.specs() if spec.required])
+        with closing(Replica(cluster, admin, names)) as replica:
+            replica.restore()
+            if first:
+                replica.create_if_missing(producer, lambda: first.settings)
+            elif not replica.exists:
+                replica.catch_up()
+            if not replica.exists:
+                raise no_such_pipeline(names)
+            yield Controller(replica, producer)
+
+
+@contextmanager
+def read_pipeline(cluster: Cluster, names: Names) -> Iterator[tuple[Admin, Replica]]:
+    """Open a replica that has caught up."""
+    with closing(cluster.admin()) as admin, closing(Replica(cluster, admin, names)) as replica:
+        replica.restore()
+        replica.catch_up()
+        yield admin, replica
+
+
+@contextmanager
+def read_snapshots(cluster: Cluster, names: Names) -> Iterator[SnapshotStore]:
+    """Open the snapshots alone, which outlive a damaged log."""
+    with closing(cluster.admin()) as admin:
+        if admin.topic(names.snapshots) is None:
+            raise no_such_pipeline(names)
+        store = SnapshotStore(cluster, admin, names.snapshots)
+        store.refresh()
+        yield store
+
+
+def kept_snapshot(store: SnapshotStore, names: Names, version: int | None) -> Snapshot:
+    """Load the snapshot of this version, or the newest."""
+    kept = {manifest.model_version: manifest for manifest in store.whole()}
+    if not kept:
+        raise DriftlineError(
+            f"The pipeline {names.pipeline!r} has no snapshot yet. A worker writes one every "
+            "--snapshot-interval seconds, and when it stops."
+        )
+    version = max(kept) if version is None else version
+    if version not in kept:
+        raise SettingsError(
+            f"Version {version} is not kept. Choose one of: {', '.join(map(str, kept))}."
+        )
+    try:
+        return store.load(kept[version])
+    except ValueError as error:
+        raise DriftlineError(f"Cannot load snapshot {version}: {error}. Choose another.") from None

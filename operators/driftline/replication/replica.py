@@ -1,0 +1,160 @@
+"""A local copy of a pipeline's fold: restored from a snapshot, then kept up with the log."""
+
+import logging
+from collections.abc import Callable
+
+from driftline.errors import DriftlineError, SettingsError
+from driftline.events.records import Records
+from driftline.fold.fold import Fold, Outcome
+from driftline.fold.log import Create, LogRecord, encode_record
+from driftline.fold.settings import Settings
+from driftline.kafka.client import Admin, Cluster, OutOfRange, Producer
+from driftline.kafka.topics import Names
+from driftline.kafka.transfer import confirm_all, read_until
+from driftline.replication.snapshot_store import Manifest, SnapshotStore
+
+log = logging.getLogger(__name__)
+
+
+class Replica:
+    """Follows the log. It never skips: if the log is trimmed past it, it restores again."""
+
+    def __init__(self, cluster: Cluster, admin: Admin, names: Names) -> None:
+        topic = admin.topic(names.updates)
+        if topic is None or admin.topic(names.snapshots) is None:
+            raise no_such_pipeline(names)
+        self.names = names
+        self.log_id = topic.id
+        self.store = SnapshotStore(cluster, admin, names.snapshots)
+        self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
+        self.on_restore: Callable[[], None] = lambda: None
+        self.position = 0
+        """The next log offset to read."""
+        self._admin = admin
+        self._fold: Fold | None = None
+        self._reader = cluster.reader(names.updates)
+
+    @property
+    def fold(self) -> Fold:
+        if self._fold is None:
+            raise no_such_pipeline(self.names)
+        return self._fold
+
+    @property
+    def exists(self) -> bool:
+        """Whether the pipeline's settings have been read."""
+        return self._fold is not None
+
+    def restore(self) -> None:
+        """Go to the newest whole snapshot, or to the start of a log that needs none."""
+        self.store.refresh()
+        while True:
+            tried = self.store.whole()
+            fold = self._newest_usable(tried)
+            position = fold.version if fold else 0
+            start = self._admin.start_offsets([self.names.log])[self.names.log]
+            if start <= position <= self._log_end():
+                break
+            # The snapshot writer may have moved on, and trimmed the log, while we were reading.
+            self.store.refresh()
+            if self.store.whole() == tried:
+                raise self._gap(position, start)
+        self._fold, self.position = fold, position
+        self._reader.seek(position)
+        self.on_restore()
+
+    def follow(self, timeout: float) -> bool:
+        """Apply the records that arrive within the timeout. Return whether there were any."""
+        try:
+            records = self._reader.poll(timeout)
+        except OutOfRange:
+            self._restore_again()
+            return True
+        self._apply(records)
+        return len(records) > 0
+
+    def catch_up(self) -> None:
+        """Apply all that the log holds now."""
+        while True:
+            try:
+                for records in read_until(self._reader, self._log_end(), self.names.updates):
+                    self._apply(records)
+                return
+            except OutOfRange:
+                self._restore_again()
+
+    def create_if_missing(self, producer: Producer, settings: Callable[[], Settings]) -> None:
+        """Propose settings unless the log has some. Another's proposal may come first, and win."""
+        if not self.exists:
+            self.catch_up()
+        if not self.exists:
+            self.append(producer, Create(settings()))
+            self.catch_up()
+
+    def append(self, producer: Producer, record: LogRecord) -> int:
+        """Write to the log, and return the record's offset."""
+        receipt = producer.append(self.names.updates, encode_record(record))
+        confirm_all(producer)
+        return receipt.offset
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _log_end(self) -> int:
+        return self._admin.end_offsets([self.names.log])[self.names.log]
+
+    def _apply(self, records: Records) -> None:
+        for offset, value in zip(records.offsets, records.values, strict=True):
+            if self._fold is None:
+                self._fold = Fold.create(value, offset)
+            else:
+                self.on_outcome(self._fold.apply(value, offset))
+        self.position = self._reader.position()
+
+    def _restore_again(self) -> None:
+        if (end := self._log_end()) < self.position:
+            raise DriftlineError(
+                f"The log {self.names.updates!r} ends at offset {end}, but this replica has read "
+                f"up to {self.position}: the topic was made again, or the cluster lost records. "
+                "Restart every worker, so that all rebuild the model from what is left."
+            )
+        log.warning("The log no longer holds offset %d; restoring from a snapshot.", self.position)
+        self.restore()
+
+    def _newest_usable(self, manifests: list[Manifest]) -> Fold | None:
+        for problem in self.store.broken():
+            log.warning("Using the newest whole snapshot, as %s.", problem)
+        own = [manifest for manifest in manifests if manifest.log_id == self.log_id]
+        if manifests and not own:
+            raise DriftlineError(
+                f"The log {self.names.updates!r} was deleted and made again, so the snapshots "
+                f"belong to another. {self._way_out()}"
+            )
+        for manifest in reversed(own):
+            try:
+                return Fold.restore(self.store.load(manifest))
+            except ValueError as error:
+                log.warning("Passing over snapshot %d: %s.", manifest.model_version, error)
+        return None
+
+    def _gap(self, position: int, start: int) -> DriftlineError:
+        needed = (
+            f"the newest whole snapshot is at {position}" if position else "there is no snapshot"
+        )
+        return DriftlineError(
+            f"The log {self.names.updates!r} holds offsets {start} to {self._log_end()}, but "
+            f"{needed}, so the model cannot be rebuilt across the gap. {self._way_out()}"
+        )
+
+    def _way_out(self) -> str:
+        return (
+            "Save the last model with `driftline snapshots export`, `driftline deploy` it under a "
+            f"new --name, and start the workers with that name and --group {self.names.group}."
+        )
+
+
+def no_such_pipeline(names: Names) -> SettingsError:
+    return SettingsError(
+        f"There is no pipeline {names.pipeline!r} on this cluster (looked for {names.updates!r} "
+        f"and {names.snapshots!r}). Check --name, or start a worker to create it."
+    )

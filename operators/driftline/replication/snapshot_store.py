@@ -1,0 +1,186 @@
+"""Snapshots on a compacted topic: chunks keyed HASH/N, then a manifest keyed HASH/manifest.
+
+The topic also holds what Kafka forgets after an idle week: a bookmark of the group's offsets, and
+the number of the last drift event that was published.
+"""
+
+import hashlib
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from typing import NamedTuple
+
+import msgspec
+
+from driftline.events.limits import MAX_SNAPSHOT_BYTES
+from driftline.events.records import Partition
+from driftline.fold.log import Origin
+from driftline.fold.snapshots import Snapshot, cut_into_chunks, decode_snapshot, encode_snapshot
+from driftline.kafka.client import Admin, Cluster, OutOfRange, Producer, Unavailable
+from driftline.kafka.transfer import confirm_all, read_until
+from driftline.replication.retention import positions_to_keep
+
+_BOOKMARK = b"bookmark"
+_ANNOUNCED = b"announced"
+_MANIFEST = b"/manifest"
+# Chunks without a manifest may belong to a writer that is still at work.
+_ORPHAN_SECONDS = 3600
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    hash: str
+    model_version: int
+    learned: int
+    log_id: str
+    written_at: float
+    size: int
+    chunk_checksums: tuple[int, ...]
+
+    @property
+    def key(self) -> bytes:
+        return self.hash.encode() + _MANIFEST
+
+    def chunk_keys(self) -> list[bytes]:
+        return [f"{self.hash}/{index}".encode() for index in range(len(self.chunk_checksums))]
+
+
+class _Chunk(NamedTuple):
+    offset: int
+    checksum: int
+    written_at: float
+
+
+class SnapshotStore:
+    """An index of the topic that holds no snapshot in memory. `refresh` brings it up to date."""
+
+    def __init__(self, cluster: Cluster, admin: Admin, topic: str) -> None:
+        self._cluster = cluster
+        self._admin = admin
+        self._partition = Partition(topic, 0)
+        self._forget()
+
+    def _forget(self) -> None:
+        self._position = 0
+        self._manifests: dict[bytes, Manifest] = {}
+        self._chunks: dict[bytes, _Chunk] = {}
+        self.bookmark: dict[Origin, int] = {}
+        self.announced: dict[str, int] = {}
+
+    def refresh(self) -> None:
+        end = self._admin.end_offsets([self._partition])[self._partition]
+        if end < self._position:  # The topic was made again, and what it held is gone.
+            self._forget()
+        for offset, timestamp, key, value in self._read(self._position, end):
+            self._index(offset, timestamp, key, value)
+            self._position = offset + 1
+        self._position = max(self._position, end)
+
+    def whole(self) -> list[Manifest]:
+        """Return the snapshots whose chunks are all there and intact, oldest first."""
+        whole = filter(self._is_whole, self._manifests.values())
+        return sorted(whole, key=lambda manifest: (manifest.model_version, manifest.written_at))
+
+    def broken(self) -> list[str]:
+        """Describe the snapshots that are not whole, and newer than every one that is."""
+        whole = self.whole()
+        version = max((manifest.model_version for manifest in whole), default=-1)
+        offset = max(
+            (self._chunks[manifest.chunk_keys()[0]].offset for manifest in whole), default=-1
+        )
+        problems = [
+            f"snapshot {manifest.model_version} is damaged"
+            for manifest in self._manifests.values()
+            if manifest.model_version > version
+        ]
+        if any(self._chunks[key].offset > offset for key in self._orphans()):
+            problems.append("a newer one is unfinished")
+        return problems
+
+    def load(self, manifest: Manifest) -> Snapshot:
+        """Read a whole snapshot. Raises `ValueError` if it was pruned meanwhile or is invalid."""
+        if manifest.size > MAX_SNAPSHOT_BYTES:
+            raise ValueError(f"it is larger than {MAX_SNAPSHOT_BYTES >> 20} MiB")
+        chunks = dict.fromkeys(manifest.chunk_keys(), b"")
+        offsets = [self._chunks[key].offset for key in chunks]
+        for _, _, key, value in self._read(min(offsets), max(offsets) + 1):
+            if key in chunks and value:
+                chunks[key] = value
+        return decode_snapshot(b"".join(chunks.values()))
+
+    def write(self, producer: Producer, snapshot: Snapshot, now: float) -> Manifest:
+        data = encode_snapshot(snapshot)
+        chunks = cut_into_chunks(data)
+        manifest = Manifest(
+            hash=hashlib.sha256(data).hexdigest(),
+            model_version=snapshot.model_version,
+            learned=snapshot.model.learned,
+            log_id=snapshot.log_id,
+            written_at=now,
+            size=len(data),
+            chunk_checksums=tuple(map(zlib.crc32, chunks)),
+        )
+        for key, chunk in zip(manifest.chunk_keys(), chunks, strict=True):
+            self._put(producer, {key: chunk})
+        self._put(producer, {manifest.key: msgspec.json.encode(manifest)})
+        return manifest
+
+    def write_bookmark(self, producer: Producer, offsets: dict[Origin, int]) -> None:
+        if (merged := self.bookmark | offsets) != self.bookmark:
+            self._put(producer, {_BOOKMARK: msgspec.json.encode(list(merged.items()))})
+
+    def write_announced(self, producer: Producer, log_id: str, sequence: int) -> None:
+        if sequence > self.announced.get(log_id, 0):
+            self._put(producer, {_ANNOUNCED: msgspec.json.encode({log_id: sequence})})
+
+    def prune(self, producer: Producer, now: float) -> None:
+        """Delete the snapshots that retention does not keep, and what broken ones left behind."""
+        whole = self.whole()
+        kept = {whole[at] for at in positions_to_keep([m.written_at for m in whole])}
+        doomed = [manifest for manifest in self._manifests.values() if manifest not in kept]
+        self._put(producer, {manifest.key: None for manifest in doomed})
+        chunks = [key for manifest in doomed for key in manifest.chunk_keys()]
+        chunks += [k for k in self._orphans() if self._chunks[k].written_at < now - _ORPHAN_SECONDS]
+        self._put(producer, dict.fromkeys(chunks))
+
+    def _put(self, producer: Producer, records: Mapping[bytes, bytes | None]) -> None:
+        for key, value in records.items():
+            producer.append(self._partition.topic, value, key=key)
+        confirm_all(producer)
+
+    def _read(self, start: int, end: int) -> Iterator[tuple[int, int, bytes, bytes | None]]:
+        if start >= end:
+            return
+        start = max(start, self._admin.start_offsets([self._partition])[self._partition])
+        with closing(self._cluster.reader(self._partition.topic)) as reader:
+            reader.seek(start)
+            try:
+                for batch in read_until(reader, end, self._partition.topic):
+                    keys = (key or b"" for key in batch.keys)
+                    yield from zip(batch.offsets, batch.timestamps, keys, batch.values, strict=True)
+            except OutOfRange:
+                raise Unavailable("The snapshots were compacted while they were read.") from None
+
+    def _index(self, offset: int, timestamp: int, key: bytes, value: bytes | None) -> None:
+        self._manifests.pop(key, None)
+        self._chunks.pop(key, None)
+        if value is None:
+            return
+        # What cannot be read is passed over: it may be anybody's record.
+        with suppress(ValueError, RecursionError):
+            if key == _BOOKMARK:
+                self.bookmark = dict(msgspec.json.decode(value, type=list[tuple[Origin, int]]))
+            elif key == _ANNOUNCED:
+                self.announced = msgspec.json.decode(value, type=dict[str, int])
+            elif key.endswith(_MANIFEST):
+                manifest = msgspec.json.decode(value, type=Manifest)
+                if manifest.key == key and manifest.chunk_checksums:
+                    self._manifests[key] = manifest
+            elif key.partition(b"/")[2].isdigit():
+                self._chunks[key] = _Chunk(offset, zlib.crc32(value), timestamp / 1000)
+
+    def _is_whole(self, manifest: Manifest) -> bool:
+        chunks = map(self._chunks.get, manifest.chunk_keys())
+        return tuple(chunk and chunk.checksum for chunk in chunks) == manifest.chunk_checksums
+
+    def _orphans(self) -> list[bytes]:
+        return [k for k in self._chunks if k.partition(b"/")[0] + _MANIFEST not in self._manifests]

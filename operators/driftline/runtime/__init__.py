@@ -1,1 +1,0 @@
-"""What runs: the worker loop, file replay and Prometheus metrics."""

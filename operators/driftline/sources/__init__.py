@@ -1,0 +1,6 @@
+"""Files as people saved them, streamed as batches of JSON events."""
+
+from driftline.sources.event_files import EventFiles
+from driftline.sources.options import FileOptions
+
+__all__ = ["EventFiles", "FileOptions"]

@@ -1,0 +1,1 @@
+"""The service loop: intake, outbox, and the buffer of events that await labels."""

@@ -1,0 +1,97 @@
+"""Late labels in a worker: the buffer of its partitions' events, rebuilt when partitions move."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from driftline.events.batch import BatchReader, Events
+from driftline.events.records import Partition
+from driftline.fold.label_table import LabelTable
+from driftline.fold.log import Origin
+from driftline.kafka.client import Admin, OutOfRange, Reader
+from driftline.worker.intake import Adoption
+from driftline.worker.joiner import Joiner
+
+
+@dataclass(slots=True)
+class _Stretch:
+    partition: Partition
+    start: int
+    stop: int
+
+
+class EventBuffer:
+    """Feeds a `Joiner`. Old events are read again beside the live input, which never waits."""
+
+    def __init__(
+        self,
+        joiner: Joiner,
+        open_reader: Callable[[Partition], Reader],
+        admin: Admin,
+        batch_reader: BatchReader,
+        topic_ids: Mapping[str, str],
+    ) -> None:
+        self.joiner = joiner
+        self._open_reader = open_reader
+        self._admin = admin
+        self._batch_reader = batch_reader
+        self._topic_ids = topic_ids
+        self._held_until: dict[Partition, int] = {}
+        self._missing: list[_Stretch] = []
+        self._reader: Reader | None = None
+
+    @property
+    def is_rebuilding(self) -> bool:
+        return bool(self._missing)
+
+    def hold(
+        self,
+        events: Events,
+        served: list[str | None],
+        reached: Mapping[Partition, int],
+        table: LabelTable,
+    ) -> None:
+        self.joiner.hold(events, served, self._topic_ids, table)
+        self._held_until.update(reached)
+
+    def adopt(self, adoption: Adoption) -> None:
+        """Plan to read what the partition's last owner held and this worker does not."""
+        partition, position, note = adoption
+        if note is not None and note.buffered_from is not None:
+            start = max(note.buffered_from, self._held_until.get(partition, 0))
+            if start < position:
+                self._missing.append(_Stretch(partition, start, position))
+                self._held_until[partition] = position
+
+    def oldest_offset(self, partition: Partition) -> int | None:
+        held = self.joiner.oldest_offset(Origin(self._topic_ids[partition.topic], partition.number))
+        offsets = [stretch.start for stretch in self._missing if stretch.partition == partition]
+        return min(offsets + ([] if held is None else [held]), default=None)
+
+    def rebuild_some(self, table: LabelTable) -> None:
+        """Read a little of the first missing stretch, without predicting."""
+        stretch = self._missing[0]
+        if self._reader is None:
+            earliest = self._admin.start_offsets([stretch.partition])[stretch.partition]
+            self._reader = self._open_reader(stretch.partition)
+            self._reader.seek(max(stretch.start, earliest))
+        try:
+            records = self._reader.poll(0.01)
+        except OutOfRange:
+            self.close_reader()
+            return
+        wanted = records[: sum(offset < stretch.stop for offset in records.offsets)]
+        events = self._batch_reader.read(wanted, late_labels=True).events
+        self.joiner.hold(events, None, self._topic_ids, table)
+        stretch.start = self._reader.position()
+        if stretch.start >= stretch.stop:
+            self._missing.pop(0)
+            self.close_reader()
+
+    def close_reader(self) -> None:
+        if self._reader:
+            self._reader.close()
+        self._reader = None
+
+    def close(self) -> None:
+        self.close_reader()
+        self.joiner.close()

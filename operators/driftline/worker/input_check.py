@@ -1,0 +1,67 @@
+"""Stops a worker whose input is plainly not what it was set up for, before it does harm."""
+
+import logging
+from collections import Counter
+
+from driftline.clock import Clock, Timer
+from driftline.errors import SettingsError
+from driftline.events.batch import Batch
+from driftline.events.parsing import Reason
+from driftline.fold.fold import Fold
+
+log = logging.getLogger(__name__)
+
+_UNUSABLE_AT_START = 100
+_YOUNG_MODEL = 1000
+
+
+class Screening:
+    """Once a topic has yielded an event and the model has grown up, no record stops the worker."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.usable_topics: set[str] = set()
+        self._unusable: Counter[str] = Counter()
+        self._complaint = Timer(clock, 60)
+
+    def check(self, batch: Batch, fold: Fold) -> None:
+        model, late = fold.model, fold.late_labels.counts
+        self._check_topics(batch)
+        if problem := model.contest.champion.capacity_problem(batch.events.rows):
+            if model.learned < _YOUNG_MODEL:
+                raise SettingsError(f"{problem} A pipeline keeps its solver, so use a new --name.")
+            self._complain(problem)
+        elif batch.rejections:
+            first = batch.rejections[0]
+            self._complain(f"Writing dead letters, such as one for {first.reason}: {first.detail}.")
+        elif batch.lone_labels and late.waiting >= _UNUSABLE_AT_START and not late.joined:
+            self._complain(
+                f"{late.waiting} late labels wait, and none has met its event yet. If these "
+                "records are events, name their content with --field, as in --field text=body."
+            )
+        elif len(model.classes) < 2 and not (batch.events.labels.names or batch.lone_labels):
+            self._complain(
+                "Predictions are null until two classes were seen, and these events have no label. "
+                "Send labelled events, name the label with --field label=NAME, or deploy a model."
+            )
+
+    def _check_topics(self, batch: Batch) -> None:
+        topics = batch.records.topics
+        if self.usable_topics.issuperset(topics):
+            return
+        rejected = {rejection.position for rejection in batch.rejections}
+        self.usable_topics.update(t for at, t in enumerate(topics) if at not in rejected)
+        for position, reason, detail in batch.rejections:
+            topic = topics[position]
+            if topic not in self.usable_topics and reason is not Reason.TOMBSTONE:
+                self._unusable[topic] += 1
+                if self._unusable[topic] >= _UNUSABLE_AT_START:
+                    raise SettingsError(
+                        f"The first {_UNUSABLE_AT_START} records of {topic!r} are all unusable, so "
+                        f"the worker stops rather than copy the topic into dead letters: {detail}. "
+                        "If later records are good, move the group past these with "
+                        "`kafka-consumer-groups --reset-offsets`."
+                    )
+
+    def _complain(self, message: str) -> None:
+        if self._complaint.fires():
+            log.warning("%s", message)

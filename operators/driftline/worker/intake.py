@@ -1,0 +1,194 @@
+"""The input side of a worker: which partitions it owns, where it is in each, and its commits."""
+
+import logging
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from driftline.clock import Clock, Timer
+from driftline.errors import DriftlineError
+from driftline.events.records import Partition, Records
+from driftline.fold.log import Origin
+from driftline.kafka.client import Admin, Commit, GroupConsumer, Topic
+from driftline.monitoring import metric_definitions as m
+from driftline.monitoring.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+_POLL_RECORDS = 5000
+
+
+class CommitNote(msgspec.Struct, omit_defaults=True):
+    """The metadata of a commit. One that another tool made has none, and is taken on trust."""
+
+    topic_id: str | None = None
+    buffered_from: int | None = None
+    """The oldest offset in the late-label buffer, from which a new owner rebuilds it."""
+    usable: bool = True
+    """False until the topic has yielded an event."""
+
+    @classmethod
+    def of(cls, commit: Commit) -> "CommitNote":
+        try:
+            return msgspec.json.decode(commit.metadata, type=cls)
+        except ValueError:
+            return cls()
+
+
+class Adoption(NamedTuple):
+    """A partition that a rebalance left with this worker."""
+
+    partition: Partition
+    position: int
+    note: CommitNote | None
+
+
+class Intake:
+    """Polls the group. After any rebalance it reads again from what was last delivered."""
+
+    def __init__(
+        self,
+        consumer: GroupConsumer,
+        admin: Admin,
+        topic_ids: Mapping[str, str],
+        metrics: Metrics,
+        clock: Clock,
+    ) -> None:
+        self.topic_ids = topic_ids
+        self.owned: frozenset[Partition] = frozenset()
+        self.delivered: dict[Partition, int] = {}
+        """Below these offsets, every record is published and its label is in the log."""
+        self.must_rewind = False
+        """Whether what was polled and not yet delivered is to be dropped."""
+        self._consumer = consumer
+        self._admin = admin
+        self._metrics = metrics
+        self._epoch = 0
+        self._uncommitted: set[Partition] = set()
+        self._holes: dict[Partition, range] = {}
+        self._neglect = Timer(clock, 1.0)
+        self._gap_check = Timer(clock, 1.0)
+
+    def origin(self, partition: Partition) -> Origin:
+        return Origin(self.topic_ids[partition.topic], partition.number)
+
+    def stay_in_group(self) -> None:
+        if self._neglect.fires():
+            self._consumer.hold()
+
+    def adopt(self, first_offset: Callable[[Partition], int | None]) -> list[Adoption]:
+        """If there was a rebalance, find the position in each partition that is owned now."""
+        epoch, owned = self._consumer.assignment()
+        if epoch == self._epoch:
+            return []
+        self.must_rewind = True
+        self.owned &= owned
+        commits = self._consumer.committed(owned) if owned else {}
+        starts = self._admin.start_offsets(owned) if owned else {}
+        adoptions = []
+        for partition in sorted(owned):
+            offset, note = self._valid_commit(partition, commits.get(partition))
+            known = [at for at in (offset, self.delivered.get(partition)) if at is not None]
+            position = max(known) if known else first_offset(partition)
+            if position and not known:
+                log.info("%s:%d has no commit; going on from offset %d.", *partition, position)
+            if position is not None:
+                self._count_gap(partition, position, starts[partition])
+            self.delivered[partition] = position = max(position or 0, starts[partition])
+            if position > (offset or 0):
+                self._uncommitted.add(partition)
+            adoptions.append(Adoption(partition, position, note))
+        self._epoch, self.owned = epoch, owned
+        log.info("Owning %s.", ", ".join(f"{t}:{n}" for t, n in sorted(owned)) or "no partitions")
+        return adoptions
+
+    def poll(self, timeout: float) -> Records:
+        self._check_holes()
+        if self.must_rewind and self._is_current():
+            self._consumer.seek({partition: self.delivered[partition] for partition in self.owned})
+            self.must_rewind = False
+        records = self._consumer.poll(_POLL_RECORDS, timeout)
+        self._neglect.restart()
+        if self.must_rewind or not self._is_current():
+            self.must_rewind = True
+            return Records()
+        if not records:
+            # Transaction markers take offsets too, and lag reaches zero only past them.
+            self._skip_to(self._consumer.positions())
+        return records
+
+    def check_continuity(self, first_offsets: Mapping[Partition, int]) -> None:
+        """Notice where the client reset its position without saying so."""
+        for partition, first in first_offsets.items():
+            expected = self.delivered[partition]
+            if first < expected:
+                check_identity(partition.topic, self.topic_ids, self._admin.topic(partition.topic))
+                log.warning("%s:%d went back from offset %d to %d.", *partition, expected, first)
+                self.delivered[partition] = first
+        self._skip_to(first_offsets)
+
+    def advance(self, reached: Mapping[Partition, int]) -> None:
+        for partition, offset in reached.items():
+            if offset > self.delivered[partition]:
+                self.delivered[partition] = offset
+                self._uncommitted.add(partition)
+
+    def commit(self, note: Callable[[Partition], CommitNote]) -> None:
+        """Commit what was delivered. If that fails, a later call tries again."""
+        commits = {
+            partition: Commit(
+                self.delivered[partition], msgspec.json.encode(note(partition)).decode()
+            )
+            for partition in self._uncommitted & self.owned
+        }
+        if commits and self._is_current() and self._consumer.commit(commits):
+            self._uncommitted.difference_update(commits)
+
+    def _is_current(self) -> bool:
+        return self._consumer.assignment().epoch == self._epoch
+
+    def _valid_commit(
+        self, partition: Partition, commit: Commit | None
+    ) -> tuple[int | None, CommitNote | None]:
+        if commit is None:
+            return None, None
+        note = CommitNote.of(commit)
+        if note.topic_id in (None, self.topic_ids[partition.topic]):
+            return commit.offset, note
+        log.warning("Ignoring the offset of %s:%d: it is from an earlier topic.", *partition)
+        return None, None
+
+    def _skip_to(self, resumed: Mapping[Partition, int]) -> None:
+        """Pass over offsets that hold no record."""
+        for partition, offset in resumed.items():
+            hole = range(self.delivered[partition], offset)
+            if len(hole) > len(self._holes.get(partition, ())):
+                self._holes[partition] = hole
+        self.advance(resumed)
+
+    def _check_holes(self) -> None:
+        """Holes are common, so ask only now and then whether a partition's widest is a loss."""
+        if self._holes and self._gap_check.fires():
+            holes, self._holes = self._holes, {}
+            for partition, start in self._admin.start_offsets(list(holes)).items():
+                hole = holes[partition]
+                self._count_gap(partition, hole.start, min(start, hole.stop))
+
+    def _count_gap(self, partition: Partition, wanted: int, start: int) -> None:
+        if start > wanted:
+            self._metrics.add(m.INPUT_GAP, start - wanted)
+            log.warning(
+                "Retention deleted offsets %d to %d of %s:%d before they were read. Going on from "
+                "the earliest; raise the topic's retention or add workers.",
+                *(wanted, start - 1, *partition),
+            )
+
+
+def check_identity(name: str, topic_ids: Mapping[str, str], found: Topic | None) -> None:
+    """Stop if a topic was replaced, as its new records would pass for repeats of the old."""
+    if found is not None and found.id != topic_ids[name]:
+        raise DriftlineError(
+            f"The topic {name!r} was deleted and made again, so its offsets mean something else "
+            "now. Restart the worker to take up the new topic."
+        )

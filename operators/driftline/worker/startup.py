@@ -1,0 +1,62 @@
+"""What a worker does before it joins the group: agree on the pipeline, and compile."""
+
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+
+from driftline.events.batch import BatchReader
+from driftline.events.fields import EventFormat
+from driftline.events.records import Partition, Records
+from driftline.features.featurizer import Featurizer
+from driftline.fold.fold import Fold
+from driftline.fold.log import Start, encode_record
+from driftline.fold.model import Model
+from driftline.fold.settings import Choices, Settings, describe_options
+from driftline.fold.updates import Backlog
+from driftline.kafka.client import Admin, Producer, Topic
+from driftline.models.learner import warm_up
+from driftline.replication.replica import Replica
+
+log = logging.getLogger(__name__)
+
+
+def join_pipeline(replica: Replica, producer: Producer, choices: Choices) -> None:
+    """Catch up with the pipeline, creating it if need be, and hold the choices against it."""
+    replica.restore()
+    restored_at = replica.position
+    replica.create_if_missing(producer, lambda: choices.applied_to(Settings()))
+    replica.catch_up()
+    fold = replica.fold
+    # The flags that created a pipeline stay valid, so that `set` cannot break a restart.
+    choices.require(f"The pipeline {replica.names.pipeline!r}", fold.settings, fold.created_with)
+    log.info(
+        "At version %d with %d events learned, from %s. Settings: %s.",
+        *(fold.version, fold.model.learned),
+        f"snapshot {restored_at}" if restored_at else "the start of the log",
+        describe_options(fold.settings.options()),
+    )
+
+
+def record_starts(
+    replica: Replica, admin: Admin, producer: Producer, inputs: Mapping[str, Topic], latest: bool
+) -> None:
+    """Fix where each input begins, once, so that `--start latest` never skips a later backlog."""
+    for name, topic in inputs.items():
+        if name not in replica.fold.starts:
+            partitions = [Partition(name, number) for number in range(topic.partitions)]
+            ends = admin.end_offsets(partitions) if latest else {}
+            offsets = {partition.number: end for partition, end in ends.items()}
+            replica.append(producer, Start(name, topic.id, offsets))
+            replica.catch_up()
+
+
+def compile_kernels(settings: Settings) -> None:
+    """Take one event down the whole path, so that no compilation holds up a partition."""
+    Featurizer(settings.features).warm_up()
+    warm_up(settings.model)
+    records = Records(["t"], [0], [0], [0], [None], [b'{"features": {"a": 1}, "label": "a"}'])
+    batch = BatchReader(EventFormat(), settings.features).read(records)
+    batch.events.rows.take(np.arange(1))
+    if update := Backlog(batch, {"t": ""}).take(1, 0, 0).update:
+        Fold(Model(settings)).apply(encode_record(update), 0)
