@@ -13,7 +13,7 @@ from driftline.fold.log import encode_record
 from driftline.fold.model import Model
 from driftline.fold.settings import Settings
 from driftline.fold.snapshots import Snapshot, decode_snapshot, encode_snapshot
-from driftline.fold.updates import Backlog
+from driftline.fold.updates import BatchSplitter
 from driftline.replay.demo_stream import demo_events
 
 FEATURES = FeatureSpec(bits=16)
@@ -73,7 +73,7 @@ def read(events, event_format=None, late_labels=False, **place):
 
 def updates(events, size=10**6, **place):
     """The update records that a worker would write for these events."""
-    backlog = Backlog(read(events, late_labels=True, **place), {"in": "input-id"})
+    backlog = BatchSplitter(read(events, late_labels=True, **place), {"in": "input-id"})
     portions = []
     while backlog:
         portions.append(backlog.take(size, 0, 0))

@@ -21,7 +21,7 @@ from driftline.fold.fold import Fold
 from driftline.fold.log import encode_record
 from driftline.fold.model import Model
 from driftline.fold.settings import Settings
-from driftline.fold.updates import Backlog
+from driftline.fold.updates import BatchSplitter
 from driftline.sources import EventFiles, FileOptions
 from driftline.worker.startup import compile_kernels
 from harness.pipeline import DRIFTLINE
@@ -45,7 +45,7 @@ def replay_cost(path: Path, count: int, *flags: object) -> float:
 def log_of(path: Path) -> list[bytes]:
     reader, records = BatchReader(EventFormat(), Settings().features), []
     for lines in EventFiles([str(path)], FileOptions()):
-        backlog = Backlog(reader.read(lines), {str(path): "topic-id"})
+        backlog = BatchSplitter(reader.read(lines), {str(path): "topic-id"})
         while backlog:
             records.append(encode_record(backlog.take(len(lines), 0, 0).update))
     return records

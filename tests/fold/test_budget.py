@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from driftline.fold.log import Change
-from driftline.fold.settings import Choices
+from driftline.fold.settings import Overrides
 from harness.events import apply, messages, mixed, new_fold, read
 
 
@@ -57,9 +57,9 @@ def test_feedback_does_not_back_the_threshold():
 def test_a_changed_budget_takes_effect_at_once():
     fold = new_fold(max_fpr=0.01, benign="ham")
     learn(fold, mixed(3000, 3000))
-    apply(fold, Change(Choices(max_fpr=0.2)))
+    apply(fold, Change(Overrides(max_fpr=0.2)))
     assert flagged_share(fold, "ham") > 0.1
-    apply(fold, Change(Choices(max_fpr=0)))
+    apply(fold, Change(Overrides(max_fpr=0)))
     assert fold.model.budget is None
 
 

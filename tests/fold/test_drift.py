@@ -37,7 +37,7 @@ def test_a_challenger_that_does_not_win_is_dismissed():
     fold = new_fold()
     learn(fold, urls(4000) + swapped(urls(12, start=4000)) + urls(5000, start=4012))
     assert [event.kind for event in fold.drift_events] == ["alarm", "dismissal"]
-    assert fold.model.contest.challenger is None
+    assert fold.model.recovery.challenger is None
 
 
 def test_a_run_of_one_label_promotes_no_model_that_knows_only_that_label():
@@ -75,7 +75,7 @@ def label_only_the_mistakes(feedback):
 def test_feedback_on_mistakes_alone_raises_no_alarm_and_keeps_the_error():
     fold, rise = label_only_the_mistakes(feedback=True)
     assert not fold.drift_events
-    assert fold.model.contest.recent_accuracy > 0.9
+    assert fold.model.recovery.recent_accuracy > 0.9
     assert rise < 0.01
 
 

@@ -13,7 +13,7 @@ from driftline.events.limits import CHUNK_BYTES, MAX_CLASSES
 from driftline.fold.fold import Fold
 from driftline.fold.log import MAGIC, Change, Create, Pause, Start, encode_record
 from driftline.fold.packing import pack_rows, unpack_rows
-from driftline.fold.settings import Choices, NewerFormat, Settings
+from driftline.fold.settings import NewerFormat, Overrides, Settings
 from driftline.models.spec import ModelSpec
 from harness.events import (
     apply,
@@ -135,8 +135,8 @@ def test_the_first_settings_and_the_first_start_win():
 
 def test_a_change_cannot_reshape_the_model_or_be_out_of_range():
     fold = new_fold()
-    assert apply(fold, Change(Choices(max_fpr=0.9, benign="ham"))).refusal
-    apply(fold, Change(Choices(beta=0.5, label_window=60)))
+    assert apply(fold, Change(Overrides(max_fpr=0.9, benign="ham"))).refusal
+    apply(fold, Change(Overrides(beta=0.5, label_window=60)))
     assert fold.settings == replace(new_fold().settings, label_window=60)
 
 

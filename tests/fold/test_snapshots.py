@@ -13,7 +13,7 @@ from driftline.fold import snapshots
 from driftline.fold.fold import Fold
 from driftline.fold.log import Change, Stage, Switch
 from driftline.fold.model import Model
-from driftline.fold.settings import Choices, NewerFormat, Settings
+from driftline.fold.settings import NewerFormat, Overrides, Settings
 from driftline.fold.snapshots import MAGIC, Snapshot, decode_snapshot, encode_snapshot
 from harness.events import (
     apply,
@@ -153,7 +153,7 @@ def test_a_model_without_benign_rows_inherits_those_of_the_pipeline():
 def test_a_switch_keeps_the_pipelines_live_settings():
     fold = new_fold()
     saved = model_bytes(trained(urls(1000), max_fpr=0.01, benign="benign"))
-    apply(fold, Change(Choices(max_fpr=0.1, benign="benign", label_window=5)), *deployment(saved))
+    apply(fold, Change(Overrides(max_fpr=0.1, benign="benign", label_window=5)), *deployment(saved))
     assert (fold.model.budget.rate, fold.settings.label_window) == (0.1, 5)
     assert fold.model.budget.is_ready
     assert np.isfinite(fold.model.budget.threshold)

@@ -16,9 +16,9 @@ from driftline.events.fields import EventFormat
 from driftline.fold.fold import Fold
 from driftline.fold.log import Change, Create, Pause, Stage, Start, Switch, encode_record
 from driftline.fold.model import Model
-from driftline.fold.settings import Choices, Settings
+from driftline.fold.settings import Overrides, Settings
 from driftline.fold.snapshots import Snapshot, encode_snapshot
-from driftline.fold.updates import Backlog
+from driftline.fold.updates import BatchSplitter
 from driftline.models.spec import ModelSpec
 from driftline.worker.joiner import Joiner
 from harness.events import as_records, labels_only, swapped, unlabelled, urls
@@ -69,7 +69,7 @@ def write_log():
         nonlocal offset
         batch, offset = read(events, offset), offset + len(events)
         joiner.hold(batch.events, ["benign"] * len(batch.events), {"in": "id"}, fold.late_labels)
-        if update := Backlog(batch, {"in": "id"}).take(len(events), 0, 0).update:
+        if update := BatchSplitter(batch, {"in": "id"}).take(len(events), 0, 0).update:
             append(update)
         if join := joiner.next_join(fold.late_labels):
             append(join)
@@ -78,12 +78,12 @@ def write_log():
     append(Start("in", "id", {0: 0}))
     append(Stage("first", 0, first))
     append(Switch("first", hashlib.sha256(first).hexdigest()))
-    append(Change(Choices(max_fpr=0.1, benign="benign")))
+    append(Change(Overrides(max_fpr=0.1, benign="benign")))
     receive(urls(80) + OTHER_KINDS)
     receive(unlabelled(urls(3, start=80)) + labels_only(urls(6, start=80)))
     receive(swapped(urls(12, start=90)))
     append(Stage("unfinished", 0, b"some bytes"))
-    assert fold.model.contest.challenger
+    assert fold.model.recovery.challenger
     snapshot = encode_snapshot(fold.snapshot("log-id"))
     expected = {"snapshot": observe(fold.model, PROBES)}
     receive(unlabelled(urls(3, start=83)) + swapped(urls(40, start=102)))

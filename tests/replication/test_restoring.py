@@ -8,11 +8,11 @@ import pytest
 from driftline.errors import DriftlineError
 from driftline.events.records import Partition
 from driftline.fold.log import FORMAT_VERSION, MAGIC, Pause
-from driftline.fold.settings import Choices
+from driftline.fold.settings import Overrides
 from driftline.fold.snapshots import DriftEvent
 from driftline.kafka.topics import Names, set_up
 from driftline.kafka.transfer import confirm_all
-from driftline.replication.maintenance import Steward
+from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
 from driftline.replication.snapshot_store import SnapshotStore
 from driftline.worker.startup import join_pipeline
@@ -28,20 +28,20 @@ class Parts:
     def __init__(self, pipeline):
         self.pipeline, self.names = pipeline, pipeline.names
         set_up(pipeline.admin, self.names, self.names.specs())
-        self.replica = self.join(Choices(beta=0.99))
+        self.replica = self.join(Overrides(beta=0.99))
         self.steward = self.new_steward()
 
     def join(self, choices=None):
         pipeline = self.pipeline
         replica = Replica(pipeline.cluster, pipeline.admin, self.names)
         join_pipeline(
-            pipeline.enter_context(closing(replica)), pipeline.producer, choices or Choices()
+            pipeline.enter_context(closing(replica)), pipeline.producer, choices or Overrides()
         )
         return replica
 
     def new_steward(self):
         at = self.pipeline
-        return Steward(at.cluster, at.admin, at.producer, self.names, self.replica.log_id)
+        return Maintenance(at.cluster, at.admin, at.producer, self.names, self.replica.log_id)
 
     def advance(self):
         """Add a record to the log, and return a snapshot that covers it."""

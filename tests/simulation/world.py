@@ -10,12 +10,12 @@ from driftline.events.records import Partition
 from driftline.features.spec import FeatureSpec
 from driftline.fold.fold import Fold
 from driftline.fold.log import Create, encode_record
-from driftline.fold.settings import Choices, Settings
+from driftline.fold.settings import Overrides, Settings
 from driftline.kafka.client import KafkaError
 from driftline.kafka.topics import Names
 from driftline.monitoring.metrics import Metrics
 from driftline.replication.control import Controller
-from driftline.replication.maintenance import Steward
+from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
 from driftline.worker.loop import Clients, Input, Worker
 from driftline.worker.startup import join_pipeline
@@ -30,7 +30,7 @@ class Process:
     def __init__(self, cluster):
         self.producer, self.consumer = cluster.producer(), Consumer(cluster, INPUTS)
         self.replica = Replica(cluster, cluster, NAMES)
-        join_pipeline(self.replica, self.producer, Choices())
+        join_pipeline(self.replica, self.producer, Overrides())
         source = Input({name: cluster.topic(name).id for name in INPUTS}, EventFormat())
         clients = Clients(cluster, cluster, self.producer, self.consumer)
         self.worker = Worker(clients, self.replica, source, Metrics("sim"), cluster.clock)
@@ -98,7 +98,7 @@ class World:
             process.worker.step()
             if cluster.chance(0.03):
                 replica = process.replica
-                steward = Steward(cluster, cluster, cluster.producer(), NAMES, replica.log_id)
+                steward = Maintenance(cluster, cluster, cluster.producer(), NAMES, replica.log_id)
                 steward.save(replica.fold.snapshot(replica.log_id), cluster.clock.now())
             if self._with_commands and cluster.chance(0.01):
                 self._command()
@@ -119,7 +119,9 @@ class World:
             replica.catch_up()
             kind = self.random.choice(["pause", "resume", "resume", "set", "rollback"])
             if kind == "set":
-                controller.change(Choices(max_fpr=self.random.choice([0, 0.1, 0.2]), benign="ham"))
+                controller.change(
+                    Overrides(max_fpr=self.random.choice([0, 0.1, 0.2]), benign="ham")
+                )
             elif kind != "rollback":
                 controller.pause(kind == "pause")
             elif kept := replica.store.whole():

@@ -16,7 +16,7 @@ from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
     from driftline.fold.model import ModelState
-    from driftline.fold.settings import Choices
+    from driftline.fold.settings import Overrides
     from driftline.replication.control import Controller
 
 
@@ -48,21 +48,21 @@ def resume(names: Names, connection: Connection) -> None:
 @click.command("set")
 @live_options
 @pipeline_options
-def set_(choices: "Choices", names: Names, connection: Connection) -> None:
+def set_(overrides: "Overrides", names: Names, connection: Connection) -> None:
     """Change the false-positive budget or the label window."""
-    from driftline.fold.settings import Choices
+    from driftline.fold.settings import Overrides
 
     # In a worker's environment, one flag must not put the other settings back as they began.
     source = click.get_current_context().get_parameter_source
-    typed = {k: v for k, v in choices.given().items() if source(k) is ParameterSource.COMMANDLINE}
-    choices = Choices(**typed) if typed else choices
-    if not choices.given():
+    typed = {k: v for k, v in overrides.given().items() if source(k) is ParameterSource.COMMANDLINE}
+    overrides = Overrides(**typed) if typed else overrides
+    if not overrides.given():
         raise SettingsError(
             "Name what to change: --max-fpr, --benign, --label-window or --label-capacity."
         )
     with _control(connection, names) as controller:
-        version = controller.change(choices)
-    changes = ", ".join(f"{name} is {value}" for name, value in choices.given().items())
+        version = controller.change(overrides)
+    changes = ", ".join(f"{name} is {value}" for name, value in overrides.given().items())
     click.echo(printable(f"From version {version}, {changes}."))
 
 

@@ -14,7 +14,7 @@ from driftline.errors import SettingsError
 from driftline.events.fields import EventFormat
 
 if TYPE_CHECKING:
-    from driftline.fold.settings import Choices
+    from driftline.fold.settings import Overrides
     from driftline.sources import FileOptions
 
 Command = Callable[..., Any]
@@ -211,7 +211,7 @@ _LIVE = (
 )
 
 
-def _choices(
+def _overrides(
     max_fpr: float | None,
     benign: str | None,
     label_window: float | None,
@@ -220,12 +220,12 @@ def _choices(
     solver: str | None = None,
     beta: float | None = None,
     ridge: float | None = None,
-) -> "Choices":
-    from driftline.fold.settings import Choices
+) -> "Overrides":
+    from driftline.fold.settings import Overrides
 
     benign = benign and label_of("--benign", benign)
-    return Choices(model, solver, beta, ridge, max_fpr, benign, label_window, label_capacity)
+    return Overrides(model, solver, beta, ridge, max_fpr, benign, label_window, label_capacity)
 
 
-model_options = group("choices", *_SHAPING, *_LIVE)(_choices)
-live_options = group("choices", *_LIVE)(_choices)
+model_options = group("overrides", *_SHAPING, *_LIVE)(_overrides)
+live_options = group("overrides", *_LIVE)(_overrides)

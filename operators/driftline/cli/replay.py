@@ -18,7 +18,7 @@ from driftline.writing import writing
 
 if TYPE_CHECKING:
     from driftline.fold.model import Model
-    from driftline.fold.settings import Choices
+    from driftline.fold.settings import Overrides
     from driftline.replay.loop import Replay
     from driftline.sources import FileOptions
 
@@ -54,7 +54,7 @@ def replay(
     files: tuple[str, ...],
     file_options: "FileOptions",
     event_format: EventFormat,
-    choices: "Choices",
+    overrides: "Overrides",
     load: Path | None,
     no_learn: bool,
     label_delay: int,
@@ -78,7 +78,7 @@ def replay(
     _refuse_to_overwrite([*files, *(name.split("=")[-1] for name in files)], predictions, save)
     _refuse_to_overwrite([load] if load else [], predictions)
     source = EventFiles(files, dataclasses.replace(file_options, fields=event_format.fields))
-    model = _first_model(load, choices)
+    model = _first_model(load, overrides)
     with _output(predictions) as stream, progress_bar() as bar:
         run = Replay(model, ReplayOptions(event_format, not no_learn, label_delay, stream))
         task = bar.add_task("", total=source.total_bytes)
@@ -151,16 +151,16 @@ def _refuse_to_overwrite(inputs: Sequence[str | Path], *outputs: Path | None) ->
         in_use.add(output.resolve())
 
 
-def _first_model(load: Path | None, choices: "Choices") -> "Model":
+def _first_model(load: Path | None, overrides: "Overrides") -> "Model":
     from driftline.fold.model import Model
     from driftline.fold.settings import Settings
     from driftline.model_file import read_model
 
     if load is None:
-        return Model(choices.applied_to(Settings()))
+        return Model(overrides.applied_to(Settings()))
     model = read_model(load)
-    model.change_settings(choices.live().applied_to(model.settings))
-    choices.require(f"The model {load}", model.settings)
+    model.change_settings(overrides.live().applied_to(model.settings))
+    overrides.require(f"The model {load}", model.settings)
     return model
 
 

@@ -22,11 +22,10 @@ def snapshots() -> None:
 @pipeline_options
 def list_(as_json: bool, names: Names, connection: Connection) -> None:
     """List the kept snapshots, oldest first."""
-    from driftline.monitoring.status import describe_snapshot
     from driftline.replication.control import read_snapshots
 
     with read_snapshots(connect(connection), names) as store:
-        kept = list(map(describe_snapshot, store.whole()))
+        kept = [manifest.summary() for manifest in store.whole()]
     if as_json:
         print_json(kept)
         return

@@ -30,7 +30,8 @@ def status(as_json: bool, names: Names, connection: Connection) -> None:
 
     start_logging()
     with read_pipeline(connect(connection), names) as (admin, replica):
-        state = describe_pipeline(admin, replica)
+        kept = replica.store.whole()
+        state = describe_pipeline(admin, names, replica.fold, kept[-1].summary() if kept else None)
     if as_json:
         print_json(state)
         return

@@ -19,7 +19,7 @@ from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
-    from driftline.fold.settings import Choices
+    from driftline.fold.settings import Overrides
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def worker(
     connection: Connection,
     start: str,
     event_format: EventFormat,
-    choices: "Choices",
+    overrides: "Overrides",
     label_buffer_mb: int,
     snapshot_interval: float,
     session_timeout: float,
@@ -88,7 +88,7 @@ def worker(
         names=names,
         inputs=tuple(dict.fromkeys(inputs)),
         event_format=event_format,
-        choices=choices,
+        overrides=overrides,
         start_at_latest=start == "latest",
         session_timeout=session_timeout,
         snapshot_interval=snapshot_interval,
@@ -97,7 +97,7 @@ def worker(
         metrics_port=metrics_port,
     )
     try:
-        choices.check()
+        overrides.check()
         run_worker(connect(connection), worker_options, stop, started)
     except DriftlineError as error:
         if log_format != "json":

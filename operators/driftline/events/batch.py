@@ -24,7 +24,7 @@ class Rejection(NamedTuple):
     detail: str
 
 
-class LoneLabel(NamedTuple):
+class LabelRecord(NamedTuple):
     """A record of only an id and a label, by its position in the batch."""
 
     position: int
@@ -61,7 +61,7 @@ class Batch:
     events: Events
     positions: Integers
     """Where each event stands among the records."""
-    lone_labels: list[LoneLabel]
+    label_records: list[LabelRecord]
     rejections: list[Rejection]
     unusable_labels: int
 
@@ -86,8 +86,8 @@ class BatchReader:
         return Batch(records, columns, np.arange(len(records)), [], [], unusable)
 
     def _read_one_by_one(self, records: Records, late_labels: bool) -> Batch:
-        events, positions, lone_labels, rejections = [], [], [], []
-        unusable_lone_labels = 0
+        events, positions, label_records, rejections = [], [], [], []
+        unusable_label_records = 0
         for position in range(len(records)):
             try:
                 event = self._parser.parse(records, position, late_labels=late_labels)
@@ -100,12 +100,14 @@ class BatchReader:
             elif label := self._label(event.label):
                 feedback = self._format.all_feedback if event.feedback is None else event.feedback
                 event_id = str(event.id)[:MAX_ID_LENGTH]
-                lone_labels.append(LoneLabel(position, event_id, label, feedback))
+                label_records.append(LabelRecord(position, event_id, label, feedback))
             else:
-                unusable_lone_labels += label != ""
+                unusable_label_records += label != ""
         columns, unusable = self._columns(records.take(positions), events)
-        unusable += unusable_lone_labels
-        return Batch(records, columns, np.array(positions, int), lone_labels, rejections, unusable)
+        unusable += unusable_label_records
+        return Batch(
+            records, columns, np.array(positions, int), label_records, rejections, unusable
+        )
 
     def _columns(self, records: Records, events: list[Any]) -> tuple[Events, int]:
         """Return the events as columns, and how many of their labels were unusable."""

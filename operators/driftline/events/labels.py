@@ -12,6 +12,8 @@ from driftline.events.limits import MAX_LABEL_LENGTH, MAX_NORMALISED_LENGTH
 from driftline.rows import Integers, Mask
 
 NO_LABEL = -1
+OTHER_LABELS = "(other)"
+"""The name under which labels that are no class are counted."""
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 

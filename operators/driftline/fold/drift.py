@@ -48,7 +48,7 @@ class Signal(NamedTuple):
     figures: dict[str, float]
 
 
-class Contest:
+class DriftRecovery:
     """The champion that serves predictions and, after an alarm, its challenger."""
 
     def __init__(self, spec: ModelSpec, n_features: int, champion: Learner | None = None) -> None:
@@ -117,14 +117,16 @@ class Contest:
         return parts | ({"challenger": self.challenger.state()} if self.challenger else {})
 
     @classmethod
-    def restore(cls, spec: ModelSpec, n_features: int, parts: Mapping[str, Arrays]) -> "Contest":
-        contest = cls(spec, n_features, Learner.restore(spec, n_features, parts["champion"]))
-        contest._watch = checked_floats(parts["drift"]["watch"], _SIZE)
+    def restore(
+        cls, spec: ModelSpec, n_features: int, parts: Mapping[str, Arrays]
+    ) -> "DriftRecovery":
+        recovery = cls(spec, n_features, Learner.restore(spec, n_features, parts["champion"]))
+        recovery._watch = checked_floats(parts["drift"]["watch"], _SIZE)
         if "challenger" in parts:
-            contest.challenger = Learner.restore(spec, n_features, parts["challenger"])
-            if contest.challenger.n_classes != contest.champion.n_classes:
+            recovery.challenger = Learner.restore(spec, n_features, parts["challenger"])
+            if recovery.challenger.n_classes != recovery.champion.n_classes:
                 raise ValueError("the challenger and the champion differ in classes")
-        return contest
+        return recovery
 
 
 def checked_floats(stored: Any, length: int) -> Floats:

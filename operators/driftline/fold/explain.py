@@ -55,7 +55,7 @@ def explain(model: Model, content: Content) -> Explanation:
     verdict = model.score(row)
     logits, chosen = verdict.logits[0], int(verdict.predicted[0])
     rival = next(int(other) for other in np.argsort(-logits) if other != chosen)
-    by_entry, baseline = model.contest.champion.contributions(row)
+    by_entry, baseline = model.recovery.champion.contributions(row)
     totals: dict[tuple[str, str], float] = {}
     weights = shares @ (by_entry[:, chosen] - by_entry[:, rival])
     for part, weight in zip(parts, weights.tolist(), strict=True):

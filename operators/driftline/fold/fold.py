@@ -26,7 +26,7 @@ from driftline.fold.log import (
     Update,
     decode_record,
 )
-from driftline.fold.model import Lesson, Model
+from driftline.fold.model import LearnResult, Model
 from driftline.fold.packing import unpack_rows
 from driftline.fold.settings import NewerFormat, Settings
 from driftline.fold.snapshots import DriftEvent, Progress, Snapshot, decode_snapshot
@@ -47,7 +47,7 @@ class Outcome:
     """Why the record changed nothing, if it was invalid."""
     newly_waiting: list[str] = field(default_factory=list)
     matches: list[Match] = field(default_factory=list)
-    lesson: Lesson = field(default_factory=Lesson)
+    result: LearnResult = field(default_factory=LearnResult)
 
 
 class _Invalid(Exception):
@@ -122,7 +122,7 @@ class Fold:
     @property
     def labels_per_batch(self) -> int:
         """How many labelled rows a worker may score before it waits for them to be learned."""
-        return 2**31 if self.paused else max(1, self.model.contest.age // _FRESHNESS)
+        return 2**31 if self.paused else max(1, self.model.recovery.age // _FRESHNESS)
 
     def apply(self, data: bytes | None, offset: int) -> Outcome:
         """Apply the log record at this offset. Only a newer format raises."""
@@ -140,21 +140,21 @@ class Fold:
             raise
         return outcome
 
-    def learn(self, rows: Rows, labels: Labels) -> Lesson:
+    def learn(self, rows: Rows, labels: Labels) -> LearnResult:
         """Test, then train, row by row."""
         if self.paused:
             self.counts.paused += int(labels.present.sum())
-            return Lesson([self.model.score(rows)], rows=len(rows))
-        lesson = self.model.learn(rows, labels)
-        self.counts.past_class_limit += int(labels.present.sum()) - lesson.learned
-        for verdicts in lesson.verdicts:
+            return LearnResult([self.model.score(rows)], rows=len(rows))
+        result = self.model.learn(rows, labels)
+        self.counts.past_class_limit += int(labels.present.sum()) - result.learned
+        for verdicts in result.verdicts:
             self.digest = zlib.crc32(verdicts.logits.tobytes(), self.digest)
-        for kind, _, learned, figures in lesson.drifts:
+        for kind, _, learned, figures in result.drifts:
             self.counts.alarms += kind == "alarm"
             self.counts.promotions += kind == "promotion"
             sequence = self.drift_events[-1].sequence + 1 if self.drift_events else 1
             self.drift_events.append(DriftEvent(sequence, kind, self.version, learned, figures))
-        return lesson
+        return result
 
     def join(self, record: Join, outcome: Outcome) -> None:
         """Learn those of the events that a label is waiting for."""
@@ -169,7 +169,7 @@ class Fold:
             [match.label.label for match in outcome.matches],
             [match.label.feedback or match.is_correction for match in outcome.matches],
         )
-        outcome.lesson = self.learn(unpack_rows(packed, self.settings.n_features), labels)
+        outcome.result = self.learn(unpack_rows(packed, self.settings.n_features), labels)
 
     def _dispatch(self, record: LogRecord, outcome: Outcome) -> None:
         match record:
@@ -186,7 +186,7 @@ class Fold:
                     self.counts.paused += self.late_labels.abandon_waiting()
             case Change():
                 with _validating():
-                    settings = record.choices.live().applied_to(self.settings)
+                    settings = record.overrides.live().applied_to(self.settings)
                 self.model.change_settings(settings)
             case Stage():
                 self._stage(record)
@@ -209,7 +209,7 @@ class Fold:
         else:
             waiting = (label for label in late if self.late_labels.offer(label, self.settings))
             outcome.newly_waiting = [label.id for label in waiting]
-        outcome.lesson = self.learn(rows, labels)
+        outcome.result = self.learn(rows, labels)
 
     def _watermark(self, origin: Origin) -> int:
         return self.watermarks.get(origin, 0)

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from driftline.events.limits import MAX_ID_LENGTH, MAX_LABEL_LENGTH
-from driftline.fold.settings import Choices, NewerFormat, Settings
+from driftline.fold.settings import NewerFormat, Overrides, Settings
 
 MAGIC = b"DRIFTLOG"
 FORMAT_VERSION = 1
@@ -96,7 +96,7 @@ class Pause(msgspec.Struct, tag="pause"):
 class Change(msgspec.Struct, tag="change"):
     """New values for the settings that can change on a live pipeline."""
 
-    choices: Choices
+    overrides: Overrides = msgspec.field(name="choices")
 
 
 class Stage(msgspec.Struct, tag="stage"):

@@ -1,4 +1,4 @@
-"""The model that a pipeline serves: named classes, the drift contest and the budget."""
+"""The model that a pipeline serves: named classes, drift recovery and the budget."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from driftline.events.labels import Labels
 from driftline.events.limits import MAX_CLASSES
 from driftline.events.verdicts import Verdicts
 from driftline.fold.budget import CHECK_EVERY, Budget, suspicion
-from driftline.fold.drift import Arrays, Contest, Kind
+from driftline.fold.drift import Arrays, DriftRecovery, Kind
 from driftline.fold.log import Label
 from driftline.fold.settings import Settings
 from driftline.models.learner import stored_classes
@@ -27,7 +27,7 @@ class ModelState(msgspec.Struct):
 
 
 class Drift(NamedTuple):
-    """A step of the drift contest, taken when `learned` events were learned, before row `row`."""
+    """A step of drift recovery, taken when `learned` events were learned, before row `row`."""
 
     kind: Kind
     row: int
@@ -36,7 +36,7 @@ class Drift(NamedTuple):
 
 
 @dataclass(slots=True)
-class Lesson:
+class LearnResult:
     """What came of learning some rows. Each verdict is from before its row was learned."""
 
     verdicts: list[Verdicts] = field(default_factory=list)
@@ -50,9 +50,9 @@ class Lesson:
 class Model:
     """Scores and learns rows. Its state does not depend on how they were batched."""
 
-    def __init__(self, settings: Settings, contest: Contest | None = None) -> None:
+    def __init__(self, settings: Settings, recovery: DriftRecovery | None = None) -> None:
         self.settings = settings
-        self.contest = contest or Contest(settings.model, settings.n_features)
+        self.recovery = recovery or DriftRecovery(settings.model, settings.n_features)
         self.budget = Budget(settings.max_fpr) if settings.max_fpr else None
         self.classes: tuple[str, ...] = ()
         self.learned = 0
@@ -65,21 +65,21 @@ class Model:
         return None
 
     def score(self, rows: Rows) -> Verdicts:
-        return self._verdicts(self.contest.champion.logits(rows))
+        return self._verdicts(self.recovery.champion.logits(rows))
 
-    def learn(self, rows: Rows, labels: Labels) -> Lesson:
+    def learn(self, rows: Rows, labels: Labels) -> LearnResult:
         """Test, then train, row by row. Rows without a usable label are only scored."""
-        lesson = Lesson()
-        while lesson.rows < len(rows):
-            start = lesson.rows
+        result = LearnResult()
+        while result.rows < len(rows):
+            start = result.rows
             new = labels[start:].first_outside(self.classes)
             if new is None or len(self.classes) == MAX_CLASSES:
-                self._learn_known(rows[start:], labels[start:], lesson)
+                self._learn_known(rows[start:], labels[start:], result)
             elif new > 0:
-                self._learn_known(rows[start : start + new], labels[start : start + new], lesson)
+                self._learn_known(rows[start : start + new], labels[start : start + new], result)
             else:
-                self._learn_new_class(rows[start : start + 1], labels[start : start + 1], lesson)
-        return lesson
+                self._learn_new_class(rows[start : start + 1], labels[start : start + 1], result)
+        return result
 
     def change_settings(self, settings: Settings) -> None:
         """Take on other live settings, keeping the benign rows that still serve."""
@@ -91,7 +91,7 @@ class Model:
         elif settings.max_fpr != old.max_fpr:
             self.budget.rate = settings.max_fpr
             if (benign := self.benign_class) is not None:
-                self.budget.refresh(self.contest.champion, benign)
+                self.budget.refresh(self.recovery.champion, benign)
 
     def inherit_budget(self, predecessor: "Model") -> None:
         """Take over the benign rows of a model with these settings, for want of enough."""
@@ -99,19 +99,19 @@ class Model:
             self.budget = predecessor.budget
             self.budget.note_new_model()
             if (benign := self.benign_class) is not None:
-                self.budget.check(self.contest.champion, benign)
+                self.budget.check(self.recovery.champion, benign)
 
-    def _learn_new_class(self, row: Rows, label: Labels, lesson: Lesson) -> None:
+    def _learn_new_class(self, row: Rows, label: Labels, result: LearnResult) -> None:
         verdict = self.score(row)
         if verdict.classes:
-            lesson.new_classes.append(lesson.rows)
+            result.new_classes.append(result.rows)
         self.classes += (label.names[label.codes[0]],)
-        self.contest.add_class()
+        self.recovery.add_class()
         # No model could have got this one right, so it is no sample.
-        self._learn_run(row, label.targets(self.classes), np.zeros(1, np.bool_), lesson)
-        lesson.verdicts[-1] = verdict
+        self._learn_run(row, label.targets(self.classes), np.zeros(1, np.bool_), result)
+        result.verdicts[-1] = verdict
 
-    def _learn_known(self, rows: Rows, labels: Labels, lesson: Lesson) -> None:
+    def _learn_known(self, rows: Rows, labels: Labels, result: LearnResult) -> None:
         targets, samples = labels.targets(self.classes), ~labels.feedback
         cuts = []
         if self.budget:
@@ -120,25 +120,25 @@ class Model:
             cuts = (np.flatnonzero(targets >= 0)[first::CHECK_EVERY] + 1).tolist()
         for start, stop in zip([0, *cuts], [*cuts, len(rows)], strict=True):
             if start < stop:
-                self._learn_run(rows[start:stop], targets[start:stop], samples[start:stop], lesson)
+                self._learn_run(rows[start:stop], targets[start:stop], samples[start:stop], result)
 
-    def _learn_run(self, rows: Rows, targets: Integers, samples: Mask, lesson: Lesson) -> None:
-        logits, signals = self.contest.learn(rows, targets, samples)
-        lesson.verdicts.append(self._verdicts(logits))
+    def _learn_run(self, rows: Rows, targets: Integers, samples: Mask, result: LearnResult) -> None:
+        logits, signals = self.recovery.learn(rows, targets, samples)
+        result.verdicts.append(self._verdicts(logits))
         for kind, row, figures in signals:
             learned = self.learned + int(np.count_nonzero(targets[:row] >= 0))
-            lesson.drifts.append(Drift(kind, lesson.rows + row, learned, figures))
+            result.drifts.append(Drift(kind, result.rows + row, learned, figures))
         learned = int(np.count_nonzero(targets >= 0))
         self.learned += learned
-        lesson.learned += learned
-        lesson.rows += len(rows)
+        result.learned += learned
+        result.rows += len(rows)
         if self.budget and (benign := self.benign_class) is not None:
             kept = np.flatnonzero(samples & (targets == benign))
             self.budget.remember(rows.take(kept), suspicion(logits[kept], benign))
             if any(signal.kind == "promotion" for signal in signals):
                 self.budget.note_new_model()
             if learned and self.learned % CHECK_EVERY == 0:
-                self.budget.check(self.contest.champion, benign)
+                self.budget.check(self.recovery.champion, benign)
 
     def _verdicts(self, logits: Floats) -> Verdicts:
         if self.budget and (benign := self.benign_class) is not None:
@@ -146,7 +146,7 @@ class Model:
         return Verdicts.likeliest(self.classes, logits)
 
     def state(self) -> ModelState:
-        parts = self.contest.state() | ({"budget": self.budget.state()} if self.budget else {})
+        parts = self.recovery.state() | ({"budget": self.budget.state()} if self.budget else {})
         return ModelState(self.settings, self.classes, self.learned, parts)
 
     @classmethod
@@ -159,13 +159,15 @@ class Model:
         if max([len(state.classes), *sizes]) > MAX_CLASSES:
             raise ValueError(f"it has more than {MAX_CLASSES} classes")
         try:
-            model = cls(settings, Contest.restore(settings.model, settings.n_features, state.parts))
+            model = cls(
+                settings, DriftRecovery.restore(settings.model, settings.n_features, state.parts)
+            )
             if model.budget:
                 stored = state.parts["budget"]
                 model.budget = Budget.restore(settings.max_fpr, settings.n_features, stored)
         except KeyError as error:
             raise ValueError(f"the part {error} is missing") from None
-        if not len(set(state.classes)) == len(state.classes) == model.contest.champion.n_classes:
+        if not len(set(state.classes)) == len(state.classes) == model.recovery.champion.n_classes:
             raise ValueError("its classes do not match its weights")
         model.classes, model.learned = state.classes, state.learned
         return model

@@ -1,4 +1,4 @@
-"""The settings that shape a model, and how a user's choices are held against them."""
+"""The settings that shape a model, and how a user's overrides are held against them."""
 
 import math
 from collections.abc import Mapping
@@ -43,7 +43,7 @@ class Settings(msgspec.Struct, frozen=True):
         return 1 << self.features.bits
 
     def options(self) -> dict[str, object]:
-        """Return the settings that have a flag, under the names of `Choices`."""
+        """Return the settings that have a flag, under the names of `Overrides`."""
         return asdict(self.model) | {name: getattr(self, name) for name in LIVE}
 
     def check(self) -> None:
@@ -69,7 +69,7 @@ class Settings(msgspec.Struct, frozen=True):
             )
 
 
-class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
+class Overrides(msgspec.Struct, frozen=True, omit_defaults=True):
     """The settings that a user named. None leaves one to the pipeline, or to its default."""
 
     model: str | None = None
@@ -84,12 +84,12 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
-    def live(self) -> "Choices":
-        """Return the choices that may change once a model exists."""
-        return Choices(**{name: getattr(self, name) for name in LIVE})
+    def live(self) -> "Overrides":
+        """Return the overrides that may change once a model exists."""
+        return Overrides(**{name: getattr(self, name) for name in LIVE})
 
     def applied_to(self, settings: Settings) -> Settings:
-        """Return the settings with these choices made, or raise `SettingsError`."""
+        """Return the settings with these overrides made, or raise `SettingsError`."""
         live = self.live().given()
         shaping = {name: value for name, value in self.given().items() if name not in live}
         chosen = replace(settings, model=replace(settings.model, **shaping), **live)

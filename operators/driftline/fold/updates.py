@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from driftline.events.batch import Batch, Events, LoneLabel, Rejection
+from driftline.events.batch import Batch, Events, LabelRecord, Rejection
 from driftline.events.labels import Labels
 from driftline.events.limits import CHUNK_BYTES
 from driftline.events.records import Partition, Records
@@ -17,11 +17,11 @@ from driftline.rows import Integers, Rows
 
 _LATE_LABEL_OVERHEAD = 80
 
-Placed = TypeVar("Placed", LoneLabel, Rejection)
+Placed = TypeVar("Placed", LabelRecord, Rejection)
 
 
 @dataclass(frozen=True, slots=True)
-class Portion:
+class SubBatch:
     """Records that are published, logged and committed together."""
 
     events: Events
@@ -30,7 +30,7 @@ class Portion:
     update: Update | None
 
 
-class Backlog:
+class BatchSplitter:
     """One polled batch, handed out in order."""
 
     def __init__(self, batch: Batch, topic_ids: Mapping[str, str]) -> None:
@@ -52,7 +52,7 @@ class Backlog:
         np.minimum.at(first, self._partition_of, self._offsets)
         return dict(zip(self._partitions, first.tolist(), strict=True))
 
-    def take(self, max_labelled: int, version: int, digest: int) -> Portion:
+    def take(self, max_labelled: int, version: int, digest: int) -> SubBatch:
         """Return the next records: as many as hold `max_labelled` rows and fit one update."""
         start = self._taken
         stop = self._taken = max(
@@ -78,11 +78,11 @@ class Backlog:
                 rows=bytes(
                     self._packed[self._packed_starts[span.start] : self._packed_starts[span.stop]]
                 ),
-                late_labels=list(map(self._late, _between(self.batch.lone_labels, start, stop))),
+                late_labels=list(map(self._late, _between(self.batch.label_records, start, stop))),
                 writer_version=version,
                 writer_digest=digest,
             )
-        return Portion(
+        return SubBatch(
             self.batch.events[span],
             _between(self.batch.rejections, start, stop),
             dict(zip(partitions, reached[present].tolist(), strict=True)),
@@ -96,7 +96,7 @@ class Backlog:
         overhead = np.array([ENTRY.itemsize + len(name.encode()) for name in labels.names] + [0])
         sizes = np.zeros(len(self.batch.records) + 1, np.int64)
         sizes[self.batch.positions + 1] = np.diff(self._packed_starts) + overhead[labels.codes]
-        for lone in self.batch.lone_labels:
+        for lone in self.batch.label_records:
             sizes[lone.position + 1] = _LATE_LABEL_OVERHEAD + len((lone.id + lone.label).encode())
         return sizes.cumsum()
 
@@ -112,7 +112,7 @@ class Backlog:
         entries["feedback"] = labels.feedback
         return [labels.names[code] for code in used.tolist()], entries.tobytes()
 
-    def _late(self, lone: LoneLabel) -> LateLabel:
+    def _late(self, lone: LabelRecord) -> LateLabel:
         records, at = self.batch.records, lone.position
         origin = self._origin(self._partitions[self._partition_of[at]])
         return LateLabel(

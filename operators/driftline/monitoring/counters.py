@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import asdict
 
 from driftline.events.batch import Batch, Events, Rejection
+from driftline.events.labels import OTHER_LABELS
 from driftline.events.limits import MAX_CLASSES
 from driftline.events.parsing import Reason
 from driftline.events.verdicts import Verdicts
@@ -14,12 +15,11 @@ from driftline.fold.fold import Fold
 from driftline.fold.model import Model
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics, Reading
-from driftline.replay.evaluation import OTHER_LABELS
 
 _ROWS_SAMPLED = 32
 
 
-class Tally:
+class Counters:
     """Counts what was published. Label values stay bounded whatever labels arrive."""
 
     def __init__(self, metrics: Metrics) -> None:
@@ -56,7 +56,7 @@ class Tally:
     def count_features(self, events: Events, model: Model) -> None:
         sample = events.rows[:_ROWS_SAMPLED]
         self._metrics.add(m.SAMPLED_FEATURES, int(sample.starts[-1] - sample.starts[0]))
-        self._metrics.add(m.UNSEEN_FEATURES, model.contest.champion.unseen(sample))
+        self._metrics.add(m.UNSEEN_FEATURES, model.recovery.champion.unseen(sample))
 
     def count_predictions(self, events: Events, verdicts: Verdicts, now: float) -> None:
         metrics, labels, classes = self._metrics, events.labels, verdicts.classes
@@ -94,11 +94,11 @@ def read_fold(fold: Fold) -> Iterator[Reading]:
     yield Reading(m.LEARNED, model.learned)
     yield Reading(m.DIGEST, fold.digest)
     yield Reading(m.CLASSES, len(model.classes))
-    if (accuracy := model.contest.recent_accuracy) is not None:
+    if (accuracy := model.recovery.recent_accuracy) is not None:
         yield Reading(m.RECENT_ACCURACY, accuracy)
     yield Reading(m.ALARMS, counts.alarms)
     yield Reading(m.PROMOTIONS, counts.promotions)
-    yield Reading(m.CHALLENGER, model.contest.challenger is not None)
+    yield Reading(m.CHALLENGER, model.recovery.challenger is not None)
     yield Reading(m.PAUSED, fold.paused)
     yield Reading(m.DEPLOYMENTS, counts.deployments)
     yield Reading(m.SKIPPED_LABELS, counts.repeated, ("repeated",))

@@ -7,7 +7,7 @@ from driftline.clock import Clock, Timer
 from driftline.events.limits import MAX_CLASSES
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import Change, Pause, Switch, Update
-from driftline.fold.model import Lesson
+from driftline.fold.model import LearnResult
 from driftline.fold.settings import describe_options
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
@@ -18,7 +18,7 @@ _DIGESTS_KEPT = 1024
 _ONE_CLASS_TOO_LONG = 100
 
 
-class Commentary:
+class FoldLogger:
     """Logs what each record did. Troubles that repeat are logged once a minute."""
 
     def __init__(self, metrics: Metrics, clock: Clock) -> None:
@@ -33,24 +33,24 @@ class Commentary:
         if outcome.refusal:
             self._complain("record", f"Skipped log record {fold.version - 1}: {outcome.refusal}.")
             return
-        for kind, _, learned, figures in outcome.lesson.drifts:
+        for kind, _, learned, figures in outcome.result.drifts:
             log.info(
                 "Drift %s after %d learned events: %s.", kind, learned, describe_options(figures)
             )
-        self._check_classes(fold, outcome.lesson)
+        self._check_classes(fold, outcome.result)
         match outcome.record:
             case Update(writer_version=version, writer_digest=digest):
                 self._compare(version, digest)
             case Pause(paused):
                 log.info("Learning is %s.", "paused" if paused else "resumed")
-            case Change(choices):
-                log.info("Settings changed: %s.", describe_options(choices.given()))
+            case Change(overrides):
+                log.info("Settings changed: %s.", describe_options(overrides.given()))
             case Switch():
                 log.info("Switched to a model that has learned %d events.", fold.model.learned)
 
-    def _check_classes(self, fold: Fold, lesson: Lesson) -> None:
+    def _check_classes(self, fold: Fold, result: LearnResult) -> None:
         classes = fold.model.classes
-        if not fold.paused and lesson.learned < lesson.rows:
+        if not fold.paused and result.learned < result.rows:
             self._complain("classes", f"Not learning labels past the first {MAX_CLASSES} classes.")
         elif len(classes) == 1 and fold.model.learned >= _ONE_CLASS_TOO_LONG:
             self._complain(

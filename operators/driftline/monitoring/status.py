@@ -1,22 +1,21 @@
 """A pipeline's state, read from Kafka alone."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from msgspec.structs import asdict
 
 from driftline.events.records import Partition
+from driftline.fold.fold import Fold
 from driftline.kafka.client import Admin
-from driftline.replication.replica import Replica
-from driftline.replication.snapshot_store import Manifest
+from driftline.kafka.topics import Names
 
 
-def describe_pipeline(admin: Admin, replica: Replica) -> dict[str, Any]:
-    fold, model = replica.fold, replica.fold.model
-    lags = _lags(admin, replica)
-    snapshots = replica.store.whole()
+def describe_pipeline(
+    admin: Admin, names: Names, fold: Fold, last_snapshot: dict[str, Any] | None
+) -> dict[str, Any]:
+    model, lags = fold.model, _lags(admin, names, fold)
     return {
-        "pipeline": replica.names.pipeline,
+        "pipeline": names.pipeline,
         "workers": [
             {
                 "client_id": member.client_id,
@@ -24,37 +23,28 @@ def describe_pipeline(admin: Admin, replica: Replica) -> dict[str, Any]:
                 "partitions": [f"{topic}:{number}" for topic, number in sorted(member.partitions)],
                 "lag": sum(lags.get(partition, 0) for partition in member.partitions),
             }
-            for member in admin.group_members(replica.names.group)
+            for member in admin.group_members(names.group)
         ],
         "lag": sum(lags.values()),
         "model_version": fold.version,
         "learned": model.learned,
         "classes": list(model.classes),
-        "recent_accuracy": model.contest.recent_accuracy,
+        "recent_accuracy": model.recovery.recent_accuracy,
         "paused": fold.paused,
         "drift_alarms": fold.counts.alarms,
         "drift_promotions": fold.counts.promotions,
         "settings": fold.settings.options(),
         "late_labels": asdict(fold.late_labels.counts) if fold.settings.label_window else None,
         "budget": model.budget.summary() if model.budget else None,
-        "last_snapshot": describe_snapshot(snapshots[-1]) if snapshots else None,
+        "last_snapshot": last_snapshot,
     }
 
 
-def describe_snapshot(manifest: Manifest) -> dict[str, Any]:
-    return {
-        "model_version": manifest.model_version,
-        "learned": manifest.learned,
-        "written_at": datetime.fromtimestamp(manifest.written_at, UTC).isoformat("T", "seconds"),
-        "size_bytes": manifest.size,
-    }
-
-
-def _lags(admin: Admin, replica: Replica) -> dict[Partition, int]:
-    commits = admin.group_commits(replica.names.group)
+def _lags(admin: Admin, names: Names, fold: Fold) -> dict[Partition, int]:
+    commits = admin.group_commits(names.group)
     partitions = [
         Partition(name, number)
-        for name in replica.fold.starts
+        for name in fold.starts
         if (topic := admin.topic(name))
         for number in range(topic.partitions)
     ]
@@ -62,7 +52,7 @@ def _lags(admin: Admin, replica: Replica) -> dict[Partition, int]:
         return {}
     starts, lags = admin.start_offsets(partitions), {}
     for partition, end in admin.end_offsets(partitions).items():
-        first = replica.fold.starts[partition.topic].offsets.get(partition.number, 0)
+        first = fold.starts[partition.topic].offsets.get(partition.number, 0)
         position = commits[partition].offset if partition in commits else first
         lags[partition] = max(0, end - max(position, starts[partition]))
     return lags

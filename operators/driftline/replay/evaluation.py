@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from driftline.events.labels import OTHER_LABELS
 from driftline.rows import Floats
 
 Counts = NDArray[np.int64]
 Indices = NDArray[np.integer[Any]]
 
-OTHER_LABELS = "(other)"
 _SCORE_BINS = 1 << 17
 _SCORE_RANGE = 7.4  # asinh of the largest log-odds that two float64 probabilities can have
 _SMALLEST = np.finfo(np.float64).smallest_subnormal

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _REJECTIONS_LOGGED = 20
 
 
-class Audit:
+class InputReport:
     """Counts what each batch held."""
 
     def __init__(self, event_format: EventFormat) -> None:
@@ -35,7 +35,7 @@ class Audit:
             self._warn_of_absent_sources(records)
         self.events += len(batch.events)
         self.unusable_labels += batch.unusable_labels
-        self._labels += int(batch.events.labels.present.sum()) + len(batch.lone_labels)
+        self._labels += int(batch.events.labels.present.sum()) + len(batch.label_records)
         if len(batch.rejections) < len(records):
             self._usable_files.update(records.topics)
         for position, reason, detail in batch.rejections:

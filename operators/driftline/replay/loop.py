@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from driftline.clock import Clock
 from driftline.errors import SettingsError
-from driftline.events.batch import BatchReader, Events, LoneLabel
+from driftline.events.batch import BatchReader, Events, LabelRecord
 from driftline.events.fields import EventFormat
 from driftline.events.labels import NO_LABEL, Labels
 from driftline.events.limits import MAX_CLASSES
@@ -18,9 +18,9 @@ from driftline.events.records import Records
 from driftline.events.verdicts import Verdicts, merge_verdicts
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import LateLabel, Origin
-from driftline.fold.model import Lesson, Model
+from driftline.fold.model import LearnResult, Model
 from driftline.replay.evaluation import Evaluation
-from driftline.replay.input_report import Audit
+from driftline.replay.input_report import InputReport
 from driftline.replay.label_delay import LabelDelay
 from driftline.rows import Integers, Mask, Rows
 from driftline.worker.joiner import Joiner
@@ -48,8 +48,8 @@ class Replay:
         self._delay = LabelDelay(options.label_delay) if options.label_delay else None
         self._joiner = Joiner(Clock()) if model.settings.label_window else None
         self._learned_before = model.learned
-        self._audit = Audit(options.event_format)
-        self._lone_labels = 0
+        self._report = InputReport(options.event_format)
+        self._label_records = 0
 
     @property
     def model(self) -> Model:
@@ -57,14 +57,14 @@ class Replay:
 
     def feed(self, records: Records) -> None:
         batch = self._reader.read(records, late_labels=self._joiner is not None)
-        self._audit.count(batch)
-        if problem := self.model.contest.champion.capacity_problem(batch.events.rows):
+        self._report.count(batch)
+        if problem := self.model.recovery.champion.capacity_problem(batch.events.rows):
             raise SettingsError(problem)
         served = 0
-        for lone in batch.lone_labels:
-            before = batch.events_before(lone.position)
+        for record in batch.label_records:
+            before = batch.events_before(record.position)
             self._serve(batch.events[served:before])
-            self._offer(lone, records)
+            self._offer(record, records)
             served = before
         self._serve(batch.events[served:])
 
@@ -74,16 +74,16 @@ class Replay:
             self._learn(*self._delay.rest())
         if self._joiner:
             self._joiner.close()
-        self._audit.conclude(self._fold, len(self.evaluation.confusion) > MAX_CLASSES)
+        self._report.conclude(self._fold, len(self.evaluation.confusion) > MAX_CLASSES)
 
     def summary(self) -> dict[str, Any]:
-        fold, audit, budget = self._fold, self._audit, self.model.budget
+        fold, report, budget = self._fold, self._report, self.model.budget
         summary = {
-            "events": audit.events,
+            "events": report.events,
             "learned": self.model.learned - self._learned_before,
-            "rejected": audit.rejected.total(),
-            "rejected_by_reason": dict(audit.rejected),
-            "unusable_labels": audit.unusable_labels + fold.counts.past_class_limit,
+            "rejected": report.rejected.total(),
+            "rejected_by_reason": dict(report.rejected),
+            "unusable_labels": report.unusable_labels + fold.counts.past_class_limit,
             "drift_alarms": fold.counts.alarms,
             "drift_promotions": fold.counts.promotions,
             **self.evaluation.summary(self.model.classes),
@@ -110,12 +110,12 @@ class Replay:
         else:
             rows, labels, is_new = events.rows, events.labels, np.ones(len(events), np.bool_)
         versions = np.full(len(rows), self.model.learned)
-        lesson = self._learn(rows, labels, is_new)
-        if lesson.learned:
+        result = self._learn(rows, labels, is_new)
+        if result.learned:
             taught = labels.targets(self.model.classes) >= 0
             versions += taught.cumsum() - taught
         row = served = 0
-        for verdicts in merge_verdicts(lesson.verdicts):
+        for verdicts in merge_verdicts(result.verdicts):
             span, row = slice(row, row + len(verdicts)), row + len(verdicts)
             if self._delay:
                 verdicts = verdicts[is_new[span]]
@@ -123,14 +123,14 @@ class Replay:
             self._publish(run, verdicts, versions[span][is_new[span]])
         self._join()
 
-    def _learn(self, rows: Rows, labels: Labels, is_new: Mask | None = None) -> Lesson:
-        lesson = self._fold.learn(rows, labels)
-        self._mark(lesson, is_new)
-        return lesson
+    def _learn(self, rows: Rows, labels: Labels, is_new: Mask | None = None) -> LearnResult:
+        result = self._fold.learn(rows, labels)
+        self._mark(result, is_new)
+        return result
 
-    def _mark(self, lesson: Lesson, is_new: Mask | None) -> None:
-        happenings = [(drift.row, str(drift.kind)) for drift in lesson.drifts]
-        for row, kind in sorted(happenings + [(row, "new class") for row in lesson.new_classes]):
+    def _mark(self, result: LearnResult, is_new: Mask | None) -> None:
+        happenings = [(drift.row, str(drift.kind)) for drift in result.drifts]
+        for row, kind in sorted(happenings + [(row, "new class") for row in result.new_classes]):
             passed = 0 if is_new is None else int(is_new[:row].sum())
             self.marks.append((self.evaluation.seen + passed, kind))
 
@@ -153,20 +153,20 @@ class Replay:
         targets[labels.feedback] = NO_LABEL
         return targets
 
-    def _offer(self, lone: LoneLabel, records: Records) -> None:
+    def _offer(self, record: LabelRecord, records: Records) -> None:
         # Files have no timestamps. Offsets that rise across all of them make the last label win.
-        self._lone_labels += 1
-        origin = Origin(records.topics[lone.position], 0)
-        label = LateLabel(lone.id, lone.label, lone.feedback, 0, origin, self._lone_labels)
+        self._label_records += 1
+        origin = Origin(records.topics[record.position], 0)
+        label = LateLabel(record.id, record.label, record.feedback, 0, origin, self._label_records)
         if self._joiner and self._fold.late_labels.offer(label, self._fold.settings):
-            self._joiner.want([lone.id])
+            self._joiner.want([record.id])
             self._join()
 
     def _join(self) -> None:
         while self._joiner and (join := self._joiner.next_join(self._fold.late_labels)):
             outcome = Outcome()
             self._fold.join(join, outcome)
-            self._mark(outcome.lesson, None)
+            self._mark(outcome.result, None)
             for match in filter(lambda match: match.judges_a_prediction, outcome.matches):
                 pair = Labels.of([match.label.label, match.event.served], [False, False])
                 self.evaluation.add_late(*self._targets(pair).tolist())

@@ -9,7 +9,7 @@ from driftline.errors import DriftlineError, SettingsError
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import Change, LogRecord, Pause, Stage, Switch
 from driftline.fold.model import ModelState
-from driftline.fold.settings import Choices
+from driftline.fold.settings import Overrides
 from driftline.fold.snapshots import Snapshot, cut_into_chunks, encode_snapshot
 from driftline.kafka.client import Admin, Cluster, Producer
 from driftline.kafka.topics import Names, set_up
@@ -31,14 +31,14 @@ class Controller:
     def pause(self, paused: bool) -> int:
         return self._submit(Pause(paused))
 
-    def change(self, choices: Choices) -> int:
+    def change(self, overrides: Overrides) -> int:
         self.replica.catch_up()
-        choices.applied_to(self.fold.settings)
+        overrides.applied_to(self.fold.settings)
         classes = self.fold.model.classes
-        if choices.benign and len(classes) > 1 and choices.benign not in classes:
+        if overrides.benign and len(classes) > 1 and overrides.benign not in classes:
             known = ", ".join(map(repr, classes))
-            raise SettingsError(f"--benign {choices.benign!r} is no class. Use one of {known}.")
-        return self._submit(Change(choices))
+            raise SettingsError(f"--benign {overrides.benign!r} is no class. Use one of {known}.")
+        return self._submit(Change(overrides))
 
     def roll_back(self, version: int) -> int:
         return self.deploy(kept_snapshot(self.replica.store, self.replica.names, version).model)

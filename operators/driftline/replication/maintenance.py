@@ -13,15 +13,18 @@ from driftline.fold.snapshots import DriftEvent, Snapshot
 from driftline.kafka.client import Admin, Cluster, Forbidden, Producer
 from driftline.kafka.topics import Names
 from driftline.kafka.transfer import confirm_all, read_until
+from driftline.replication.commit_note import CommitNote
 from driftline.replication.retention import RECENT
 from driftline.replication.snapshot_store import Manifest, SnapshotStore
-from driftline.worker.intake import CommitNote
 
 log = logging.getLogger(__name__)
 
 
-class Steward:
-    """Its calls block, and may raise `KafkaError`. Two stewards at once only repeat each other."""
+class Maintenance:
+    """Writes snapshots and bookmarks, trims the log and publishes drift events.
+
+    Its calls block, and may raise `KafkaError`. Two at once only repeat each other.
+    """
 
     def __init__(
         self, cluster: Cluster, admin: Admin, producer: Producer, names: Names, log_id: str
@@ -36,7 +39,7 @@ class Steward:
         self._may_trim = True
 
     def refresh(self) -> list[Manifest]:
-        """Read what any steward has written, and return this log's whole snapshots."""
+        """Read what any worker has written, and return this log's whole snapshots."""
         self._store.refresh()
         whole = [manifest for manifest in self._store.whole() if manifest.log_id == self._log_id]
         self.newest = whole[-1] if whole else None
@@ -66,7 +69,7 @@ class Steward:
         self._store.write_bookmark(self._producer, offsets)
 
     def announce(self, events: Sequence[DriftEvent]) -> None:
-        """Publish those of the fold's drift events that no steward has published yet."""
+        """Publish those of the fold's drift events that no worker has published yet."""
         self.refresh()
         # The topic forgets old events, and the store's note is missing after a crash.
         last = max(self._store.announced.get(self._log_id, 0), self._last_on_topic())

@@ -8,7 +8,8 @@ import hashlib
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
-from typing import NamedTuple
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -39,6 +40,14 @@ class Manifest(msgspec.Struct, frozen=True):
     @property
     def key(self) -> bytes:
         return self.hash.encode() + _MANIFEST
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "model_version": self.model_version,
+            "learned": self.learned,
+            "written_at": datetime.fromtimestamp(self.written_at, UTC).isoformat("T", "seconds"),
+            "size_bytes": self.size,
+        }
 
     def chunk_keys(self) -> list[bytes]:
         return [f"{self.hash}/{index}".encode() for index in range(len(self.chunk_checksums))]

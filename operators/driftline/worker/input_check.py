@@ -15,7 +15,7 @@ _UNUSABLE_AT_START = 100
 _YOUNG_MODEL = 1000
 
 
-class Screening:
+class InputCheck:
     """Once a topic has yielded an event and the model has grown up, no record stops the worker."""
 
     def __init__(self, clock: Clock) -> None:
@@ -26,19 +26,19 @@ class Screening:
     def check(self, batch: Batch, fold: Fold) -> None:
         model, late = fold.model, fold.late_labels.counts
         self._check_topics(batch)
-        if problem := model.contest.champion.capacity_problem(batch.events.rows):
+        if problem := model.recovery.champion.capacity_problem(batch.events.rows):
             if model.learned < _YOUNG_MODEL:
                 raise SettingsError(f"{problem} A pipeline keeps its solver, so use a new --name.")
             self._complain(problem)
         elif batch.rejections:
             first = batch.rejections[0]
             self._complain(f"Writing dead letters, such as one for {first.reason}: {first.detail}.")
-        elif batch.lone_labels and late.waiting >= _UNUSABLE_AT_START and not late.joined:
+        elif batch.label_records and late.waiting >= _UNUSABLE_AT_START and not late.joined:
             self._complain(
                 f"{late.waiting} late labels wait, and none has met its event yet. If these "
                 "records are events, name their content with --field, as in --field text=body."
             )
-        elif len(model.classes) < 2 and not (batch.events.labels.names or batch.lone_labels):
+        elif len(model.classes) < 2 and not (batch.events.labels.names or batch.label_records):
             self._complain(
                 "Predictions are null until two classes were seen, and these events have no label. "
                 "Send labelled events, name the label with --field label=NAME, or deploy a model."

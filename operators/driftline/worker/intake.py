@@ -13,27 +13,11 @@ from driftline.fold.log import Origin
 from driftline.kafka.client import Admin, Commit, GroupConsumer, Topic
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
+from driftline.replication.commit_note import CommitNote
 
 log = logging.getLogger(__name__)
 
 _POLL_RECORDS = 5000
-
-
-class CommitNote(msgspec.Struct, omit_defaults=True):
-    """The metadata of a commit. One that another tool made has none, and is taken on trust."""
-
-    topic_id: str | None = None
-    buffered_from: int | None = None
-    """The oldest offset in the late-label buffer, from which a new owner rebuilds it."""
-    usable: bool = True
-    """False until the topic has yielded an event."""
-
-    @classmethod
-    def of(cls, commit: Commit) -> "CommitNote":
-        try:
-            return msgspec.json.decode(commit.metadata, type=cls)
-        except ValueError:
-            return cls()
 
 
 class Adoption(NamedTuple):

@@ -13,16 +13,17 @@ from driftline.events.predictions import as_records, predictions_for
 from driftline.events.records import Partition
 from driftline.events.verdicts import Verdicts
 from driftline.fold.fold import Fold, Outcome
-from driftline.fold.updates import Backlog, Portion
+from driftline.fold.updates import BatchSplitter, SubBatch
 from driftline.kafka.client import Admin, Cluster, GroupConsumer, Producer, Unavailable
 from driftline.monitoring import metric_definitions as m
-from driftline.monitoring.counters import Tally
-from driftline.monitoring.fold_logger import Commentary
+from driftline.monitoring.counters import Counters
+from driftline.monitoring.fold_logger import FoldLogger
 from driftline.monitoring.metrics import Metrics
+from driftline.replication.commit_note import CommitNote
 from driftline.replication.replica import Replica
 from driftline.worker.event_buffer import EventBuffer
-from driftline.worker.input_check import Screening
-from driftline.worker.intake import CommitNote, Intake
+from driftline.worker.input_check import InputCheck
+from driftline.worker.intake import Intake
 from driftline.worker.joiner import DEFAULT_BUFFER_BYTES, Joiner
 from driftline.worker.outbox import Outbox
 
@@ -66,9 +67,9 @@ class Worker:
         self._keep = source.event_format.keep
         self._reader = BatchReader(source.event_format, replica.fold.settings.features)
         self._outbox = Outbox(clients.producer, replica.names, metrics, clock)
-        self._tally = Tally(metrics)
-        self._screening = Screening(clock)
-        self._commentary = Commentary(metrics, clock)
+        self._tally = Counters(metrics)
+        self._screening = InputCheck(clock)
+        self._commentary = FoldLogger(metrics, clock)
         self.buffer = EventBuffer(
             Joiner(clock, source.buffer_bytes),
             lambda at: clients.cluster.reader(
@@ -116,19 +117,19 @@ class Worker:
                 yield from self._supply_late_labels()
             yield from self._supply_late_labels()
 
-    def _poll(self) -> Backlog | None:
+    def _poll(self) -> BatchSplitter | None:
         records = self.intake.poll(0 if self.buffer.is_rebuilding else _IDLE_SECONDS)
         if not records:
             self.commit()
             return None
         batch = self._reader.read(records, late_labels=self._fold.settings.label_window > 0)
-        backlog = Backlog(batch, self.intake.topic_ids)
+        backlog = BatchSplitter(batch, self.intake.topic_ids)
         self.intake.check_continuity(backlog.first_offsets())
         self._screening.check(batch, self._fold)
         self._tally.count_read(batch)
         return backlog
 
-    def _deliver(self, backlog: Backlog) -> Steps[None]:
+    def _deliver(self, backlog: BatchSplitter) -> Steps[None]:
         """Each numbered step is acknowledged before the next begins."""
         started, fold = self._clock.monotonic(), self._fold
         portion = backlog.take(fold.labels_per_batch, fold.version, fold.digest)
@@ -163,7 +164,7 @@ class Worker:
             self.replica.follow(_WAIT_SECONDS)
             yield
 
-    def _publish(self, portion: Portion) -> Steps[Verdicts]:
+    def _publish(self, portion: SubBatch) -> Steps[Verdicts]:
         events, fold = portion.events, self._fold
         verdicts = fold.model.score(events.rows)
         if events:

@@ -14,8 +14,8 @@ _STALE_SECONDS = 8.0
 
 
 @dataclass(frozen=True)
-class Extent:
-    """Where each partition started and ended when it was last surveyed."""
+class OffsetRanges:
+    """Where each partition started and ended when it was last looked up."""
 
     taken_at: float
     starts: Mapping[Partition, int] = field(default_factory=dict)
@@ -23,7 +23,7 @@ class Extent:
     earlier_ends: Mapping[Partition, int] = field(default_factory=dict)
 
 
-class Survey:
+class OffsetWatcher:
     """Watches the input topics and the log, by name and id."""
 
     def __init__(self, admin: Admin, topic_ids: Mapping[str, str], clock: Clock) -> None:
@@ -31,12 +31,12 @@ class Survey:
         self._topic_ids = topic_ids
         self._clock = clock
         self._trouble = "no broker answers"
-        self.extent = Extent(0.0)
+        self.ranges = OffsetRanges(0.0)
         self.look()
 
     def problem(self) -> str | None:
         """Say why the last look is stale, if it is."""
-        is_stale = self._clock.monotonic() - self.extent.taken_at > _STALE_SECONDS
+        is_stale = self._clock.monotonic() - self.ranges.taken_at > _STALE_SECONDS
         return self._trouble if is_stale else None
 
     def run(self, stop: threading.Event) -> None:
@@ -56,5 +56,5 @@ class Survey:
             check_identity(name, self._topic_ids, topic)
             partitions += [Partition(name, number) for number in range(topic.partitions)]
         starts, ends = self._admin.start_offsets(partitions), self._admin.end_offsets(partitions)
-        self.extent = Extent(self._clock.monotonic(), starts, ends, self.extent.ends)
+        self.ranges = OffsetRanges(self._clock.monotonic(), starts, ends, self.ranges.ends)
         self._trouble = "no broker answers"

@@ -10,19 +10,19 @@ from dataclasses import dataclass
 from driftline.clock import Clock, Timer
 from driftline.events.fields import EventFormat
 from driftline.events.records import Partition
-from driftline.fold.settings import Choices
+from driftline.fold.settings import Overrides
 from driftline.kafka.client import Cluster, Unavailable
 from driftline.kafka.topics import Names, find_inputs, set_up
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.counters import read_fold
 from driftline.monitoring.metrics import Metrics, Reading
 from driftline.monitoring.probes import serve_endpoints
-from driftline.replication.maintenance import Steward
+from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
 from driftline.worker.background import Background
 from driftline.worker.loop import Clients, Input, Worker
-from driftline.worker.maintenance_scheduler import Chores
-from driftline.worker.offset_watcher import Survey
+from driftline.worker.maintenance_scheduler import MaintenanceScheduler
+from driftline.worker.offset_watcher import OffsetWatcher
 from driftline.worker.startup import compile_kernels, join_pipeline, record_starts
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class WorkerOptions:
     names: Names
     inputs: tuple[str, ...]
     event_format: EventFormat
-    choices: Choices
+    overrides: Overrides
     start_at_latest: bool
     session_timeout: float
     snapshot_interval: float
@@ -59,25 +59,33 @@ class Service:
         set_up(admin, names, names.specs(), max(topic.partitions for topic in inputs.values()))
         producer = stack.enter_context(closing(cluster.producer()))
         replica = stack.enter_context(closing(Replica(cluster, admin, names)))
-        join_pipeline(replica, producer, options.choices)
+        join_pipeline(replica, producer, options.overrides)
         record_starts(replica, admin, producer, inputs, options.start_at_latest)
         compile_kernels(replica.fold.settings)
         replica.catch_up()
 
-        self._surveying = stack.enter_context(closing(Background()))
-        survey_admin = self._surveying.clients.enter_context(closing(cluster.admin()))
+        self._watching = stack.enter_context(closing(Background()))
+        watcher_admin = self._watching.clients.enter_context(closing(cluster.admin()))
         watched = topic_ids | {names.updates: replica.log_id}
-        self._survey = Survey(survey_admin, watched, self._clock)
+        self._offsets = OffsetWatcher(watcher_admin, watched, self._clock)
         done = threading.Event()
         stack.callback(done.set)
-        self._surveying.start(lambda: self._survey.run(done))
+        self._watching.start(lambda: self._offsets.run(done))
 
-        tending = stack.enter_context(closing(Background()))
-        steward_admin = tending.clients.enter_context(closing(cluster.admin()))
-        steward_producer = tending.clients.enter_context(closing(cluster.producer()))
-        steward = Steward(cluster, steward_admin, steward_producer, names, replica.log_id)
-        self._chores = Chores(
-            steward, tending, replica, topic_ids, options.snapshot_interval, metrics, self._clock
+        maintaining = stack.enter_context(closing(Background()))
+        maintenance_admin = maintaining.clients.enter_context(closing(cluster.admin()))
+        maintenance_producer = maintaining.clients.enter_context(closing(cluster.producer()))
+        maintenance = Maintenance(
+            cluster, maintenance_admin, maintenance_producer, names, replica.log_id
+        )
+        self._scheduler = MaintenanceScheduler(
+            maintenance,
+            maintaining,
+            replica,
+            topic_ids,
+            options.snapshot_interval,
+            metrics,
+            self._clock,
         )
 
         consumer = cluster.consumer(
@@ -93,8 +101,8 @@ class Service:
         self._worker = Worker(clients, replica, source, metrics, self._clock)
         stack.callback(self._worker.buffer.close)
         # By name, so that workers agree on it in whichever order they list their inputs.
-        self._stewards_partition = Partition(min(options.inputs), 0)
-        self._was_steward = False
+        self._maintainers_partition = Partition(min(options.inputs), 0)
+        self._was_maintainer = False
         self._stepped_at = self._clock.monotonic()
         self._complaint = Timer(self._clock, 30)
 
@@ -102,22 +110,22 @@ class Service:
         while not stop.is_set():
             self._step()
             if self._worker.intake.owned:
-                self._was_steward = self._is_steward
-            if self._is_steward:
-                self._chores.tend()
+                self._was_maintainer = self._is_maintenance
+            if self._is_maintainer:
+                self._scheduler.run_due()
         log.info("Stopping.")
         patience = Timer(self._clock, _LAST_BATCH_SECONDS, due=False)
         while not (self._worker.is_between_batches or patience.fires()):
             self._step()
-        if self._survey.problem():
+        if self._offsets.problem():
             return
         self._worker.commit()
         self._membership.close()
         # Workers that stop together may be amid a rebalance, with nobody owning the partition.
-        if self._was_steward:
+        if self._was_maintainer:
             with suppress(Unavailable):
                 self._worker.replica.catch_up()
-                self._chores.finish(_LAST_SNAPSHOT_SECONDS)
+                self._scheduler.finish(_LAST_SNAPSHOT_SECONDS)
 
     def health_problem(self) -> str | None:
         idle = self._clock.monotonic() - self._stepped_at
@@ -126,34 +134,34 @@ class Service:
     def readiness_problem(self) -> str | None:
         replica = self._worker.replica
         # A busy log always ends beyond the replica, so hold it to where the log was a moment ago.
-        if replica.position < self._survey.extent.earlier_ends.get(replica.names.log, 0):
+        if replica.position < self._offsets.ranges.earlier_ends.get(replica.names.log, 0):
             return "the replica is catching up"
-        return self._survey.problem()
+        return self._offsets.problem()
 
     def readings(self) -> Iterator[Reading]:
-        extent, intake, replica = self._survey.extent, self._worker.intake, self._worker.replica
+        ranges, intake, replica = self._offsets.ranges, self._worker.intake, self._worker.replica
         yield from read_fold(replica.fold)
-        yield Reading(m.REPLICA_LAG, max(0, extent.ends[replica.names.log] - replica.position))
+        yield Reading(m.REPLICA_LAG, max(0, ranges.ends[replica.names.log] - replica.position))
         for partition in intake.owned:
-            position = max(intake.delivered[partition], extent.starts.get(partition, 0))
-            lag = max(0, extent.ends.get(partition, 0) - position)
+            position = max(intake.delivered[partition], ranges.starts.get(partition, 0))
+            lag = max(0, ranges.ends.get(partition, 0) - position)
             yield Reading(m.INPUT_LAG, lag, (partition.topic, str(partition.number)))
         if replica.fold.settings.label_window:
             yield Reading(m.BUFFER_WINDOW, self._worker.buffer.joiner.covered_seconds)
         yield Reading(m.BUFFER_EVICTIONS, self._worker.buffer.joiner.evicted)
-        if self._is_steward:
-            yield from self._chores.readings()
+        if self._is_maintainer:
+            yield from self._scheduler.readings()
 
     @property
-    def _is_steward(self) -> bool:
-        return self._stewards_partition in self._worker.intake.owned
+    def _is_maintainer(self) -> bool:
+        return self._maintainers_partition in self._worker.intake.owned
 
     def _step(self) -> None:
-        self._surveying.wait(0)
+        self._watching.wait(0)
         self._stepped_at = self._clock.monotonic()
         try:
             self._worker.step()
-            trouble = self._survey.problem()
+            trouble = self._offsets.problem()
         except Unavailable as error:
             trouble = str(error)
             self._clock.sleep(0.2)

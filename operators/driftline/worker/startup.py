@@ -12,8 +12,8 @@ from driftline.features.featurizer import Featurizer
 from driftline.fold.fold import Fold
 from driftline.fold.log import Start, encode_record
 from driftline.fold.model import Model
-from driftline.fold.settings import Choices, Settings, describe_options
-from driftline.fold.updates import Backlog
+from driftline.fold.settings import Overrides, Settings, describe_options
+from driftline.fold.updates import BatchSplitter
 from driftline.kafka.client import Admin, Producer, Topic
 from driftline.models.learner import warm_up
 from driftline.replication.replica import Replica
@@ -21,15 +21,15 @@ from driftline.replication.replica import Replica
 log = logging.getLogger(__name__)
 
 
-def join_pipeline(replica: Replica, producer: Producer, choices: Choices) -> None:
-    """Catch up with the pipeline, creating it if need be, and hold the choices against it."""
+def join_pipeline(replica: Replica, producer: Producer, overrides: Overrides) -> None:
+    """Catch up with the pipeline, creating it if need be, and hold the overrides against it."""
     replica.restore()
     restored_at = replica.position
-    replica.create_if_missing(producer, lambda: choices.applied_to(Settings()))
+    replica.create_if_missing(producer, lambda: overrides.applied_to(Settings()))
     replica.catch_up()
     fold = replica.fold
     # The flags that created a pipeline stay valid, so that `set` cannot break a restart.
-    choices.require(f"The pipeline {replica.names.pipeline!r}", fold.settings, fold.created_with)
+    overrides.require(f"The pipeline {replica.names.pipeline!r}", fold.settings, fold.created_with)
     log.info(
         "At version %d with %d events learned, from %s. Settings: %s.",
         *(fold.version, fold.model.learned),
@@ -58,5 +58,5 @@ def compile_kernels(settings: Settings) -> None:
     records = Records(["t"], [0], [0], [0], [None], [b'{"features": {"a": 1}, "label": "a"}'])
     batch = BatchReader(EventFormat(), settings.features).read(records)
     batch.events.rows.take(np.arange(1))
-    if update := Backlog(batch, {"t": ""}).take(1, 0, 0).update:
+    if update := BatchSplitter(batch, {"t": ""}).take(1, 0, 0).update:
         Fold(Model(settings)).apply(encode_record(update), 0)
