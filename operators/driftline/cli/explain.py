@@ -10,6 +10,7 @@ import click
 
 from driftline.cli import options
 from driftline.cli.cluster_options import connection_options, name_options
+from driftline.cli.event_options import field_option, parse_fields
 from driftline.cli.options import option
 from driftline.cli.terminal import counted, print_json, print_table, printable, start_logging, table
 from driftline.errors import SettingsError
@@ -31,7 +32,7 @@ _LONGEST_PART = 60
 @option("--text", help="Explain this text.")
 @option("--url", multiple=True, help="Explain this URL. Repeats.")
 @option("--email", type=click.File("rb"), help="Explain the raw message in this file.")
-@options.field_option
+@field_option
 @option("--load", type=click.Path(path_type=Path), help="A model file, instead of a live pipeline.")
 @option("--top", type=click.IntRange(min=1), default=8, help="How many parts to show each way.")
 @options.json_flag
@@ -63,7 +64,7 @@ def explain(
         message = email and email.read(MAX_RECORD_BYTES).decode(errors="surrogateescape")
         content = Content(text, list(url) or None, message)
     else:
-        content = _parse(event, EventFormat(options.parse_fields(field)))
+        content = _parse(event, EventFormat(parse_fields(field)))
     explanation = explain_content(_model(load, names, connection), content)
     if as_json:
         print_json(asdict(explanation))

@@ -11,11 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from driftline.errors import SettingsError
-from driftline.events.fields import EventFormat
 
 if TYPE_CHECKING:
     from driftline.fold.settings import Overrides
-    from driftline.sources import FileOptions
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -112,71 +110,6 @@ def label_of(flag: str, text: str) -> str:
 
 
 json_flag = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-
-field_option = option(
-    "--field",
-    multiple=True,
-    metavar="FIELD=SOURCE",
-    help="Read an event field from another name, a dotted path, @key or @header.NAME. Repeats.",
-)
-
-
-def parse_fields(field: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
-    return tuple(
-        (name.lower(), source) for name, source in split_pairs("--field", field, "text=body")
-    )
-
-
-@group(
-    "event_format",
-    field_option,
-    option(
-        "--label-map",
-        multiple=True,
-        metavar="OLD=NEW",
-        help="Rename a label, or drop it with OLD=. Repeats.",
-    ),
-    option(
-        "--keep", multiple=True, metavar="FIELD", help="Copy a field into predictions. Repeats."
-    ),
-    option(
-        "--labels-are",
-        type=click.Choice(["sample", "feedback"]),
-        default="sample",
-        help="Feedback, such as users' reports of mistakes, is learned but kept out of accuracy.",
-    ),
-)
-def event_options(
-    field: tuple[str, ...], label_map: tuple[str, ...], keep: tuple[str, ...], labels_are: str
-) -> EventFormat:
-    renames = {
-        label_of("--label-map", old): label_of("--label-map", new)
-        for old, new in split_pairs("--label-map", label_map, "junk=spam")
-    }
-    return EventFormat(parse_fields(field), renames, keep, labels_are == "feedback")
-
-
-@group(
-    "file_options",
-    option(
-        "--format",
-        type=click.Choice(["jsonl", "csv", "tsv", "mbox"], case_sensitive=False),
-        help="The format of files whose name and content do not tell.",
-    ),
-    option("--columns", metavar="A,B", help="The column names of a table without a header."),
-    option(
-        "--delimiter", metavar="CHAR", help="What separates a table's cells, such as ';' or tab."
-    ),
-    option("--encoding", metavar="NAME", help="The files' text encoding.  [default: utf-8]"),
-)
-def file_options(
-    format: str | None, columns: str | None, delimiter: str | None, encoding: str | None
-) -> "FileOptions":
-    from driftline.sources import FileOptions
-
-    names = tuple(name.strip() for name in columns.split(",")) if columns else ()
-    return FileOptions(format=format, columns=names, delimiter=delimiter, encoding=encoding)
-
 
 _SHAPING = (
     option("--model", type=click.Choice(["lslda", "iis"]), help="The model.  [default: lslda]"),

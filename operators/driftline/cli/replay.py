@@ -9,6 +9,8 @@ from typing import IO, TYPE_CHECKING
 import click
 
 from driftline.cli import options
+from driftline.cli.event_options import event_options
+from driftline.cli.file_options import source_options
 from driftline.cli.options import ModelPath, OutputPath, option
 from driftline.cli.report import show_story, show_summary
 from driftline.cli.terminal import print_json, progress_bar, start_logging
@@ -30,8 +32,8 @@ save_option = option("--save", type=ModelPath(), help="Write the model to this f
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@options.file_options
-@options.event_options
+@source_options
+@event_options
 @options.model_options
 @option("--load", type=click.Path(path_type=Path), help="Start from this model file.")
 @option("--no-learn", is_flag=True, help="Only score: judge the --load model on held-out data.")

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from driftline.cli import options
 from driftline.cli.cluster_options import connection_options
+from driftline.cli.event_options import field_option, parse_fields
+from driftline.cli.file_options import source_options
 from driftline.cli.options import Number, option
 from driftline.cli.terminal import counted, progress_bar, start_logging
 from driftline.errors import DriftlineError, SettingsError
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
 @option("--demo", is_flag=True, help="Send the generated demo stream instead of files.")
 @option("--forever", is_flag=True, help="Keep the demo stream going after its story ends.")
 @option("--rate", type=Number(min=0, min_open=True), help="Events a second.  [default: no limit]")
-@options.field_option
-@options.file_options
+@field_option
+@source_options
 @connection_options()
 def send(
     files: tuple[str, ...],
@@ -58,7 +59,7 @@ def send(
         raise SettingsError("Only the demo stream can go on --forever. Add --demo.")
     if (demo and files) or not (demo or files or create_topic):
         raise SettingsError("Give either files to send, or --demo.")
-    event_format = EventFormat(options.parse_fields(field))
+    event_format = EventFormat(parse_fields(field))
     source = EventFiles(files, dataclasses.replace(file_options, fields=event_format.fields))
     batches = demo_records(None if forever else DEMO_EVENTS) if demo else source
     cluster = connect(connection)

@@ -11,6 +11,7 @@ import click
 
 from driftline.cli import options
 from driftline.cli.cluster_options import pipeline_options
+from driftline.cli.event_options import event_options
 from driftline.cli.options import Number, option
 from driftline.cli.terminal import start_logging
 from driftline.errors import DriftlineError, SettingsError
@@ -35,7 +36,7 @@ _STOP_SECONDS = 20
     default="earliest",
     help="Where a new pipeline begins in its input.",
 )
-@options.event_options
+@event_options
 @options.model_options
 @option(
     "--label-buffer-mb",
