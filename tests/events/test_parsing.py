@@ -19,7 +19,7 @@ json_values = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner),
     max_leaves=6,
 )
-FIELDS = ["text", "url", "email", "features", "label", "id", "feedback", "extra"]
+FIELDS = ["text", "url", "email", "features", "label", "id", "feedback", "labeller", "extra"]
 
 
 def row_of(event, event_format=None):
@@ -94,7 +94,7 @@ def test_a_label_has_one_spelling():
 
 
 def test_an_unusable_label_is_counted_and_not_learned():
-    batch = read([{"text": "a", "label": label} for label in ("x" * 101, ["spam"], float("nan"))])
+    batch = read([{"text": "a", "label": label} for label in ("x" * 101, ["spam"], float("inf"))])
     assert batch.events.labels.spelled() == [None] * 3
     assert batch.unusable_labels == 3
 
@@ -212,7 +212,8 @@ def test_an_event_reads_the_same_on_the_fast_and_the_careful_path(document):
     def outcome(document, event_format):
         events = read([document], event_format).events
         rows, labels = events.rows.trimmed(), events.labels
-        return events.ids, labels.spelled(), labels.feedback.tolist(), rows.indices.tolist()
+        marks = labels.spelled(), labels.feedback.tolist(), events.labellers
+        return events.ids, marks, rows.indices.tolist()
 
     careful = outcome(document, EventFormat(keep=("extra",)))
     assert outcome(document, EventFormat()) == careful

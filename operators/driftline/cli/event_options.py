@@ -19,8 +19,7 @@ def parse_fields(field: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
     )
 
 
-@group(
-    "event_format",
+_FORMAT = (
     field_option,
     option(
         "--label-map",
@@ -38,11 +37,27 @@ def parse_fields(field: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
         help="Feedback, such as users' reports of mistakes, is learned but kept out of accuracy.",
     ),
 )
-def event_options(
-    field: tuple[str, ...], label_map: tuple[str, ...], keep: tuple[str, ...], labels_are: str
+_keep_header = option(
+    "--keep-header",
+    multiple=True,
+    metavar="NAME",
+    help="Copy this header on to predictions, as traceparent always is. Repeats.",
+)
+
+
+def _event_format(
+    field: tuple[str, ...],
+    label_map: tuple[str, ...],
+    keep: tuple[str, ...],
+    labels_are: str,
+    keep_header: tuple[str, ...] = (),
 ) -> EventFormat:
     renames = {
         label_of("--label-map", old): label_of("--label-map", new)
         for old, new in split_pairs("--label-map", label_map, "junk=spam")
     }
-    return EventFormat(parse_fields(field), renames, keep, labels_are == "feedback")
+    return EventFormat(parse_fields(field), renames, keep, labels_are == "feedback", keep_header)
+
+
+event_options = group("event_format", *_FORMAT)(_event_format)
+worker_event_options = group("event_format", *_FORMAT, _keep_header)(_event_format)

@@ -1,5 +1,6 @@
 """The first half of the score step: raw records become hashed rows and labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -8,9 +9,10 @@ import numpy as np
 
 from driftline.events.fields import EventFormat
 from driftline.events.labels import Labels, spell_label
-from driftline.events.limits import MAX_ID_LENGTH
+from driftline.events.limits import MAX_ID_LENGTH, MAX_LABELLER_LENGTH
 from driftline.events.parsing import Event, EventParser, Reason, Unreadable
 from driftline.events.records import Records
+from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import FeatureSpec
 from driftline.rows import Integers, Rows
@@ -31,6 +33,7 @@ class LabelRecord(NamedTuple):
     id: str
     label: str
     feedback: bool
+    labeller: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +45,9 @@ class Events:
     rows: Rows
     labels: Labels
     kept: list[list[Any]] | None
+    contents: Sequence[Content]
+    labellers: list[str] | None
+    """Who gave each label, or "". None if no event of the batch says."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -49,8 +55,15 @@ class Events:
     def __getitem__(self, span: slice) -> "Events":
         if span.indices(len(self))[:2] == (0, len(self)):
             return self
-        kept = None if self.kept is None else self.kept[span]
-        return Events(self.records[span], self.ids[span], self.rows[span], self.labels[span], kept)
+        return Events(
+            self.records[span],
+            self.ids[span],
+            self.rows[span],
+            self.labels[span],
+            None if self.kept is None else self.kept[span],
+            self.contents[span],
+            None if self.labellers is None else self.labellers[span],
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,31 +89,42 @@ class BatchReader:
     def __init__(self, event_format: EventFormat, features: FeatureSpec) -> None:
         self._format = event_format
         self._parser = EventParser(event_format)
+        self._plain_parser = EventParser(EventFormat(keep=event_format.keep))
         self._featurizer = Featurizer(features)
 
     def read(self, records: Records, *, late_labels: bool = False) -> Batch:
-        events = self._parser.parse_plain(records.values)
+        is_uniform = not self._has_plain_topic(records)
+        events = self._parser.parse_plain(records.values) if is_uniform else None
         if events is None:
             return self._read_one_by_one(records, late_labels)
         columns, unusable = self._columns(records, events)
         return Batch(records, columns, np.arange(len(records)), [], [], unusable)
 
+    def _has_plain_topic(self, records: Records) -> bool:
+        return any(topic in records.topics for topic in self._format.plain_topics)
+
     def _read_one_by_one(self, records: Records, late_labels: bool) -> Batch:
         events, positions, label_records, rejections = [], [], [], []
         unusable_label_records = 0
-        for position in range(len(records)):
+        for position, topic in enumerate(records.topics):
+            is_plain = topic in self._format.plain_topics
+            parser = self._plain_parser if is_plain else self._parser
             try:
-                event = self._parser.parse(records, position, late_labels=late_labels)
+                event = parser.parse(records, position, late_labels=late_labels)
             except Unreadable as error:
                 rejections.append(Rejection(position, error.reason, str(error)))
                 continue
+            if is_plain:
+                event.feedback = bool(event.feedback)
             if event.has_content:
                 events.append(event)
                 positions.append(position)
-            elif label := self._label(event.label):
+            elif label := (spell_label if is_plain else self._label)(event.label):
                 feedback = self._format.all_feedback if event.feedback is None else event.feedback
                 event_id = str(event.id)[:MAX_ID_LENGTH]
-                label_records.append(LabelRecord(position, event_id, label, feedback))
+                label_records.append(
+                    LabelRecord(position, event_id, label, feedback, _labeller(event))
+                )
             else:
                 unusable_label_records += label != ""
         columns, unusable = self._columns(records.take(positions), events)
@@ -112,11 +136,16 @@ class BatchReader:
     def _columns(self, records: Records, events: list[Any]) -> tuple[Events, int]:
         """Return the events as columns, and how many of their labels were unusable."""
         spelled = self._spell([event.label for event in events])
+        if self._has_plain_topic(records):
+            for at, topic in enumerate(records.topics):
+                if topic in self._format.plain_topics:
+                    spelled[at] = spell_label(events[at].label)
         labels = Labels.of(spelled, self._feedback(events))
         unusable = 0 if labels.present.all() else spelled.count(None)
         kept = [event.kept for event in events] if self._format.keep else None
         rows = self._featurizer.rows(events)
-        return Events(records, _ids(records, events), rows, labels, kept), unusable
+        ids = _ids(records, events)
+        return Events(records, ids, rows, labels, kept, events, _labellers(events)), unusable
 
     def _spell(self, given: list[object]) -> list[str | None]:
         spellings = {value: self._label(value) for value in set(given)}
@@ -135,6 +164,17 @@ class BatchReader:
         if marks.count(None) == len(marks):
             return np.full(len(marks), default)
         return [default if mark is None else mark for mark in marks]
+
+
+def _labeller(event: Event) -> str:
+    return "" if event.labeller is None else str(event.labeller).strip()[:MAX_LABELLER_LENGTH]
+
+
+def _labellers(events: list[Event]) -> list[str] | None:
+    if not [event for event in events if event.labeller is not None]:
+        return None
+    labellers = list(map(_labeller, events))
+    return labellers if any(labellers) else None
 
 
 def _ids(records: Records, events: list[Any]) -> list[str]:

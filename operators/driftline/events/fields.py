@@ -8,7 +8,7 @@ from driftline.errors import SettingsError
 from driftline.events.records import Headers
 
 CONTENT_FIELDS = ("text", "url", "email", "features")
-EVENT_FIELDS = (*CONTENT_FIELDS, "label", "id", "feedback")
+EVENT_FIELDS = (*CONTENT_FIELDS, "label", "id", "feedback", "labeller")
 PREDICTION_FIELDS = ("id", "prediction", "probabilities", "label", "model_version", "source", "cut")
 
 _HEADER = "@header."
@@ -16,12 +16,16 @@ _HEADER = "@header."
 
 @dataclass(frozen=True)
 class EventFormat:
-    """What `--field`, `--label-map`, `--keep` and `--labels-are` say about the input."""
+    """How input records are read, and what of them is copied into predictions."""
 
     fields: tuple[tuple[str, str], ...] = ()
     label_map: Mapping[str, str] = field(default_factory=dict)
     keep: tuple[str, ...] = ()
     all_feedback: bool = False
+    keep_headers: tuple[str, ...] = ()
+    envelope: str | None = None
+    plain_topics: frozenset[str] = frozenset()
+    """Topics in Driftline's own JSON. Of the settings above, only what is kept applies to them."""
 
     def __post_init__(self) -> None:
         for name, source in self.fields:
@@ -39,7 +43,24 @@ class EventFormat:
     @property
     def needs_headers(self) -> bool:
         sources = (*self.keep, *(source for _, source in self.fields))
-        return any(source.startswith(_HEADER) for source in sources)
+        return bool(self.keep_headers) or any(source.startswith(_HEADER) for source in sources)
+
+    def describe(self) -> dict[str, str]:
+        """Return, by flag, the settings that decide what is learned. Defaults are left out.
+
+        Formats that differ only in the order of unrelated flags have one description.
+
+        >>> EventFormat((("text", "body"), ("id", "@key")), {"junk": "spam"}).describe()
+        {'--field': 'text=body id=@key', '--label-map': 'junk=spam'}
+        """
+        mapped = {name: found for name, found in self.sources().items() if found != [name]}
+        flags = {
+            "--field": " ".join(f"{name}={one}" for name, found in mapped.items() for one in found),
+            "--label-map": " ".join(f"{old}={new}" for old, new in sorted(self.label_map.items())),
+            "--labels-are": "feedback" if self.all_feedback else "",
+            "--envelope": self.envelope,
+        }
+        return {flag: value for flag, value in flags.items() if value}
 
     def sources(self) -> dict[str, list[str]]:
         """Return where each event field is read from."""
@@ -64,6 +85,9 @@ def gather(
     """Return an event field's value from all of its sources, making the best of odd types."""
     values = {source: look_up(source, document, key, headers) for source in sources}
     found = {source: value for source, value in values.items() if value is not None}
+    if name != "features":
+        # Data frames write NaN for an empty cell.
+        found = {source: value for source, value in found.items() if value == value}
     if not found:
         return None
     if name in ("text", "email"):
@@ -108,7 +132,7 @@ def _strings_in(value: Any) -> Iterator[str]:
             stack.extend(reversed(value.values()))
         elif isinstance(value, list):
             stack.extend(reversed(value))
-        elif value is not None:
+        elif value is not None and value == value:
             yield str(value)
 
 

@@ -26,6 +26,7 @@ class Event(Content, gc=False):
     label: str | int | float | bool | None = None
     id: str | int | None = None
     feedback: bool | None = None
+    labeller: str | int | None = None
 
     @property
     def has_content(self) -> bool:
@@ -109,6 +110,7 @@ class EventParser:
             label=_label(found["label"]),
             id=_identifier(found["id"]),
             feedback=None if feedback in (None, "") else spell_label(feedback) in _YES,
+            labeller=_identifier(found["labeller"]),
             kept=[_encodable(look_up(name, document, key, headers)) for name in self._keep],
         )
 
