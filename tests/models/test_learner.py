@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -47,6 +48,29 @@ def test_learning_returns_the_logits_from_just_before_each_row(model, solver):
     for row in range(100):
         before = learner.logits(rows[row : row + 1])
         assert (learn(learner, rows[row : row + 1], y[row : row + 1]) == before).all()
+
+
+def arrays_of(thing):
+    if isinstance(thing, np.ndarray):
+        yield thing
+    for part in getattr(thing, "__dict__", {}).values():
+        yield from arrays_of(part)
+
+
+@every_solver
+@pytest.mark.parametrize("vocabulary", [100, 600])
+def test_scoring_writes_nothing_so_that_threads_can_share_a_model(model, solver, vocabulary):
+    rows, y = documents(1, 200, 3, vocabulary)
+    learner = new_learner(3, model, solver)
+    learn(learner, rows[:100], y[:100])
+    expected = learn(learner, rows, np.full(200, -1, np.int32))
+    arrays = list(arrays_of(learner))
+    assert len(arrays) >= 3
+    for array in arrays:
+        array.flags.writeable = False
+    with ThreadPoolExecutor(4) as threads:
+        assert all((found == expected).all() for found in threads.map(learner.logits, [rows] * 8))
+    learner.contributions(rows[:1])
 
 
 @every_solver

@@ -72,14 +72,24 @@ class DriftRecovery:
         if self.challenger:
             self.challenger.add_class()
 
-    def learn(self, rows: Rows, targets: Integers, samples: Mask) -> tuple[Floats, list[Signal]]:
+    def forget_recent_accuracy(self) -> None:
+        """Show no accuracy until new samples come: it was measured on another stream."""
+        self._watch[_RECENT] = self._watch[_RECENT_COUNT] = 0
+
+    def learn(
+        self, rows: Rows, targets: Integers, calibrates: Mask, samples: Mask | None = None
+    ) -> tuple[Floats, list[Signal]]:
         """Test, then train, row by row. Return the logits of whichever model was champion.
+
+        `calibrates` marks labels that were not chosen by their outcome. `samples` marks those that
+        were chosen by chance, which alone drive the alarm, the trial and recent accuracy.
 
         Each model runs to the end of the batch at once. One that is dropped midway has learned
         too much, but nothing of that is kept, so batch boundaries leave no trace.
         """
-        logits = self.champion.learn(rows, targets, samples)
-        rival = self.challenger.learn(rows, targets, samples) if self.challenger else logits
+        samples = calibrates if samples is None else samples
+        logits = self.champion.learn(rows, targets, calibrates)
+        rival = self.challenger.learn(rows, targets, calibrates) if self.challenger else logits
         signals: list[Signal] = []
         at = 0
         while True:
@@ -90,7 +100,7 @@ class DriftRecovery:
             signals.append(Signal(_KINDS[code], at, self._figures(code)))
             if code == _ALARM:
                 rival = logits.copy()
-                rival[at:] = self._open_trial().learn(rows[at:], targets[at:], samples[at:])
+                rival[at:] = self._open_trial().learn(rows[at:], targets[at:], calibrates[at:])
                 continue
             if code == _PROMOTION and self.challenger:
                 self.champion, logits[at:] = self.challenger, rival[at:]

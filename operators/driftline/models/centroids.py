@@ -35,8 +35,17 @@ class CentroidSolver(Solver):
     def add_features(self, count: int) -> None:
         self._sums.add_features(count)
 
+    def scores(self, rows: Rows) -> Floats:
+        return self._scores(in_float64(rows), weigh=True)
+
     def learn(self, rows: Rows, targets: Integers) -> Floats:
-        return self._learn(in_float64(rows), targets, weigh=True)
+        rows, sums = in_float64(rows), self._sums
+        scores = np.zeros((len(targets), len(sums.counts)))
+        sums.unit = _learn(
+            sums.table, sums.gram, sums.directions, sums.counts, sums.unit, self._beta,
+            self._spread, rows.starts, rows.indices, rows.values, targets, scores,
+        )  # fmt: skip
+        return scores
 
     def knows(self, indices: Integers) -> Mask:
         return has_evidence(self._sums.table, indices)
@@ -45,7 +54,7 @@ class CentroidSolver(Solver):
         row = in_float64(row).trimmed()
         values = _weighted(self._sums.table, self._sums.unit, row.indices, row.values)
         entries = one_entry_each(Rows(row.starts, row.indices, values))
-        scores = self._learn(entries, np.full(len(entries), -1, np.int32), weigh=False)
+        scores = self._scores(entries, weigh=False)
         return scores[1:] - scores[:1]
 
     def state(self) -> State:
@@ -55,27 +64,39 @@ class CentroidSolver(Solver):
         self._sums.load(state, n_classes, max(n_classes - 1, 0) if self._iterative else 0)
         self._spread = read(state, "iis.spread", np.float64, (2,), low=0)
 
-    def _learn(self, rows: Rows, targets: Integers, weigh: bool) -> Floats:
+    def _scores(self, rows: Rows, weigh: bool) -> Floats:
         sums = self._sums
-        scores = np.zeros((len(targets), len(sums.counts)))
-        sums.unit = _learn(
-            sums.table, sums.gram, sums.directions, sums.counts, sums.unit, self._beta,
-            self._spread, rows.starts, rows.indices, rows.values, targets, scores, weigh,
+        return _score(
+            sums.table, sums.gram, sums.directions, sums.counts, sums.unit, self._spread,
+            rows.starts, rows.indices, rows.values, weigh,
         )  # fmt: skip
-        return scores
+
+
+@kernel
+def _score(
+    table: Floats, gram: Floats, directions: Floats, counts: Floats, unit: float, spread: Floats,
+    starts: Integers, indices: Integers, values: Floats, weigh: bool,
+) -> Floats:  # fmt: skip
+    scores = np.zeros((len(starts) - 1, len(counts)))
+    for row in range(len(scores)):
+        features = indices[starts[row] : starts[row + 1]]
+        amounts = values[starts[row] : starts[row + 1]]
+        if weigh:
+            amounts = _weighted(table, unit, features, amounts)
+        _closeness(gram, directions, counts, products(table, features, amounts), scores[row])
+        _standardise(scores[row], counts, spread)
+    return scores
 
 
 @kernel
 def _learn(
     table: Floats, gram: Floats, directions: Floats, counts: Floats, unit: float, beta: float,
     spread: Floats, starts: Integers, indices: Integers, values: Floats, targets: Integers,
-    scores: Floats, weigh: bool,
+    scores: Floats,
 ) -> float:  # fmt: skip
     for row in range(len(targets)):
         features = indices[starts[row] : starts[row + 1]]
-        amounts = values[starts[row] : starts[row + 1]]
-        if weigh:
-            amounts = _weighted(table, unit, features, amounts)
+        amounts = _weighted(table, unit, features, values[starts[row] : starts[row + 1]])
         _closeness(gram, directions, counts, products(table, features, amounts), scores[row])
         deviation = _standardise(scores[row], counts, spread)
         if 0 <= targets[row] < len(counts):

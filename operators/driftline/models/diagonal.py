@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline.jit import kernel
 from driftline.models.prefetch import prefetch
-from driftline.models.solver import LARGEST_UNIT, LOGITS_PER_FIT, Solver
+from driftline.models.solver import LARGEST_UNIT, LOGITS_PER_FIT, Solver, longest_row
 from driftline.models.spec import ModelSpec
 from driftline.models.state import (
     State,
@@ -52,6 +52,11 @@ class DiagonalSolver(Solver):
     def add_features(self, count: int) -> None:
         self._table = np.pad(self._table, ((0, count), (0, 0)))
 
+    def scores(self, rows: Rows) -> Floats:
+        scores = np.empty((len(rows), self._n_classes))
+        _score(self._table, self._intercept, rows.starts, rows.indices, rows.values, scores)
+        return scores
+
     def learn(self, rows: Rows, targets: Integers) -> Floats:
         scores = np.empty((len(targets), self._n_classes))
         self._unit = _learn(
@@ -92,16 +97,26 @@ class DiagonalSolver(Solver):
 
 
 @kernel
+def _score(
+    table: Floats, intercept: Floats, starts: Integers, indices: Integers, values: Floats,
+    scores: Floats,
+) -> None:  # fmt: skip
+    gains, fits = np.empty(longest_row(starts)), np.empty(len(intercept))
+    for row in range(len(scores)):
+        start, stop = starts[row], starts[row + 1]
+        ahead = indices[start + _LOOKAHEAD :]
+        _gather(table, indices[start:stop], values[start:stop], ahead, 1.0, gains, fits)
+        for k in range(scores.shape[1]):
+            scores[row, k] = LOGITS_PER_FIT * (fits[1 + k] + _CONSTANT * intercept[1 + k])
+
+
+@kernel
 def _learn(
     table: Floats, intercept: Floats, unit: float, beta: float, ridge: float,
     starts: Integers, indices: Integers, values: Floats, targets: Integers, scores: Floats,
 ) -> float:  # fmt: skip
     n_classes, width = scores.shape[1], len(intercept)
-    longest = 0
-    for row in range(len(targets)):
-        longest = max(longest, starts[row + 1] - starts[row])
-    gains = np.empty(longest)
-    fits = np.empty(width)
+    gains, fits = np.empty(longest_row(starts)), np.empty(width)
     for row in range(len(targets)):
         features = indices[starts[row] : starts[row + 1]]
         amounts = values[starts[row] : starts[row + 1]]

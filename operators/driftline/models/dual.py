@@ -40,12 +40,21 @@ class DualSolver(Solver):
     def add_features(self, count: int) -> None:
         self._scratch = np.zeros(len(self._scratch) + count)
 
+    def scores(self, rows: Rows) -> Floats:
+        rows = in_float64(rows)
+        scores = np.empty((len(rows), len(self._mix) - 1))
+        scratch = np.zeros(len(self._scratch))
+        for row in range(len(rows)):
+            products = self._products(*_merged(rows[row : row + 1]), scratch)
+            _score(self._mix, products[:-1], scores[row])
+        return scores
+
     def learn(self, rows: Rows, targets: Integers) -> Floats:
         rows = in_float64(rows)
         scores = np.empty((len(targets), len(self._mix) - 1))
         for row, target in enumerate(targets.tolist()):
             indices, values = _merged(rows[row : row + 1])
-            products = self._products(indices, values)
+            products = self._products(indices, values, self._scratch)
             _score(self._mix, products[:-1], scores[row])
             if target >= 0:
                 self._remember(indices, values, target, products)
@@ -86,17 +95,16 @@ class DualSolver(Solver):
         window = Rows(starts, indices, values)
         for row, target in enumerate(targets.tolist()):
             indices, values = _merged(window[row : row + 1])
-            self._remember(indices, values, target, self._products(indices, values))
+            products = self._products(indices, values, self._scratch)
+            self._remember(indices, values, target, products)
             if row + 1 == restarted:
                 self._restart()
             elif row >= restarted:
                 self._step()
 
-    def _products(self, indices: Integers, values: Floats) -> Floats:
+    def _products(self, indices: Integers, values: Floats, scratch: Floats) -> Floats:
         window = self._window
-        return _products(
-            window.starts, window.indices, window.values, indices, values, self._scratch
-        )
+        return _products(window.starts, window.indices, window.values, indices, values, scratch)
 
     def _remember(self, indices: Integers, values: Floats, target: int, products: Floats) -> None:
         size = len(self._targets)

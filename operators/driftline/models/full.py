@@ -58,6 +58,13 @@ class FullSolver(Solver):
     def add_features(self, count: int) -> None:
         self._n_features += count
 
+    def scores(self, rows: Rows) -> Floats:
+        rows = in_float64(rows)
+        return _score(
+            self._features, self._mean, self._weights, self._rule,
+            rows.starts, rows.indices, rows.values,
+        )  # fmt: skip
+
     def learn(self, rows: Rows, targets: Integers) -> Floats:
         rows = in_float64(rows)
         scores = np.empty((len(targets), len(self._weights)))
@@ -146,6 +153,25 @@ class FullSolver(Solver):
 
 def _with_zeros(matrix: Floats, rows: Integers, columns: Integers) -> Floats:
     return np.ascontiguousarray(np.insert(np.insert(matrix, rows, 0, axis=0), columns, 0, axis=1))
+
+
+@kernel
+def _score(
+    features: Integers, mean: Floats, weights: Floats, rule: Floats,
+    starts: Integers, indices: Integers, values: Floats,
+) -> Floats:  # fmt: skip
+    n_classes, size = weights.shape
+    scores = np.empty((len(starts) - 1, n_classes))
+    centred, fits = np.empty(size), np.empty(n_classes)
+    for row in range(len(scores)):
+        start, stop = starts[row], starts[row + 1]
+        _fill(centred, features, indices[start:stop], values[start:stop])
+        add_multiple(centred, -1.0, mean)
+        for k in range(n_classes):
+            fits[k] = dot(weights[k], centred)
+        for k in range(n_classes):
+            scores[row, k] = dot(fits, rule[k]) + rule[k, n_classes]
+    return scores
 
 
 @kernel

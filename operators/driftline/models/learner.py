@@ -47,16 +47,16 @@ class Learner:
         """Return a calibrated logit for each row and class, and change nothing."""
         return self._calibration.logits(self._solver.scores(rows))
 
-    def learn(self, rows: Rows, targets: Integers, samples: Mask) -> Floats:
+    def learn(self, rows: Rows, targets: Integers, calibrates: Mask) -> Floats:
         """Return each row's logits from just before it was learned.
 
-        A target of -1 is only scored. A row that is no sample is kept out of calibration.
+        A target of -1 is only scored. Only rows marked in `calibrates` teach the calibration.
         """
-        if not len(rows) == len(targets) == len(samples):
-            raise ValueError("There must be one target and one sample flag for each row.")
+        if not len(rows) == len(targets) == len(calibrates):
+            raise ValueError("There must be one target and one flag for each row.")
         solver = self._solver
         scores = solver.learn(rows, targets)
-        logits = self._calibration.learn(scores, targets, samples, solver.takes_offsets)
+        logits = self._calibration.learn(scores, targets, calibrates, solver.takes_offsets)
         done = len(logits)
         if done == len(targets) or not isinstance(solver, FullSolver):
             return logits
@@ -64,7 +64,7 @@ class Learner:
         # `auto` has outgrown `full`, which still scores the row that it has no room to learn.
         last = self.logits(rows[done : done + 1])
         self._solver, self._calibration = solver.to_diagonal(), Calibration(self.n_classes)
-        rest = self.learn(rows[done:], targets[done:], samples[done:])
+        rest = self.learn(rows[done:], targets[done:], calibrates[done:])
         return np.concatenate([logits, last, rest[1:]])
 
     def fits(self, rows: Rows) -> Floats:
@@ -133,4 +133,6 @@ def warm_up(spec: ModelSpec) -> None:
     rows = Rows(starts, np.arange(width, dtype=np.uint32), np.ones(width, np.float32))
     learner = Learner(spec, width)
     learner.add_class()
+    learner.logits(rows[:1])
     learner.learn(rows, np.zeros(len(rows), np.int32), np.ones(len(rows), np.bool_))
+    learner.logits(rows[:1])

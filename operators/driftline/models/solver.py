@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from driftline.jit import kernel
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -35,6 +36,10 @@ class Solver(ABC):
         """Allow this many more feature indices."""
 
     @abstractmethod
+    def scores(self, rows: Rows) -> Floats:
+        """Score rows as `learn` would. It writes to no part of the solver, so threads can share."""
+
+    @abstractmethod
     def learn(self, rows: Rows, targets: Integers) -> Floats:
         """Score each row, and then learn it unless its target is -1."""
 
@@ -50,10 +55,6 @@ class Solver(ABC):
     def load(self, state: State, n_classes: int) -> None:
         """Take over a stored state in a new solver, or raise `ValueError`."""
 
-    def scores(self, rows: Rows) -> Floats:
-        """Score rows and change nothing."""
-        return self.learn(rows, np.full(len(rows), -1, np.int32))
-
     def fits(self, rows: Rows) -> Floats:
         """Return the least-squares fit of each row's one-hot target. Only LSLDA has one."""
         return self.scores(rows) / LOGITS_PER_FIT
@@ -68,6 +69,14 @@ def one_entry_each(row: Rows) -> Rows:
     """Return an empty row, and then a row for each entry of this one."""
     row = row.trimmed()
     return Rows(np.arange(-1, len(row.indices) + 1).clip(0), row.indices, row.values)
+
+
+@kernel
+def longest_row(starts: Integers) -> int:
+    longest = 0
+    for row in range(len(starts) - 1):
+        longest = max(longest, starts[row + 1] - starts[row])
+    return longest
 
 
 def in_float64(rows: Rows) -> Rows:
