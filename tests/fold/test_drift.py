@@ -1,6 +1,8 @@
 import numpy as np
 
 from driftline.events.verdicts import merge_verdicts
+from driftline.fold.drift import DriftRecovery
+from driftline.models.spec import ModelSpec
 from harness.events import mixed, new_fold, read, swapped, urls
 
 
@@ -83,3 +85,18 @@ def test_the_same_labels_do_harm_if_they_pass_for_a_sample():
     fold, rise = label_only_the_mistakes(feedback=False)
     assert fold.counts.promotions > 0
     assert rise > 0.01
+
+
+def test_labels_that_are_no_samples_calibrate_but_raise_no_alarm_and_measure_nothing():
+    batch = read(urls(3000) + swapped(urls(300, start=3000))).events
+    targets = batch.labels.targets(("benign", "phishing"))
+    everything, early = np.ones(3300, bool), np.arange(3300) < 3000
+    reviewed, fed_back = (DriftRecovery(ModelSpec(), new_fold().settings.n_features) for _ in "ab")
+    for recovery, calibrates in ((reviewed, everything), (fed_back, early)):
+        recovery.add_class()
+        recovery.add_class()
+        assert not recovery.learn(batch.rows, targets, calibrates, early)[1]
+    assert reviewed.recent_accuracy == fed_back.recent_accuracy > 0.9
+    assert (reviewed.champion.logits(batch.rows) != fed_back.champion.logits(batch.rows)).any()
+    reviewed.forget_recent_accuracy()
+    assert reviewed.recent_accuracy is None
