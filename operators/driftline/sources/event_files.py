@@ -9,10 +9,10 @@ from typing import cast
 
 from driftline.errors import SettingsError
 from driftline.events.records import Records
+from driftline.sources.arguments import Source, find_sources
 from driftline.sources.blocks import BLOCK_BYTES, STDIN, Progress, shown
-from driftline.sources.events import name_of, read_source
 from driftline.sources.options import FileOptions
-from driftline.sources.sources import Source, find_sources
+from driftline.sources.readers import name_of, read_source
 
 BATCH_RECORDS = 2_000
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from driftline.events.fields import CONTENT_FIELDS, EVENT_FIELDS
-from driftline.sources.advice import no_content_column
 from driftline.sources.blocks import wrong_encoding
 from driftline.sources.cells import Lines, sample_rows, split_line
 from driftline.sources.columns import folded
+from driftline.sources.hints import no_content_column
 from driftline.sources.options import FileOptions
 
 _DELIMITERS = ",\t;|"

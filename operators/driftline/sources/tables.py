@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from driftline.errors import SettingsError
 from driftline.events.fields import CONTENT_FIELDS
-from driftline.sources.advice import label_hint, listed
 from driftline.sources.blocks import Chunk, fault_at, shown
 from driftline.sources.cells import Lines, Row, quoted_rows, tab_rows
 from driftline.sources.columns import Columns, UnclearCell, folded
 from driftline.sources.header import Header, read_header
+from driftline.sources.hints import label_hint, listed
 from driftline.sources.options import FileOptions
 
 logger = logging.getLogger(__name__)

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from driftline.events.limits import MAX_RECORD_BYTES
+from driftline.sources.arguments import Source
 from driftline.sources.blocks import Chunk, Progress, read_blocks
 from driftline.sources.formats import format_of, is_mbox, named_format
 from driftline.sources.json_lines import read_json_lines
 from driftline.sources.mail import mail_event, read_mbox, read_message
 from driftline.sources.options import FileOptions
-from driftline.sources.sources import Source
 from driftline.sources.tables import read_table
 
 
