@@ -71,6 +71,15 @@ def test_a_path_that_cannot_hold_a_model_is_refused_before_the_work(cli, command
     assert Path("pipe").is_fifo()
 
 
+@pytest.mark.parametrize("flag", ["--predictions", "--plot", "--save"])
+@pytest.mark.parametrize(
+    ("target", "cause"), [("nowhere/out.png", "nowhere' is missing"), ("link.png", "circle")]
+)
+def test_a_link_that_leads_nowhere_is_refused_up_front(cli, events_file, flag, target, cause):
+    Path("link.png").symlink_to(target)
+    assert cause in cli("replay", events_file, flag, "link.png", expect=2).err
+
+
 def test_a_reader_that_stops_early_causes_no_message(events_file):
     command = [*DRIFTLINE, "replay", events_file, "--predictions", "-"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as replay:

@@ -11,7 +11,8 @@ import click
 from driftline.cli import options
 from driftline.cli.event_options import event_options
 from driftline.cli.file_options import source_options
-from driftline.cli.options import ModelPath, OutputPath, option
+from driftline.cli.options import option
+from driftline.cli.paths import ModelPath, OutputPath
 from driftline.cli.report import show_story, show_summary
 from driftline.cli.terminal import print_json, progress_bar, start_logging
 from driftline.errors import SettingsError
