@@ -132,7 +132,7 @@ def test_the_spec_sets_the_range_and_the_hash():
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"version": 2}, "Upgrade"), ({"bits": 25}, "from 8 to 24"), ({"bits": 0}, "from 8 to 24")],
+    [({"version": 3}, "Upgrade"), ({"bits": 25}, "from 8 to 24"), ({"bits": 0}, "from 8 to 24")],
 )
 def test_a_spec_that_this_build_cannot_serve_is_refused(settings, message):
     with pytest.raises(ValueError, match=message):

@@ -2,7 +2,7 @@
 
 import msgspec
 
-VERSIONS = (1,)
+VERSIONS = (1, 2)
 MIN_BITS = 8
 MAX_BITS = 24
 
