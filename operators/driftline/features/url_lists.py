@@ -1,0 +1,48 @@
+"""Rows of events that have several URLs, from feature version 2 on.
+
+One bad URL makes a list bad, which no sum over its URLs can express. So the row keeps them apart:
+first come the entries of the other fields, then for each URL an entry of value 0 and the entries
+that it would have alone. A model scores and learns the row with the URL that it trusts least.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from driftline.rows import Floats, Integers, Rows
+
+
+def list_rows(rows: Rows) -> Integers:
+    """Return the positions of the rows that have several URLs."""
+    rows = rows.trimmed()
+    if rows.values.all():
+        return np.empty(0, np.int64)
+    return np.unique(rows.starts.searchsorted(np.flatnonzero(rows.values == 0), "right") - 1)
+
+
+def choose_urls(rows: Rows, suspicion: Callable[[Rows], Floats] | None) -> tuple[Rows, Integers]:
+    """Return the rows with only the most suspicious URL of each list, and the entries kept.
+
+    `suspicion` scores rows. Where there is none, the URLs of a list share the weight of one.
+    """
+    rows = rows.trimmed()
+    scales = (rows.values != 0).astype(np.float32)
+    for row in list_rows(rows).tolist():
+        start, stop = rows.starts[row : row + 2]
+        bounds = np.append(start + np.flatnonzero(scales[start:stop] == 0), stop)
+        if suspicion is None:
+            scales[bounds[0] : stop] /= np.sqrt(len(bounds) - 1)
+            continue
+        urls = Rows(bounds, rows.indices, rows.values)
+        worst = int(suspicion(_without(urls, scales)).argmax())
+        scales[bounds[0] : bounds[worst]] = scales[bounds[worst + 1] : stop] = 0
+    kept = np.flatnonzero(scales)
+    values = rows.values[kept] * scales[kept]
+    return Rows(kept.searchsorted(rows.starts), rows.indices[kept], values), kept
+
+
+def _without(rows: Rows, scales: Floats) -> Rows:
+    """Return the rows without the entries whose scale is 0."""
+    first, last = rows.starts[0], rows.starts[-1]
+    kept = first + np.flatnonzero(scales[first:last])
+    return Rows(kept.searchsorted(rows.starts), rows.indices[kept], rows.values[kept])
