@@ -35,9 +35,9 @@ class Clients(ExitStack):
             reader.seek(offset)
         return reader
 
-    def consumer(self, group, *topics, session_timeout=3, headers=False):
+    def consumer(self, group, *topics, session_timeout=3, headers=False, note=""):
         consumer = self.cluster.consumer(
-            group, topics, session_timeout=session_timeout, headers=headers
+            group, topics, session_timeout=session_timeout, headers=headers, note=note
         )
         return self.enter_context(closing(consumer))
 

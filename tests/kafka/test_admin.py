@@ -1,7 +1,9 @@
+import confluent_kafka
 import pytest
 
 from driftline.kafka.client import Commit, Forbidden, KafkaError, OutOfRange
-from harness.clients import numbered, share_out
+from driftline.kafka.connection import Connection
+from harness.clients import Clients, numbered, share_out
 from harness.waiting import wait_until
 
 
@@ -57,6 +59,32 @@ def test_a_compacted_topic_forbids_deleting_records(clients, unique):
     clients.write(unique, [b"value"], [b"key"])
     with pytest.raises(Forbidden, match="policy"):
         clients.admin.delete_records(partition, 1)
+
+
+def test_offsets_are_found_by_time(broker, clients, unique):
+    used, empty = clients.topic(unique, 2, {"retention.ms": "-1"})
+    writer = confluent_kafka.Producer({"bootstrap.servers": broker})
+    for timestamp in (1000, 3000, 2000, 4000):
+        writer.produce(unique, b"value", partition=0, timestamp=timestamp)
+    writer.close()
+    for timestamp, offset in {-1: 0, 0: 0, 1000: 0, 2000: 1, 4000: 3, 4001: 4}.items():
+        assert clients.admin.offsets_at([used, empty], timestamp) == {used: offset, empty: 0}
+
+
+@pytest.mark.parametrize(("own", "note"), [({}, "v2+a=b"), ({"client.id": "team+a"}, None)])
+def test_a_members_note_is_seen_unless_the_user_chose_the_client_id(
+    broker, client, unique, own, note
+):
+    with Clients(Connection(broker, client, settings=own)) as clients:
+        partitions = clients.topic(unique)
+        share_out([clients.consumer(unique, unique, note="v2+a=b")], partitions)
+        [member] = clients.admin.group_members(unique)
+    assert (member.note, member.client_id) == (note, own.get("client.id", "driftline+v2+a=b"))
+
+
+def test_more_replicas_than_nodes_are_refused(clients, unique):
+    with pytest.raises(KafkaError, match="brokers are up"):
+        clients.admin.create_topic(unique, 1, {}, replicas=2)
 
 
 def test_an_unknown_group_is_empty(clients, unique):

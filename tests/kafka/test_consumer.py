@@ -1,3 +1,4 @@
+import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -67,6 +68,7 @@ def test_aborted_records_are_unseen_and_the_position_passes_markers(broker, clie
         if value != b"open":
             (writer.abort_transaction if value == b"aborted" else writer.commit_transaction)(30)
     assert clients.admin.end_offsets([partition]) == {partition: 10}
+    assert clients.admin.high_watermarks([partition]) == {partition: 11}
     consumer, reader = clients.consumer(unique, unique), clients.reader(unique)
     records = consume(consumer, lambda: consumer.positions() == {partition: 10})
     assert (records.values, records.offsets) == ([b"kept", b"kept too"], [2, 6])
@@ -136,6 +138,61 @@ def test_holding_neither_loses_nor_repeats_records(clients, unique):
         assert consumer.positions().get(partition, 0) == len(offsets)
         offsets += consume(consumer, 1, max_records=13).offsets
     assert offsets == list(range(60))
+
+
+def test_pausing_at_random_neither_loses_nor_repeats_nor_leaks_records(clients, unique):
+    partitions = clients.topic(unique, 3)
+    keys = numbered(3000)
+    clients.write(unique, [bytes(4000)] * len(keys), keys)  # more than is ever fetched ahead
+    ends = clients.admin.end_offsets(partitions)
+    consumer = clients.consumer(unique, unique)
+    share_out([consumer], partitions)
+    reached, chance = dict.fromkeys(partitions, 0), random.Random(0)
+
+    def step(paused):
+        consumer.pause([*paused, Partition("not-owned", 0)])
+        consumer.hold()
+        if chance.random() < 0.05:
+            moved = chance.choice(partitions)
+            reached[moved] = max(reached[moved] - 5, 0)
+            consumer.seek({moved: reached[moved]})
+        records = consumer.poll(100, 0.02)
+        for number, offset in zip(records.partitions, records.offsets, strict=True):
+            assert partitions[number] not in paused
+            assert offset == reached[partitions[number]]
+            reached[partitions[number]] += 1
+        assert consumer.positions().items() <= reached.items()
+        return all(reached[at] == ends[at] for at in partitions if at not in paused)
+
+    wait_until(lambda: step(partitions[1:]), "the partition that is not paused", interval=0)
+    wait_until(
+        lambda: step(chance.sample(partitions, chance.randrange(3))) and reached == ends,
+        "the others",
+        interval=0,
+    )
+
+
+def test_a_rebalance_ends_a_pause(clients, unique):
+    partitions = clients.topic(unique, 2)
+    clients.write(unique, [bytes(4000)] * 1000, numbered(1000))
+    consumer = clients.consumer(unique, unique)
+    share_out([consumer], partitions)
+    consumer.pause(partitions)
+    assert not consumer.poll(5000, 0.3)
+    other = clients.consumer(unique, unique)
+    share_out([consumer, other], partitions)
+    other.close()
+    share_out([consumer], partitions)
+    assert sorted(consume(consumer, 1000).keys) == sorted(numbered(1000))
+
+
+def test_each_of_many_records_has_its_own_headers(clients, unique):
+    clients.topic(unique)
+    headers = [[("traceparent", b"00-1")], [], [("a", None), ("a", b"2")]]
+    clients.producer.send_many(unique, [None] * 3, numbered(3), headers)
+    clients.confirm()
+    records = consume(clients.consumer(unique, unique, headers=True), 3)
+    assert list(map(list, records.headers)) == headers
 
 
 def test_added_partitions_are_picked_up(clients, administrator, unique):

@@ -8,7 +8,7 @@ import click
 
 from driftline.cli.options import Command, Decorator, group, option, split_pairs
 from driftline.kafka.connection import CLIENTS, SASL_MECHANISMS, SECURITY_PROTOCOLS, Connection
-from driftline.kafka.topics import Names
+from driftline.kafka.topics import ROLES, Names
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -91,6 +91,8 @@ def _names(
     drift_topic: str | None,
     updates_topic: str | None,
     snapshots_topic: str | None,
+    review_topic: str | None,
+    labels_topic: str | None,
 ) -> Names | None:
     if name is None:
         return None
@@ -102,6 +104,8 @@ def _names(
         drift=drift_topic,
         updates=updates_topic,
         snapshots=snapshots_topic,
+        review=review_topic,
+        labels=labels_topic,
     )
 
 
@@ -112,7 +116,7 @@ def name_options(*, required: bool = True) -> Decorator:
         option("--group", metavar="GROUP", help="The workers' consumer group.  [default: NAME]"),
         *(
             option(f"--{role}-topic", metavar="TOPIC", help=f"[default: NAME.{role}]")
-            for role in ("predictions", "dead-letter", "drift", "updates", "snapshots")
+            for role in (role.replace("_", "-") for role in ROLES)
         ),
     )(_names)
 

@@ -11,6 +11,9 @@ from typing import NamedTuple, Protocol
 from driftline.errors import DriftlineError
 from driftline.events.records import Headers, Partition, Records
 
+CLIENT_ID = "driftline"
+NOTE_SEPARATOR = "+"
+
 
 class KafkaError(DriftlineError):
     """The cluster did not do what was asked."""
@@ -22,6 +25,14 @@ class Unavailable(KafkaError):
 
 class Forbidden(KafkaError):
     """Authentication failed, or an ACL or a policy refuses the call."""
+
+
+class SettingRefused(Forbidden):
+    """The cluster's policy, or its kind of broker, does not allow a new topic's settings."""
+
+
+class Unsupported(KafkaError):
+    """The broker lacks the call, as some lack DescribeConfigs or DeleteRecords."""
 
 
 class DeliveryError(KafkaError):
@@ -51,10 +62,12 @@ class Assignment(NamedTuple):
 
 
 class Topic(NamedTuple):
-    """A topic that exists. Its id differs once it was deleted and made again."""
+    """A topic that exists."""
 
     id: str
+    """Differs once the topic was deleted and made again. Empty if the broker gives no ids."""
     partitions: int
+    replicas: int = 1
 
 
 class Member(NamedTuple):
@@ -63,6 +76,12 @@ class Member(NamedTuple):
     client_id: str
     host: str
     partitions: frozenset[Partition]
+
+    @property
+    def note(self) -> str | None:
+        """The note given to `Cluster.consumer`, or None if a user's own client.id hides it."""
+        name, _, note = self.client_id.partition(NOTE_SEPARATOR)
+        return note if name == CLIENT_ID else None
 
 
 @dataclass(slots=True)
@@ -80,8 +99,14 @@ class Producer(Protocol):
     ) -> None:
         """Queue one record. Any failure is reported by `confirm`."""
 
-    def send_many(self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
-        """Queue many records, at less cost than a `send` for each."""
+    def send_many(
+        self,
+        topic: str,
+        keys: Sequence[bytes | None],
+        values: Sequence[bytes],
+        headers: Sequence[Headers] | None = None,
+    ) -> None:
+        """Queue many records, at less cost than a `send` for each. The arguments are columns."""
 
     def append(self, topic: str, value: bytes | None, *, key: bytes | None = None) -> Receipt:
         """Queue one record for partition 0. It is ordered among appends, not among sends."""
@@ -112,6 +137,13 @@ class GroupConsumer(Protocol):
 
     def hold(self) -> None:
         """Stay in the group and take part in rebalances, without taking or skipping records."""
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        """Make polls leave out exactly these partitions, until the next call or the next epoch.
+
+        It makes no request and keeps what was fetched ahead, so it may be called for every poll.
+        Partitions that are not owned are ignored.
+        """
 
     def assignment(self) -> Assignment:
         """Return what is owned now, without a request. Only `poll` and `hold` change it."""
@@ -161,12 +193,14 @@ class Admin(Protocol):
         """Describe a topic without creating it, or return None if there is none."""
 
     def topic_config(self, name: str) -> dict[str, str]:
-        """Return a topic's settings, defaults included."""
+        """Return a topic's settings, defaults included, or raise `Unsupported`."""
 
-    def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
-        """Create a topic with the cluster's default replication, unless it exists.
+    def create_topic(
+        self, name: str, partitions: int, config: Mapping[str, str], *, replicas: int = 1
+    ) -> None:
+        """Create a topic unless it exists, and return once every partition has a leader.
 
-        It returns once every partition has a leader.
+        It has the cluster's default replication, or `replicas` if that is more.
         """
 
     def start_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
@@ -175,8 +209,16 @@ class Admin(Protocol):
     def end_offsets(self, partitions: Collection[Partition]) -> dict[Partition, int]:
         """Return the offset that a reader of committed records can reach in each partition."""
 
+    def high_watermarks(self, partitions: Collection[Partition]) -> dict[Partition, int]:
+        """Return the offset after each last record. An open transaction keeps the end below it."""
+
+    def offsets_at(
+        self, partitions: Collection[Partition], timestamp_ms: int
+    ) -> dict[Partition, int]:
+        """Return the offset of each first record stamped at or after a time, or else the end."""
+
     def delete_records(self, partition: Partition, before: int) -> None:
-        """Drop the records below an offset."""
+        """Drop the records below an offset, or raise `Unsupported`."""
 
     def group_members(self, group: str) -> list[Member]:
         """Return a group's members; none if it is empty or unknown."""
@@ -201,6 +243,15 @@ class Cluster(Protocol):
         """Open a reader. It reads nothing before its first `seek`."""
 
     def consumer(
-        self, group: str, topics: Sequence[str], *, session_timeout: float, headers: bool
+        self,
+        group: str,
+        topics: Sequence[str],
+        *,
+        session_timeout: float,
+        headers: bool,
+        note: str = "",
     ) -> GroupConsumer:
-        """Join a group. Partitions that the topics gain later are picked up too."""
+        """Join a group. Partitions that the topics gain later are picked up too.
+
+        Others see `note` as `Member.note`. Keep it short and in ASCII: every request carries it.
+        """

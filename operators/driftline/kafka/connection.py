@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from driftline.errors import SettingsError
-from driftline.kafka.client import Cluster
+from driftline.kafka.client import CLIENT_ID, NOTE_SEPARATOR, Cluster
 
 CLIENTS = ("kafka-python", "librdkafka")
 SECURITY_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
@@ -59,7 +59,7 @@ class Connection:
 
     bootstrap: str
     client: str = "kafka-python"
-    client_id: str = "driftline"
+    client_id: str = CLIENT_ID
     security_protocol: str = "PLAINTEXT"
     ssl_ca_file: str | Path | None = None
     ssl_cert_file: str | Path | None = None
@@ -82,6 +82,12 @@ class Connection:
     @property
     def uses_tls(self) -> bool:
         return self.security_protocol.endswith("SSL")
+
+    def client_id_with(self, note: str) -> str:
+        """Return a group member's client id. A user's own stays whole, as quotas go by it."""
+        if note and self.client_id == CLIENT_ID:
+            return f"{CLIENT_ID}{NOTE_SEPARATOR}{note}"
+        return self.client_id
 
     def _check_tls(self) -> None:
         identity = {"--ssl-key-file": self.ssl_key_file, _KEY_PASSWORD: self.ssl_key_password}

@@ -14,6 +14,7 @@ from driftline.kafka.client import (
     OutOfRange,
     RecordTooLarge,
     Unavailable,
+    Unsupported,
 )
 from driftline.kafka.connection import Connection
 
@@ -37,7 +38,10 @@ class Code(IntEnum):
     TOPIC_AUTHORIZATION_FAILED = 29
     GROUP_AUTHORIZATION_FAILED = 30
     CLUSTER_AUTHORIZATION_FAILED = 31
+    UNSUPPORTED_VERSION = 35
     TOPIC_ALREADY_EXISTS = 36
+    INVALID_REPLICATION_FACTOR = 38
+    INVALID_CONFIG = 40
     POLICY_VIOLATION = 44
     GROUP_ID_NOT_FOUND = 69
 
@@ -63,6 +67,8 @@ _ADVICE: dict[int, tuple[type[KafkaError], str]] = {
         "Choose a --session-timeout between the broker's group.min.session.timeout.ms and "
         "group.max.session.timeout.ms.",
     ),
+    Code.UNSUPPORTED_VERSION: (Unsupported, "This kind or version of broker lacks the call."),
+    Code.INVALID_REPLICATION_FACTOR: (KafkaError, "Check that all of the brokers are up."),
     Code.POLICY_VIOLATION: (Forbidden, "A policy of the cluster or the topic rules it out."),
     Code.TOPIC_AUTHORIZATION_FAILED: _ASK_FOR_ACL,
     Code.GROUP_AUTHORIZATION_FAILED: _ASK_FOR_ACL,

@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 from driftline.errors import SettingsError
 from driftline.events.records import Partition
-from driftline.kafka.client import Admin, Forbidden, Topic
+from driftline.kafka.client import Admin, Forbidden, SettingRefused, Topic, Unsupported
 
 log = logging.getLogger(__name__)
 
 _LEGAL_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _MESSAGE_BYTES = "max.message.bytes"
 _MIN_MESSAGE_BYTES = 1_000_000
+# The usual defaults, so a cluster that forbids setting them may well have them.
+_DURABLE = {"unclean.leader.election.enable": "false", _MESSAGE_BYTES: "1048588"}
+ROLES = ("predictions", "dead_letter", "drift", "updates", "snapshots", "review", "labels")
 
 
 class TopicSpec(NamedTuple):
@@ -38,27 +41,25 @@ class Names:
     drift: str
     updates: str
     snapshots: str
+    review: str
+    labels: str
 
     @classmethod
     def of(cls, pipeline: str, **overrides: str | None) -> "Names":
-        roles = ("predictions", "dead_letter", "drift", "updates", "snapshots")
-        names = {role: f"{pipeline}.{role.replace('_', '-')}" for role in roles}
+        names = {role: f"{pipeline}.{role.replace('_', '-')}" for role in ROLES}
         given = {role: name for role, name in overrides.items() if name}
         return cls(pipeline, **({"group": pipeline} | names | given))
 
     def __post_init__(self) -> None:
-        topics = [spec.name for spec in self.specs()]
-        for name in (self.pipeline, *topics):
-            check_topic_name(name)
-        if len(set(topics)) < len(topics):
-            raise SettingsError(f"Each of a pipeline's topics needs a name of its own: {topics}.")
+        check_topic_name(self.pipeline)
+        _check_names(self.specs())
 
     @property
     def log(self) -> Partition:
         return Partition(self.updates, 0)
 
     def specs(self) -> list[TopicSpec]:
-        durable = {"unclean.leader.election.enable": "false", _MESSAGE_BYTES: "1048588"}
+        """Return the topics that every pipeline needs."""
         # The workers trim the log themselves, once snapshots cover it.
         kept = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
         # Only closed segments are deleted or compacted, and by default one closes after a week.
@@ -68,9 +69,23 @@ class Names:
             TopicSpec(self.predictions, None, {}, {}),
             TopicSpec(self.dead_letter, None, {}, {}),
             TopicSpec(self.drift, None, {}, {}),
-            TopicSpec(self.updates, 1, kept | durable, rolling),
-            TopicSpec(self.snapshots, 1, {"cleanup.policy": "compact"} | durable, compacted),
+            TopicSpec(self.updates, 1, kept | _DURABLE, rolling),
+            TopicSpec(self.snapshots, 1, {"cleanup.policy": "compact"} | _DURABLE, compacted),
         ]
+
+    def review_specs(self) -> list[TopicSpec]:
+        """Return the further topics of a pipeline that asks for labels."""
+        specs = [TopicSpec(self.review, None, {}, {}), TopicSpec(self.labels, None, {}, {})]
+        _check_names(self.specs() + specs)
+        return specs
+
+
+def _check_names(specs: Sequence[TopicSpec]) -> None:
+    topics = [spec.name for spec in specs]
+    for name in topics:
+        check_topic_name(name)
+    if len(set(topics)) < len(topics):
+        raise SettingsError(f"Each of a pipeline's topics needs a name of its own: {topics}.")
 
 
 def check_topic_name(name: str) -> None:
@@ -98,20 +113,50 @@ def find_inputs(admin: Admin, names: Names, inputs: Sequence[str]) -> dict[str, 
     return found
 
 
-def set_up(admin: Admin, names: Names, specs: Sequence[TopicSpec], partitions: int = 1) -> None:
-    """Create the missing topics, and check those that exist without altering them."""
+def set_up(
+    admin: Admin,
+    names: Names,
+    specs: Sequence[TopicSpec],
+    partitions: int = 1,
+    *,
+    replicas: int = 1,
+) -> None:
+    """Create the missing topics, and check those that exist without altering them.
+
+    New predictions get `partitions`. A new log and new snapshots get at least `replicas`.
+    """
     for spec in specs:
         if topic := admin.topic(spec.name):
             _check(admin, spec, topic)
             continue
         count = partitions if spec.name == names.predictions else 1
         try:
-            admin.create_topic(spec.name, count, {**spec.required, **spec.advised})
+            _create(admin, spec, count, replicas if spec.required else 1)
         except Forbidden as error:
             raise Forbidden(
                 f"The topic {spec.name!r} is missing and cannot be created. {error} "
                 f"`driftline topics --name {names.pipeline}` lists what an administrator must make."
             ) from None
+
+
+def _create(admin: Admin, spec: TopicSpec, partitions: int, replicas: int) -> None:
+    """Create a topic, without those settings that the cluster refuses and the model can spare."""
+    wanted = {**spec.required, **spec.advised}
+    config, refusal = wanted, None
+    while True:
+        try:
+            admin.create_topic(spec.name, partitions, config, replicas=replicas)
+            break
+        except SettingRefused as error:
+            spare = [key for key in config if key in spec.advised or key in _DURABLE]
+            named = [key for key in spare if key in str(error)]
+            if not (dropped := named or [key for key in spare if key in spec.advised] or spare):
+                raise
+            config, refusal = {key: config[key] for key in config if key not in dropped}, error
+    if refusal:
+        missing = ", ".join(key for key in wanted if key not in config)
+        log.warning("The topic %s was made without %s. %s", spec.name, missing, refusal)
+        _check(admin, spec, Topic("", partitions))
 
 
 def _check(admin: Admin, spec: TopicSpec, topic: Topic) -> None:
@@ -122,7 +167,7 @@ def _check(admin: Admin, spec: TopicSpec, topic: Topic) -> None:
         )
     try:
         config = admin.topic_config(spec.name) if spec.required else {}
-    except Forbidden as error:
+    except (Forbidden, Unsupported) as error:
         log.warning("The settings of %s were not checked. %s", spec.name, error)
         return
     wrong = {

@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from kafka import TopicPartition, errors
-from kafka.admin import ConfigResource, OffsetSpec
+from kafka.admin import ConfigResource
 
 from driftline.events.records import Partition
 from driftline.kafka.admin import Declined, RetryingAdmin, topic_id
@@ -39,25 +39,35 @@ class KafkaPythonAdmin(RetryingAdmin):
         _check(topic["error_code"])
         # Brokers before Kafka 2.8 have no ids.
         identifier = UUID(str(topic.get("topic_id") or UUID(int=0)))
-        return Topic(topic_id(identifier), len(topic["partitions"]))
+        replicas = min((len(each["replica_nodes"]) for each in topic["partitions"]), default=1)
+        return Topic(topic_id(identifier), len(topic["partitions"]), replicas)
 
-    def _topic_config(self, name: str) -> dict[str, str]:
-        answer = self._client.describe_configs([ConfigResource("topic", name)], config_filter="all")
-        if not (config := answer["topic"][name]):
+    def _nodes(self) -> list[int]:
+        return [node["broker_id"] for node in self._client.describe_cluster()["brokers"]]
+
+    def _config(self, kind: str, name: str) -> dict[str, str]:
+        answer = self._client.describe_configs([ConfigResource(kind, name)], config_filter="all")
+        if not (config := answer[kind][name]) and kind == "topic":
             # The library drops the error code. If the topic is there, we may not read them.
             self._topic(name)
             _check(Code.TOPIC_AUTHORIZATION_FAILED)
         return {key: entry["value"] or "" for key, entry in config.items()}
 
-    def _create_topic(self, name: str, partitions: int, config: dict[str, str]) -> None:
-        wanted = {name: {"num_partitions": partitions, "configs": config}}
+    def _create_topic(
+        self, name: str, partitions: int, replicas: int, config: dict[str, str]
+    ) -> None:
+        wanted = {
+            name: {"num_partitions": partitions, "replication_factor": replicas, "configs": config}
+        }
         [topic] = self._client.create_topics(wanted, raise_errors=False)["topics"]
         _check(topic["error_code"], topic.get("error_message"))
 
-    def _offsets(self, partitions: Collection[Partition], end: bool) -> dict[Partition, int]:
-        edge = OffsetSpec.LATEST if end else OffsetSpec.EARLIEST
-        wanted = {TopicPartition(*partition): edge for partition in partitions}
-        found = self._client.list_partition_offsets(wanted, "read_committed")
+    def _offsets(
+        self, partitions: Collection[Partition], timestamp: int, committed: bool
+    ) -> dict[Partition, int]:
+        wanted = {TopicPartition(*partition): timestamp for partition in partitions}
+        isolation = "read_committed" if committed else "read_uncommitted"
+        found = self._client.list_partition_offsets(wanted, isolation)
         return {Partition(*partition): answer.offset for partition, answer in found.items()}
 
     def _delete_records(self, partition: Partition, before: int) -> None:

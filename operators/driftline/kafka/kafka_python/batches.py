@@ -21,7 +21,7 @@ from driftline.kafka.client import Receipt
 from driftline.kafka.failures import Failure
 from driftline.kafka.kafka_python.network import describe
 
-_Pair = tuple[bytes | None, bytes | None]
+_Record = tuple[bytes | None, bytes | None, Headers]
 
 
 class Parcel(NamedTuple):
@@ -30,7 +30,7 @@ class Parcel(NamedTuple):
     topic: str
     keys: Sequence[bytes | None]
     values: Sequence[bytes | None]
-    headers: Headers = ()
+    headers: Sequence[Headers] | None = None
     receipt: Receipt | None = None
 
 
@@ -46,20 +46,21 @@ class Outbox:
         self._keyless = random.getrandbits(31)
 
     def pack(self, parcel: Parcel, partition_count: int) -> None:
-        pairs = zip(parcel.keys, parcel.values, strict=True)
+        headers = parcel.headers or [()] * len(parcel.values)
+        records = zip(parcel.keys, parcel.values, headers, strict=True)
         if parcel.receipt:
             # Alone in its batch, the record is never moved by a split.
             partition = TopicPartition(parcel.topic, 0)
             self._submit(partition)
-            self._fill(partition, pairs, parcel.headers)
+            self._fill(partition, records)
             self._submit(partition, parcel.receipt)
             return
-        shares: dict[int, list[_Pair]] = defaultdict(list)
-        for pair in pairs:
-            spread = self._keyless if pair[0] is None else murmur2(pair[0]) & 0x7FFFFFFF
-            shares[spread % partition_count].append(pair)
+        shares: dict[int, list[_Record]] = defaultdict(list)
+        for record in records:
+            spread = self._keyless if record[0] is None else murmur2(record[0]) & 0x7FFFFFFF
+            shares[spread % partition_count].append(record)
         for number, share in shares.items():
-            self._fill(TopicPartition(parcel.topic, number), share, parcel.headers)
+            self._fill(TopicPartition(parcel.topic, number), share)
 
     def dispatch(self) -> None:
         """Send what is packed. The next records without a key go to another partition."""
@@ -78,10 +79,10 @@ class Outbox:
         """Follow one record of a batch that was too large. The library calls this as it splits."""
         future.add_callback(self._settle, future.topic_partition.topic, 1, None)
 
-    def _fill(self, partition: Any, pairs: Iterable[_Pair], headers: Headers) -> None:
+    def _fill(self, partition: Any, records: Iterable[_Record]) -> None:
         now = int(time.time() * 1000)
         append = (self._open.get(partition) or self._begin(partition)).append
-        for key, value in pairs:
+        for key, value, headers in records:
             if append(now, key, value, headers) is None:
                 self._submit(partition)
                 append = self._begin(partition).append

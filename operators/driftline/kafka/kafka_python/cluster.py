@@ -64,11 +64,18 @@ class KafkaPythonCluster:
         return KafkaPythonReader(consumer, topic, partition, headers)
 
     def consumer(
-        self, group: str, topics: Sequence[str], *, session_timeout: float, headers: bool
+        self,
+        group: str,
+        topics: Sequence[str],
+        *,
+        session_timeout: float,
+        headers: bool,
+        note: str = "",
     ) -> GroupConsumer:
         consumer = self._open(
             KafkaConsumer,
             group_id=group,
+            client_id=self._connection.client_id_with(note),
             auto_offset_reset="earliest",
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
             session_timeout_ms=milliseconds(session_timeout),

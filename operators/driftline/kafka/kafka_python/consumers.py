@@ -33,6 +33,7 @@ class KafkaPythonConsumer:
         self._name = f"group {self._coordinator.group_id!r}"
         self._reading = f"read {', '.join(map(repr, topics))} as {self._name}"
         self._assignment = Assignment(0, frozenset())
+        self._paused: frozenset[Partition] = frozenset()
         self._patience_ms = milliseconds(tuning.REQUEST_TIMEOUT / 2)
         self._join: Any = None
         self._joined = threading.Event()
@@ -48,6 +49,14 @@ class KafkaPythonConsumer:
     def hold(self) -> None:
         with _translated(self._reading):
             self._is_settled(0)
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        wanted = self._assignment.partitions.intersection(partitions)
+        self._consumer.resume(*map(TopicPartition._make, self._paused - wanted))
+        self._consumer.pause(*map(TopicPartition._make, wanted - self._paused))
+        if wanted != self._paused:
+            self._fetching.note_pause()
+        self._paused = wanted
 
     def assignment(self) -> Assignment:
         return self._assignment
@@ -100,6 +109,7 @@ class KafkaPythonConsumer:
         return False
 
     def _own(self, partitions: Collection[Any]) -> None:
+        self.pause(())
         owned = frozenset(map(Partition._make, partitions))
         self._assignment = Assignment(self._assignment.epoch + 1, owned)
 

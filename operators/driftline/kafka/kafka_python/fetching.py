@@ -15,6 +15,7 @@ from driftline.events.records import Records
 from driftline.kafka.kafka_python.decoding import FetchedRows, Row
 
 _RETRY_PAUSE = 0.1
+_BRIEF_FETCH_MS = 20
 
 
 class Fetching:
@@ -26,6 +27,8 @@ class Fetching:
         self._fetcher.PartitionRecords = FetchedRows
         self._headers = headers
         self._news = threading.Event()
+        self._usual_fetch_ms = self._fetcher.config["fetch_max_wait_ms"]
+        self._paused = consumer.paused
 
     def take(self, max_records: int, timeout: float) -> Records:
         deadline = time.monotonic() + timeout
@@ -42,6 +45,13 @@ class Fetching:
             if fetched or remaining <= 0:
                 return _columns(fetched, self._headers)
             self._news.wait(min(remaining, _RETRY_PAUSE))
+
+    def note_pause(self) -> None:
+        """Keep fetches brief while some partition is left out, as it must await their end."""
+        self._fetcher.config["fetch_max_wait_ms"] = (
+            _BRIEF_FETCH_MS if self._paused() else self._usual_fetch_ms
+        )
+        self._news.set()
 
     def check_access(self) -> None:
         self._manager.check_access()

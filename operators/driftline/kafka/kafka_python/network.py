@@ -19,6 +19,8 @@ def describe(error: Exception) -> Failure:
     """Describe an error of the library."""
     if isinstance(error, errors.BrokerResponseError) and error.errno is not None:
         return Failure(error.errno, error.message)  # Its own text may quote a whole request.
+    if isinstance(error, errors.IncompatibleBrokerVersion):
+        return Failure(Code.UNSUPPORTED_VERSION, str(error))
     if quoted := re.search(r"\[Error (\d+)\]", str(error)):  # In places only the text is kept.
         return Failure(int(quoted[1]), errors.for_code(int(quoted[1])).message)
     code = Code.REQUEST_TIMED_OUT if isinstance(error, _OUTAGES) else Code.UNKNOWN_SERVER_ERROR

@@ -30,11 +30,17 @@ class KafkaPythonProducer:
     def send(
         self, topic: str, value: bytes | None, *, key: bytes | None = None, headers: Headers = ()
     ) -> None:
-        self._queue(Parcel(topic, [key], [value], tuple(headers)))
+        self._queue(Parcel(topic, [key], [value], [tuple(headers)]))
 
-    def send_many(self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
+    def send_many(
+        self,
+        topic: str,
+        keys: Sequence[bytes | None],
+        values: Sequence[bytes],
+        headers: Sequence[Headers] | None = None,
+    ) -> None:
         if values:
-            self._queue(Parcel(topic, tuple(keys), tuple(values)))
+            self._queue(Parcel(topic, tuple(keys), tuple(values), headers and tuple(headers)))
 
     def append(self, topic: str, value: bytes | None, *, key: bytes | None = None) -> Receipt:
         receipt = Receipt()

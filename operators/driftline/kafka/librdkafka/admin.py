@@ -18,7 +18,7 @@ from confluent_kafka import (
 
 from driftline.events.records import Partition
 from driftline.kafka import tuning
-from driftline.kafka.admin import RetryingAdmin, topic_id
+from driftline.kafka.admin import EARLIEST, LATEST, RetryingAdmin, topic_id
 from driftline.kafka.client import Commit, Member, Topic
 from driftline.kafka.failures import Failure, unreachable
 from driftline.kafka.librdkafka.consumers import as_commits, as_partitions
@@ -77,24 +77,34 @@ class LibrdkafkaAdmin(RetryingAdmin):
             topic.topic_id.get_least_significant_bits(),
         )
         identifier = UUID(bytes=b"".join(half.to_bytes(8, signed=True) for half in halves))
-        return Topic(topic_id(identifier), len(topic.partitions))
+        replicas = min((len(partition.replicas) for partition in topic.partitions), default=1)
+        return Topic(topic_id(identifier), len(topic.partitions), replicas)
 
-    def _topic_config(self, name: str) -> dict[str, str]:
+    def _nodes(self) -> list[int]:
+        answer = self._client.describe_cluster(request_timeout=tuning.REQUEST_TIMEOUT)
+        return [node.id for node in answer.result().nodes]
+
+    def _config(self, kind: str, name: str) -> dict[str, str]:
         [config] = self._call(
-            self._client.describe_configs, [_API.ConfigResource("topic", name)]
+            self._client.describe_configs, [_API.ConfigResource(kind, name)]
         ).values()
         return {key: entry.value or "" for key, entry in config.items()}
 
-    def _create_topic(self, name: str, partitions: int, config: dict[str, str]) -> None:
-        topic = _API.NewTopic(name, partitions, config=config)
+    def _create_topic(
+        self, name: str, partitions: int, replicas: int, config: dict[str, str]
+    ) -> None:
+        topic = _API.NewTopic(name, partitions, replicas, config=config)
         self._call(self._client.create_topics, [topic], operation_timeout=tuning.REQUEST_TIMEOUT)
 
-    def _offsets(self, partitions: Collection[Partition], end: bool) -> dict[Partition, int]:
-        edge = _API.OffsetSpec.latest() if end else _API.OffsetSpec.earliest()
+    def _offsets(
+        self, partitions: Collection[Partition], timestamp: int, committed: bool
+    ) -> dict[Partition, int]:
+        edges = {LATEST: _API.OffsetSpec.latest(), EARLIEST: _API.OffsetSpec.earliest()}
+        wanted = edges.get(timestamp) or _API.OffsetSpec.for_timestamp(timestamp)
         found = self._call(
             self._client.list_offsets,
-            {TopicPartition(*partition): edge for partition in partitions},
-            isolation_level=IsolationLevel.READ_COMMITTED,
+            {TopicPartition(*partition): wanted for partition in partitions},
+            isolation_level=IsolationLevel["READ_COMMITTED" if committed else "READ_UNCOMMITTED"],
         )
         return {Partition(at.topic, at.partition): answer.offset for at, answer in found.items()}
 

@@ -1,6 +1,7 @@
 """Opens librdkafka's clients."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from driftline.kafka.client import Admin, GroupConsumer, Producer, Reader
 from driftline.kafka.connection import Connection
@@ -25,6 +26,13 @@ class LibrdkafkaCluster:
         return LibrdkafkaReader(Opener(self._connection), topic, partition, headers)
 
     def consumer(
-        self, group: str, topics: Sequence[str], *, session_timeout: float, headers: bool
+        self,
+        group: str,
+        topics: Sequence[str],
+        *,
+        session_timeout: float,
+        headers: bool,
+        note: str = "",
     ) -> GroupConsumer:
-        return LibrdkafkaConsumer(Opener(self._connection), group, topics, session_timeout, headers)
+        opener = Opener(replace(self._connection, client_id=self._connection.client_id_with(note)))
+        return LibrdkafkaConsumer(opener, group, topics, session_timeout, headers)

@@ -33,6 +33,7 @@ class LibrdkafkaConsumer:
             "group.protocol": "classic",
             "partition.assignment.strategy": "roundrobin",
             "auto.offset.reset": "earliest",
+            "fetch.wait.max.ms": 100,  # A partition that is resumed awaits the fetch under way.
             "on_commit": self._on_commit,
             "session.timeout.ms": milliseconds(session_timeout),
             "heartbeat.interval.ms": milliseconds(session_timeout / tuning.HEARTBEATS_PER_SESSION),
@@ -63,13 +64,12 @@ class LibrdkafkaConsumer:
         return records
 
     def hold(self) -> None:
-        # Rebalances are served only by consuming, so put back the record that this may take.
-        if taken := self._fetching.take(1, 0):
-            self._seeks.setdefault(
-                Partition(taken.topics[0], taken.partitions[0]), taken.offsets[0]
-            )
+        self._fetching.serve()
         self._try_seeks()
         self._raise_lasting_failure()
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        self._fetching.paused = self._assignment.partitions.intersection(partitions)
 
     def assignment(self) -> Assignment:
         return self._assignment
@@ -122,6 +122,7 @@ class LibrdkafkaConsumer:
         """Seek where possible. A new partition refuses until the library has fetched its commit."""
         for partition, offset in list(self._seeks.items()):
             try:
+                self._fetching.withheld.drop(partition)
                 self._consumer.seek(TopicPartition(*partition, offset))
             except KafkaException:
                 continue

@@ -2,6 +2,7 @@
 
 import operator
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import filterfalse
 from typing import Any
@@ -12,6 +13,7 @@ from driftline.events.records import Headers, Records
 from driftline.kafka import tuning
 from driftline.kafka.failures import Failure
 from driftline.kafka.librdkafka.handles import Opener, describe
+from driftline.kafka.librdkafka.withheld import Withheld
 
 _CONFIG = {
     "enable.auto.commit": False,
@@ -36,6 +38,8 @@ class Fetching:
         self.failures: list[Failure] = []
         # The library's own positions are missing before a record, and stale after a seek.
         self.positions: dict[tuple[str, int], int] = {}
+        self.paused: Collection[tuple[str, int]] = ()
+        self.withheld = Withheld(self.consumer)
         self._opener = opener
         self._headers = headers
         self._in_hand: list[Any] = []
@@ -46,13 +50,23 @@ class Fetching:
         self._restarted = True
         self._in_hand.clear()
         self.positions.clear()
+        self.paused = ()
+        self.withheld.clear()
 
     def take(self, max_records: int, timeout: float) -> Records:
         """Return the records that are there, as soon as there are any or a rebalance happens."""
         deadline = time.monotonic() + timeout
         self._restarted = False
+        while self.withheld.has_any_but(self.paused):
+            self.serve()
+            if records := self._sort(self.withheld.release(max_records, self.paused)):
+                return records
         self._consume(max_records, 0)
-        while not (records := self._sort()) and not self.failures and not self._restarted:
+        while (
+            not (records := self._sort(self._unpaused()))
+            and not self.failures
+            and not self._restarted
+        ):
             self._opener.check_access()
             if (remaining := deadline - time.monotonic()) <= 0:
                 break
@@ -61,14 +75,30 @@ class Fetching:
                 self._consume(max_records - 1, 0)
         return records
 
+    def serve(self) -> None:
+        """Let a rebalance happen. Only consuming does, so keep the record that this may take."""
+        self._consume(1, 0)
+        messages, self._in_hand = self._in_hand, []
+        if messages:
+            self._sort(self._withhold(messages, {(messages[0].topic(), messages[0].partition())}))
+        self._opener.check_access()
+
+    def _unpaused(self) -> list[Any]:
+        messages, self._in_hand = self._in_hand, []
+        return self._withhold(messages, self.paused) if self.paused else messages
+
+    def _withhold(self, messages: list[Any], places: Collection[tuple[str, int]]) -> list[Any]:
+        others = self.withheld.keep(messages, places)
+        self.positions |= self.withheld.starts()
+        return others
+
     def _consume(self, count: int, timeout: float) -> None:
         try:
             self._in_hand.extend(self.consumer.consume(count, timeout))
         except KafkaException as error:
             raise describe(error.args[0]).error("read from Kafka") from None
 
-    def _sort(self) -> Records:
-        messages, self._in_hand = self._in_hand, []
+    def _sort(self, messages: list[Any]) -> Records:
         if notices := list(filter(_MESSAGE.error, messages)):
             messages = list(filterfalse(_MESSAGE.error, messages))
         records = _columns(messages, self._headers)

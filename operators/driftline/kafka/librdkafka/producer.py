@@ -49,10 +49,20 @@ class LibrdkafkaProducer:
         except KafkaException as error:
             self._fail(topic, error.args[0])
 
-    def send_many(self, topic: str, keys: Sequence[bytes | None], values: Sequence[bytes]) -> None:
+    def send_many(
+        self,
+        topic: str,
+        keys: Sequence[bytes | None],
+        values: Sequence[bytes],
+        headers: Sequence[Headers] | None = None,
+    ) -> None:
         try:
             produce = self._client(topic, receipts=False).produce
-            deque(map(produce, repeat(topic), values, keys), maxlen=0)
+            if headers is None:
+                deque(map(produce, repeat(topic), values, keys), maxlen=0)
+                return
+            for key, value, pairs in zip(keys, values, headers, strict=True):
+                produce(topic, value, key, headers=list(pairs))
         except KafkaException as error:
             self._fail(topic, error.args[0])
 
