@@ -159,6 +159,24 @@ def test_a_source_that_no_record_has_is_pointed_out(cli, events_file):
     assert "--field url" not in warning
 
 
+def test_a_table_with_no_label_column_gets_one_warning(cli):
+    for column, remedy in [("status", "--field label=status"), ("size", "--field label=NAME")]:
+        rows = [f"{e['url']},{e['label'] if column == 'status' else 1}" for e in urls(20)]
+        Path("a.csv").write_text("\n".join([f"url,{column}", *rows]))
+        columns, warning = cli("replay", "a.csv").err.splitlines()
+        assert columns == f"a.csv: using url; ignoring {column!r}."
+        assert remedy in warning
+
+
+def test_sorted_labels_get_a_warning_that_shuffling_ends(cli, events_file, tmp_path):
+    path = write_events(tmp_path / "sorted.jsonl", sorted(urls(300), key=lambda e: e["label"]))
+    assert "means little" in (warning := cli("replay", path, "--save", "model").err)
+    assert "--shuffle" in warning
+    assert cli("replay", path, "--shuffle").err == ""
+    assert cli("replay", path, "--load", "model", "--no-learn").err == ""
+    assert cli("replay", events_file).err == ""
+
+
 def test_a_wide_table_breaks_no_number_or_label(cli, tmp_path):
     events = [{"text": f"word{n % 9}", "label": f"a-long-label-{n % 9}"} for n in range(10_000)]
     *_, header, first = cli("replay", write_events(tmp_path / "e", events)).out.splitlines()[:6]

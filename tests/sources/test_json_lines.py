@@ -167,12 +167,6 @@ def test_a_wrong_option_is_refused_by_its_flag(option):
         FileOptions(**option)
 
 
-@pytest.mark.parametrize(("name", "remedy"), [("a.xlsx", "as CSV"), ("a.tar.gz", "Unpack")])
-def test_a_spreadsheet_or_archive_gets_the_way_to_convert_it(tmp_path, name, remedy):
-    with pytest.raises(SettingsError, match=remedy):
-        read(saved(tmp_path / name, b"PK\x03\x04\xff"))
-
-
 @settings(derandomize=True, deadline=None, max_examples=100)
 @given(st.lists(st.sampled_from([b"\n", b"\r\n", b" ", ONE, TWO, b"\xff"])), st.integers(1, 40))
 def test_lines_and_numbers_do_not_depend_on_where_blocks_end(tmp_path_factory, pieces, size):

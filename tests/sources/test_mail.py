@@ -71,6 +71,35 @@ def test_a_file_that_is_no_mbox_gets_the_remedy(tmp_path, content, remedy):
         read(saved(tmp_path / "a.mbox", content))
 
 
+def test_a_quoted_patch_splits_only_an_mbox_of_patches(tmp_path):
+    postmark = b"From " + b"0f" * 20 + b" Mon Sep 17 00:00:00 2001\n"
+    messages = [message("see:\n") + postmark + message("diff"), message("thanks")]
+    assert emails(saved(tmp_path / "list.mbox", mbox(messages, b"From \n"))) == messages
+    assert len(emails(saved(tmp_path / "patches.mbox", mbox([message(1)] * 3, postmark)))) == 3
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["{} ../data/{}\n", "{}\t../data/{}\r\n\r\n", '"{}","../data/{}"\n', "{} ..\\data\\{}\n"],
+)
+def test_an_index_gives_its_messages_in_its_order_with_its_labels(tmp_path, line):
+    folder(tmp_path / "data", range(3))
+    entries = [("spam", "2.eml"), ("ham", "0.eml"), ("spam", "1.eml")]
+    path = saved(tmp_path / "full" / "index", "".join(line.format(*entry) for entry in entries))
+    assert emails(path) == [message(2), message(0), message(1)]
+    assert [event["label"] for event in read(path)] == ["spam", "ham", "spam"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("ham ../data/9", "no file .*data/9"), ("ham ..", "no file"), ("ham", "a path")],
+)
+def test_an_index_is_stopped_at_a_line_that_names_no_message(tmp_path, line, cause):
+    folder(tmp_path / "data", [1])
+    with pytest.raises(DriftlineError, match=f"line 2: .*{cause}"):
+        read(saved(tmp_path / "full" / "index", f"spam ../data/1.eml\n{line}\n"))
+
+
 @pytest.mark.parametrize("name", ["a.eml", "00001.7c53"])
 def test_a_single_message_is_one_event(tmp_path, name):
     path = saved(tmp_path / name, message("a, b"))

@@ -189,7 +189,7 @@ def test_another_encoding_is_read_when_it_is_named(tmp_path, encoding):
 MESSAGES = [("ham" if n % 3 else "spam", f"this is message {n} of many") for n in range(20)]
 ADVICE = {
     "--columns label,text": table([*MESSAGES, ("ham", "text")], None, delimiter="\t"),
-    "--columns url ": "".join(f"http://a.test/{n}\n" for n in range(9)),
+    "--columns column1,url ": "".join(f"{n},http://a.test/{n}\n" for n in range(9)),
     "'v1', 'v2'. Try --field text=v2 --field label=v1": table(
         [(*row, "", "") for row in MESSAGES], ("v1", "v2", "", "")
     ),
@@ -198,7 +198,7 @@ ADVICE = {
         ("KEY", "THE BODY", "CLASS"),
     ),
     r"Try --field url=link \(": "link;label\na.test/1;0\nb.test/2;1\n",
-    "--field features=NAME": "size,rate,label\n1200,0.5,0\n1300,0.7,1\n",
+    r"Try --field 'features=\*' \(": "size,rate,label\n1200,0.5,0\n1300,0.7,1\n",
 }
 
 
@@ -235,7 +235,7 @@ def test_a_likely_label_column_is_pointed_out_but_not_used(tmp_path, caplog):
 
 def test_a_column_in_use_is_not_offered_as_the_label(tmp_path, caplog):
     read(saved(tmp_path / "a.csv", table(MESSAGES, ("text", "id"))))
-    assert not caplog.text
+    assert "--field label" not in caplog.text
 
 
 CELLS = st.text('ab ,;|\t\n"é\0', max_size=8).map("x{}x".format) | st.sampled_from(['"', '"a"'])

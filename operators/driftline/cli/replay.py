@@ -1,6 +1,5 @@
 """`driftline replay` and `driftline demo`."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ import click
 
 from driftline.cli import options
 from driftline.cli.event_options import event_options
-from driftline.cli.file_options import source_options
+from driftline.cli.file_options import open_files, source_options
 from driftline.cli.options import option
 from driftline.cli.paths import ModelPath, OutputPath
 from driftline.cli.report import show_story, show_summary
@@ -68,11 +67,11 @@ def replay(
 ) -> None:
     """Score each event of some files, then learn its label.
 
-    A FILE is JSON Lines, CSV, TSV, an mbox or a folder of messages, plain or gzip; - is stdin.
+    A FILE is JSON Lines, CSV, TSV, Parquet, Excel, a list of URLs, an mbox, a folder of messages
+    or a TREC index; - is stdin. Text may be compressed with gzip.
     LABEL=FILE labels all that a source holds, as in: ham=mail/ham spam=mail/spam
     """
     from driftline.replay.loop import Replay, ReplayOptions
-    from driftline.sources import EventFiles
 
     start_logging()
     if no_learn and not load:
@@ -80,7 +79,7 @@ def replay(
     _check_plot(plot)
     _refuse_to_overwrite([*files, *(name.split("=")[-1] for name in files)], predictions, save)
     _refuse_to_overwrite([load] if load else [], predictions)
-    source = EventFiles(files, dataclasses.replace(file_options, fields=event_format.fields))
+    source = open_files(files, file_options, event_format)
     model = _first_model(load, overrides)
     with _output(predictions) as stream, progress_bar() as bar:
         run = Replay(model, ReplayOptions(event_format, not no_learn, label_delay, stream))
@@ -88,6 +87,7 @@ def replay(
         for records in source:
             run.feed(records)
             bar.update(task, completed=source.bytes_read, description=_progress(run))
+    run._report.warned_of_no_labels = source.warned_of_no_labels
     _conclude(run, save, plot, title=", ".join(Path(name).name for name in files))
     if as_json:
         print_json(run.summary())

@@ -1,6 +1,5 @@
 """`driftline send`."""
 
-import dataclasses
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,7 @@ import click
 
 from driftline.cli.cluster_options import connection_options
 from driftline.cli.event_options import field_option, parse_fields
-from driftline.cli.file_options import source_options
+from driftline.cli.file_options import open_files, source_options
 from driftline.cli.options import Number, option
 from driftline.cli.terminal import counted, progress_bar, start_logging
 from driftline.errors import DriftlineError, SettingsError
@@ -51,7 +50,6 @@ def send(
     """
     from driftline.clock import Clock
     from driftline.replay.demo_stream import DEMO_EVENTS, demo_records
-    from driftline.sources import EventFiles
     from driftline.sources.sender import Sender, ensure_topic, paced
 
     start_logging()
@@ -60,7 +58,7 @@ def send(
     if (demo and files) or not (demo or files or create_topic):
         raise SettingsError("Give either files to send, or --demo.")
     event_format = EventFormat(parse_fields(field))
-    source = EventFiles(files, dataclasses.replace(file_options, fields=event_format.fields))
+    source = open_files(files, file_options, event_format)
     batches = demo_records(None if forever else DEMO_EVENTS) if demo else source
     cluster = connect(connection)
     ensure_topic(cluster, topic, create_topic)

@@ -12,6 +12,7 @@ from driftline.events.limits import MAX_CLASSES, MAX_LABEL_LENGTH
 from driftline.events.parsing import Unreadable, decode_object, list_fields
 from driftline.events.records import Records
 from driftline.fold.fold import Fold
+from driftline.replay.label_order import LabelOrder
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,11 @@ class InputReport:
     def __init__(self, event_format: EventFormat) -> None:
         self.events = self.unusable_labels = 0
         self.rejected: Counter[str] = Counter()
+        self.quiet = False
+        """Set for a second run over the same input, which has nothing new to say."""
+        self.warned_of_no_labels = False
+        """Set if a file's reader has, which can name the column."""
+        self._order = LabelOrder()
         self._fields = event_format.fields
         self._labels = 0
         self._first_rejections: dict[str, str] = {}
@@ -31,17 +37,20 @@ class InputReport:
 
     def count(self, batch: Batch) -> None:
         records = batch.records
-        if self._fields and not self._usable_files:
+        if self._fields and not self.quiet and not self._usable_files:
             self._warn_of_absent_sources(records)
         self.events += len(batch.events)
         self.unusable_labels += batch.unusable_labels
         self._labels += int(batch.events.labels.present.sum()) + len(batch.label_records)
+        self._order.add(batch.events.labels)
         if len(batch.rejections) < len(records):
             self._usable_files.update(records.topics)
         for position, reason, detail in batch.rejections:
             name, cause = records.topics[position], f"line {records.offsets[position]}: {detail}"
             self._first_rejections.setdefault(name, cause)
             self.rejected[reason] += 1
+            if self.quiet:
+                continue
             if self.rejected[reason] <= _REJECTIONS_LOGGED:
                 log.warning("Rejected %s, %s", name, cause)
             if self.rejected[reason] == _REJECTIONS_LOGGED:
@@ -59,7 +68,7 @@ class InputReport:
             )
         if not self.events:
             raise DriftlineError('The input holds no events. Give lines such as {"text": "..."}.')
-        for warning in self._warnings(fold, met_unknown_labels):
+        for warning in () if self.quiet else self._warnings(fold, met_unknown_labels):
             log.warning("%s", warning)
 
     def _warn_of_absent_sources(self, records: Records) -> None:
@@ -77,11 +86,19 @@ class InputReport:
     def _warnings(self, fold: Fold, met_unknown_labels: bool) -> Iterator[str]:
         model = fold.model
         classes = ", ".join(map(repr, model.classes)) or "none"
-        if not self._labels and not model.learned:
+        if self._order.is_sorted and not fold.paused:
             yield (
-                "No event has a label, so nothing was learned. Name the field that holds it with "
-                "--field label=NAME, or label whole files, as in ham=ham.mbox spam=spam.mbox."
+                "The labels are sorted, or nearly so, and the score means little: a model need "
+                f"only repeat the last label. Changes of label: {self._order.changes:,}, where a "
+                f"random order gives about {self._order.expected_changes:,}. Add --shuffle."
             )
+        if not self._labels and not model.learned:
+            if not self.warned_of_no_labels:
+                yield (
+                    "No event has a label, so nothing was learned. Name the field that holds it "
+                    "with --field label=NAME, or label whole files, as in ham=ham.mbox "
+                    "spam=spam.mbox."
+                )
         elif len(model.classes) < 2:
             yield f"Predictions need two classes, but the labels give {classes}."
         elif model.budget and model.benign_class is None:

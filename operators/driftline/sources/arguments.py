@@ -69,7 +69,7 @@ def _folder(path: str, label: str | None) -> Source:
     if not files:
         raise SettingsError(f"The folder {shown(path)} holds no messages.")
     for file in files:
-        if named_format(file) in ("jsonl", "csv", "tsv"):
+        if named_format(file) not in (None, "eml", "mbox"):
             raise SettingsError(
                 f"A folder is read as mail, but {shown(file)} is no message. "
                 "Name the files instead of their folder, or move that one out."

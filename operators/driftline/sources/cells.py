@@ -12,8 +12,8 @@ from driftline.sources.blocks import as_utf8, fault_at, whole_lines
 Row = tuple[int, list[str]]
 """The line where a row starts, and its cells."""
 
-_SAMPLE_LINES = 200
-_SAMPLE_LINE_LENGTH = MAX_RECORD_BYTES // _SAMPLE_LINES
+SAMPLE_ROWS = 200
+_SAMPLE_LINE_LENGTH = MAX_RECORD_BYTES // SAMPLE_ROWS
 _LIMIT = f"{MAX_RECORD_BYTES >> 20} MiB"
 _UNCLEAR_QUOTE = (
     "a quote here and one on line {} could enclose one cell, or be text in separate rows. "
@@ -67,7 +67,7 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 def sample_rows(lines: Lines, delimiter: str) -> list[list[str]]:
     """The next rows, roughly read and not taken: enough to tell what a table looks like."""
-    sample = [line[:_SAMPLE_LINE_LENGTH] for line in islice(lines.ahead, _SAMPLE_LINES)]
+    sample = [line[:_SAMPLE_LINE_LENGTH] for line in islice(lines.ahead, SAMPLE_ROWS)]
     if delimiter == "\t":
         rows = [split_line(line, delimiter) for line in sample]
     else:

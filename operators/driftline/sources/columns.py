@@ -1,116 +1,108 @@
-"""Cells to events. A cell is text, so the column that it is in decides what it means."""
+"""Which column feeds which event field."""
 
 import re
-import unicodedata
-from collections.abc import Callable
-from contextlib import suppress
 
 import msgspec
 
 from driftline.errors import SettingsError
 from driftline.events.fields import EVENT_FIELDS
-from driftline.events.limits import MAX_NORMALISED_LENGTH
 from driftline.sources.blocks import shown
-from driftline.sources.options import FileOptions
+from driftline.sources.context import ReadContext
+from driftline.sources.layout import folded
+from driftline.sources.options import OTHER_COLUMNS
+from driftline.sources.values import Reader, Typed, reader_for
 
-Reader = Callable[[str], object]
-"""Gives a cell's value, or None if it has none. Raises `UnclearCell`."""
+_Keys = dict[str, tuple[int, Reader]]
+"""For each key of a JSON object, its column and how to read it."""
 
-_MISSING = re.compile(r"|null|nan|n/a|\\N|#N/A|#(DIV/0|NULL|NUM|REF|VALUE)!|#NAME\?", re.IGNORECASE)
-_BOOLEANS = {"true": True, "false": False}
-_NUMBER = re.compile(
-    r"[+-]?(((0|[1-9]\d*+)(\.\d*+)?|\.\d++)(e[+-]?\d++)?|inf|infinity)", re.ASCII | re.IGNORECASE
+_ADDRESS = re.compile(r"\s*+[^\s@]++@[^\s@]++\s*+")
+_HEADER_LINE = r"[!-9;-~]++ *+:.*+\n(?:[ \t].*+\n)*+"
+_RAW_MESSAGE = re.compile(
+    rf"\s*+(?:From .*+\n)?(?={_HEADER_LINE}(?:\r?\n|[!-9;-~]++ *+:))(?:{_HEADER_LINE})*?"
+    r"(?:From|To|Subject|Received|Message-ID|Content-Type|MIME-Version|Return-Path) *:",
+    re.IGNORECASE,
 )
-_FORMATTED_NUMBER = re.compile(
-    r"""[+-]? \d++ (\.\d{3})*+ (,\d++)++ (\.\d++)?     # 1,5  1,200  1.200,5
-      | [+-]? \d{1,3} ([ ']\d{3})++ ([.,]\d++)?       # 1 200
-      | \( \d[\d.,]*+ \) | \d[\d.,]*+ -               # negative, in accounts
-      | -? [$€£¥] \ ? -? \d[\d.,]*+ | -? \d[\d.,]*+ \ ? [$€£¥%]""",
-    re.ASCII | re.VERBOSE,
-)
-
-
-class UnclearCell(Exception):
-    """A cell could be misread. The message says why, and how to write it."""
 
 
 class Columns:
     """Writes a row as a JSON object, with the keys spelled as the event parser expects them."""
 
-    def __init__(self, names: list[str], path: str, options: FileOptions) -> None:
-        self._keys: dict[str, tuple[int, Reader]] = {}
-        for field in EVENT_FIELDS:
-            for source in options.sources_of(field):
-                if (index := _column_of(source, names, path)) is not None:
-                    self._keys.setdefault(source, (index, _READERS[field]))
-        self.sources = set(self._keys)
+    def __init__(self, names: list[str], path: str, context: ReadContext) -> None:
+        options = context.options
+        self.used: dict[str, list[int]] = {}
+        """The columns of each event field that has any."""
+        self.sources: set[str] = set()
         """The sources of event fields that have a column."""
+        self._names, self._path = names, path
+        self._keys: _Keys = {}
+        for field in EVENT_FIELDS:
+            read, sources = reader_for(field, options.decimal_comma), options.sources_of(field)
+            for source in sources:
+                self._use(field, source, source, read)
+            if context.several_files and field not in self.used and sources != [OTHER_COLUMNS]:
+                self._use(field, sources[0], field, read)
         used = {index for index, _ in self._keys.values()}
-        for index, name in enumerate(names):
-            if name and index not in used:
-                self._keys.setdefault(name, (index, _unless_empty))
+        spare = [(index, name) for index, name in enumerate(names) if name and index not in used]
+        self._others: _Keys = {}
+        if options.other_columns and spare:
+            read = reader_for("features", options.decimal_comma)
+            self._others = {name: (self._column(name) or index, read) for index, name in spare}
+            self.used.setdefault("features", []).extend(index for index, _ in spare)
+            self.sources.add(OTHER_COLUMNS)
+        for index, name in spare:
+            if not self._others or name in options.keep:
+                self._keys.setdefault(name, (index, reader_for(None)))
+        texts = options.sources_of("text")
+        self._text, self._keep = texts[0], options.keep
+        self._emails = self.sources.intersection(options.sources_of("email")).difference(texts)
 
     def event(self, cells: list[str]) -> bytes:
-        return msgspec.json.encode(
-            {
-                key: value
-                for key, (index, read) in self._keys.items()
-                if (value := read(cells[index])) is not None
-            }
-        )
+        event = _object(self._keys, cells)
+        if self._others:
+            event[OTHER_COLUMNS] = _object(self._others, cells)
+        for key in self._emails:
+            self._move_if_only_a_body(event, key)
+        return msgspec.json.encode(event)
+
+    def _use(self, field: str, key: str, name: str, read: Reader) -> None:
+        source = key
+        if (index := self._column(name)) is None and "." in name:
+            key = name.split(".")[0]  # The parser follows the rest of the path into the cell.
+            index, read = self._column(key), reader_for("features")
+        if index is not None:
+            self._keys.setdefault(key, (index, read))
+            self.used.setdefault(field, []).append(index)
+            self.sources.add(source)
+
+    def _column(self, wanted: str) -> int | None:
+        found = [index for index, name in enumerate(self._names) if name == wanted] or [
+            index
+            for index, name in enumerate(self._names)
+            if name and folded(name) == folded(wanted)
+        ]
+        if len(found) > 1:
+            raise SettingsError(
+                f"{shown(self._path)}: columns {found[0] + 1} and {found[1] + 1} of the header are "
+                f"both named {wanted!r}. Rename one, or remove the header and use --columns."
+            )
+        return found[0] if found else None
+
+    def _move_if_only_a_body(self, event: dict[str, object], key: str) -> None:
+        """Read as a raw message, "Urgent: call us" would be a header, and so not be scored."""
+        cell, text = event.get(key), event.get(self._text, "")
+        if not (cell and isinstance(cell, str) and isinstance(text, str)):
+            return
+        if not (_RAW_MESSAGE.match(cell) or _ADDRESS.fullmatch(cell)):
+            event[self._text] = f"{text}\n{cell}" if text else cell
+            if key not in self._keep:
+                del event[key]
 
 
-def folded(name: str) -> str:
-    """A column's name, regardless of letter case and padding."""
-    return " ".join(name.split()).casefold()
-
-
-def _column_of(source: str, names: list[str], path: str) -> int | None:
-    exact = [index for index, name in enumerate(names) if name == source]
-    found = exact or [index for index, name in enumerate(names) if folded(name) == folded(source)]
-    if len(found) > 1:
-        raise SettingsError(
-            f"{shown(path)}: columns {found[0] + 1} and {found[1] + 1} of the header are both "
-            f"named {source!r}. Rename one, or remove the header and name them with --columns."
-        )
-    return found[0] if found else None
-
-
-def _unless_empty(cell: str) -> str | None:
-    return cell or None
-
-
-def _trimmed(cell: str) -> str | None:
-    """None for the ways in which databases, spreadsheets and data frames write "no value"."""
-    cell = cell.strip()
-    return None if _MISSING.fullmatch(cell) else cell
-
-
-def _feature(cell: str) -> object:
-    if _trimmed(cell) is None:
-        return None
-    cell = cell.strip()
-    plain = unicodedata.normalize("NFKC", cell) if len(cell) <= MAX_NORMALISED_LENGTH else cell
-    plain = plain.replace("\N{MINUS SIGN}", "-")
-    if _NUMBER.fullmatch(plain):
-        return float(plain)  # JSON has no infinity, so that one is written as null
-    if _FORMATTED_NUMBER.fullmatch(plain):
-        raise UnclearCell(
-            f"{cell[:40]!r} is a formatted number, which can be read in more than one way. "
-            "Export numbers with a decimal point and no grouping or unit, such as -1234.5."
-        )
-    if cell.startswith("{"):
-        with suppress(msgspec.DecodeError, RecursionError):
-            return msgspec.json.decode(cell)
-    return _BOOLEANS.get(cell.lower(), cell)
-
-
-_READERS: dict[str, Reader] = {
-    "text": str,
-    "url": str.strip,
-    "email": str,
-    "id": _trimmed,
-    "label": _trimmed,
-    "feedback": _trimmed,
-    "features": _feature,
-}
+def _object(keys: _Keys, cells: list[str]) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for key, (index, read) in keys.items():
+        cell = cells[index]
+        value = msgspec.Raw(cell.encode()) if type(cell) is Typed else read(cell)
+        if value is not None:
+            found[key] = value
+    return found

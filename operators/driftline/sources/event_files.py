@@ -3,7 +3,8 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, groupby
+from dataclasses import replace
+from itertools import accumulate, chain, groupby
 from random import Random
 from typing import cast
 
@@ -11,41 +12,48 @@ from driftline.errors import SettingsError
 from driftline.events.records import Records
 from driftline.sources.arguments import Source, find_sources
 from driftline.sources.blocks import BLOCK_BYTES, STDIN, Progress, shown
+from driftline.sources.context import ReadContext
 from driftline.sources.options import FileOptions
 from driftline.sources.readers import name_of, read_source
+from driftline.sources.shuffling import Event, shuffled
 
 BATCH_RECORDS = 2_000
-
-_Event = tuple[str, int, bytes]
-"""Topic, offset and JSON."""
 
 
 class EventFiles:
     """The events in files, folders of mail and standard input (`-`), in flat memory.
 
     Sources are read in turn, except that neighbours written `LABEL=PATH` are mixed: a model that
-    met all the ham and then all the spam would be judged on nothing.
+    met all the ham and then all the spam would be judged on nothing. With `shuffle`, all are.
     """
 
     def __init__(self, sources: Sequence[str], options: FileOptions) -> None:
         found = [source for argument in sources for source in find_sources(argument)]
         if sum(source.path == STDIN for source in found) > 1:
             raise SettingsError("Standard input (-) can be read only once.")
-        self._groups = _grouped(found)
-        self._options = options
-        self._progress = Progress()
+        self._groups = [found] if options.shuffle else _grouped(found)
+        self._context = ReadContext(options, several_files=len(found) > 1)
         sizes = [source.size for source in found if source.size is not None]
         self.total_bytes = sum(sizes) if len(sizes) == len(found) else None
         """The size on disk; None if a source is a pipe."""
 
     @property
     def bytes_read(self) -> int:
-        return self._progress.bytes_read
+        return self._context.progress.bytes_read
+
+    @property
+    def warned_of_no_labels(self) -> bool:
+        """Whether a table's lack of a label column has been pointed out, with the remedy."""
+        return bool(self._context.unlabelled_tables)
 
     def __iter__(self) -> Iterator[Records]:
-        self._progress.bytes_read = 0
+        options, progress = self._context.options, self._context.progress
+        progress.bytes_read = 0
         for group in self._groups:
-            if len(group) > 1:
+            if options.shuffle:
+                events = chain.from_iterable(map(self._events, group))
+                yield from _gathered(shuffled(events, options.seed, progress))
+            elif len(group) > 1:
                 yield from _gathered(self._mixed(group))
             elif group[0].messages:
                 yield from _gathered(self._events(group[0]))
@@ -54,20 +62,20 @@ class EventFiles:
 
     def _batches(self, source: Source) -> Iterator[Records]:
         topic = name_of(source.path)
-        for offsets, values in read_source(source, self._options, self._progress):
+        for offsets, values in read_source(source, self._context):
             parts = math.ceil(len(values) / BATCH_RECORDS)  # equal ones, with no small remainder
             for part in range(parts):
                 span = slice(len(values) * part // parts, len(values) * (part + 1) // parts)
                 batch = values[span]
                 yield _records([topic] * len(batch), offsets[span], batch)
 
-    def _events(self, source: Source) -> Iterator[_Event]:
+    def _events(self, source: Source) -> Iterator[Event]:
         topic = name_of(source.path)
-        for offsets, values in read_source(source, self._options, self._progress):
+        for offsets, values in read_source(source, self._context):
             for offset, value in zip(offsets, values, strict=True):
                 yield topic, offset, value
 
-    def _mixed(self, sources: list[Source]) -> Iterator[_Event]:
+    def _mixed(self, sources: list[Source]) -> Iterator[Event]:
         """A seeded riffle, in which each source keeps its order and lasts to about the end.
 
         Strict turns would let a model foretell each label from the one before. Dates will not do
@@ -85,7 +93,8 @@ class EventFiles:
             yield from stream
 
     def _count(self, source: Source) -> int:
-        return sum(len(values) for _, values in read_source(source, self._options, Progress()))
+        uncounted = replace(self._context, progress=Progress())
+        return sum(len(values) for _, values in read_source(source, uncounted))
 
 
 def _grouped(sources: list[Source]) -> list[list[Source]]:
@@ -102,8 +111,8 @@ def _grouped(sources: list[Source]) -> list[list[Source]]:
     return groups
 
 
-def _gathered(events: Iterable[_Event]) -> Iterator[Records]:
-    batch: list[_Event] = []
+def _gathered(events: Iterable[Event]) -> Iterator[Records]:
+    batch: list[Event] = []
     size = 0
     for event in events:
         batch.append(event)

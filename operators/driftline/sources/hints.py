@@ -1,15 +1,18 @@
-"""The flags that would make a table readable. Guesses are offered here, and never acted on."""
+"""The flags that would make a table readable. Guesses are offered here, and never acted on.
+
+A wrong hint is worse than none, so a column is named only where no other is about as likely.
+"""
 
 import re
 import shlex
-from collections import Counter
 from statistics import fmean
 
 from driftline.errors import SettingsError
 from driftline.events.fields import CONTENT_FIELDS
+from driftline.events.labels import spell_label
 from driftline.sources.blocks import shown
-from driftline.sources.cells import Lines, sample_rows
-from driftline.sources.columns import folded
+from driftline.sources.label_words import BAD_LABELS, GOOD_LABELS, TWO_VALUES
+from driftline.sources.layout import Rows, Table, even_rows, folded, is_url
 from driftline.sources.options import FileOptions
 
 Column = list[str]
@@ -18,20 +21,27 @@ _MAX_LISTED = 20
 _JUDGED_LENGTH = 300
 _MAX_LABEL_LENGTH = 30
 _NUMERIC = re.compile(r"[-+.,\deE]+")
-_URL = re.compile(r"(\w+://|[\w-]+\.[a-zA-Z\d])\S*")
+_WORD = re.compile(r"[^\W\d]++[\s,.!?]++|[\u0e00-\u0eff\u3040-\ud7ff]")
+_LABEL_NAME = re.compile(
+    r"(.*[\W_])?(labels?|class|verdict|category)|(is.?)?(spam|phishing|malicious)"
+)
+_VAGUE_LABEL_NAME = re.compile(r"result|target|status|type|outcome|y")
+_TEXT_NAME = re.compile(r"(.*[\W_])?(text|body|message|msg|content|comment|sms|tweet)")
 
 
-def no_content_column(lines: Lines, delimiter: str, options: FileOptions) -> SettingsError:
+def no_content_column(path: str, rows: Rows, options: FileOptions) -> SettingsError:
     """Why a table whose header names nothing to score cannot be read."""
-    rows = sample_rows(lines, delimiter) or [[""]]
     wanted = options.sources_of(*CONTENT_FIELDS)
-    start = f"{shown(lines.path)} has no column to score ({listed(wanted)})."
-    width = Counter(map(len, rows)).most_common(1)[0][0]
-    rows = [row for row in rows if len(row) == width]
+    start = f"{shown(path)} has no column to score ({listed(wanted)})."
+    rows = even_rows(rows) or [[""]]
+    width = len(rows[0])
     first = next((n for n, row in enumerate(rows) if sum(map(bool, row)) >= min(width, 2)), 0)
     names, columns = rows[first], _columns(rows[first + 1 :] or rows, width)
-    roles = _roles(columns)
+    roles = _roles(names, columns)
     if _is_data(names, columns, roles):
+        spare = [at for at in range(width) if at not in roles and any(columns[at])]
+        if "label" not in roles.values() and len(spare) == 1 and _has_few_values(columns[spare[0]]):
+            roles[spare[0]] = "label"
         flag = ",".join(roles.get(index, f"column{index + 1}") for index in range(width))
         return SettingsError(
             f"{start} It seems to have no header: its first row is {listed(names)}. Name the "
@@ -43,13 +53,16 @@ def no_content_column(lines: Lines, delimiter: str, options: FileOptions) -> Set
     )
 
 
-def label_hint(lines: Lines, names: list[str], delimiter: str, used: set[str]) -> str | None:
-    """The flag for a column that is not `used` and looks as if it held labels."""
-    rows = [row for row in sample_rows(lines, delimiter) if len(row) == len(names)]
-    passed_over = {"", *map(folded, used)}
-    spare = [index for index, name in enumerate(names) if folded(name) not in passed_over]
-    label = _likeliest_label(_columns(rows, len(names)), spare) if len(rows) > 2 else None
-    return None if label is None else _field_flag("label", names[label])
+def label_hint(table: Table, spare: list[int]) -> str | None:
+    """The flag for the `spare` column that holds labels, if one clearly does."""
+    found = _label_column(table.names, *_named_columns(table, spare))
+    return None if found is None else _field_flag("label", table.names[found])
+
+
+def text_hint(table: Table, spare: list[int]) -> str | None:
+    """The flag for the `spare` column that holds text, if one clearly does."""
+    found = _text_column(table.names, *_named_columns(table, spare))
+    return None if found is None else _field_flag("text", table.names[found])
 
 
 def listed(names: list[str]) -> str:
@@ -57,57 +70,81 @@ def listed(names: list[str]) -> str:
     return ", ".join(named[:_MAX_LISTED]) + (", ..." if len(named) > _MAX_LISTED else "")
 
 
-def _columns(rows: list[list[str]], width: int) -> list[Column]:
-    return [[row[index][:_JUDGED_LENGTH] for row in rows] for index in range(width)]
+def _named_columns(table: Table, spare: list[int]) -> tuple[list[Column], list[int]]:
+    rows = [row for row in table.sample if len(row) == len(table.names)]
+    return _columns(rows, len(table.names)), [at for at in spare if rows and table.names[at]]
 
 
-def _roles(columns: list[Column]) -> dict[int, str]:
-    """The likeliest content column, then the likeliest label column if there is one."""
-    content = max(range(len(columns)), key=lambda index: _wordiness(columns[index]))
-    roles = {content: "url" if _mostly(_URL, columns[content]) else "text"}
-    label = _likeliest_label(columns, [index for index in range(len(columns)) if index != content])
-    return roles if label is None else roles | {label: "label"}
+def _columns(rows: Rows, width: int) -> list[Column]:
+    return [[row[index][:_JUDGED_LENGTH].strip() for row in rows] for index in range(width)]
 
 
-def _likeliest_label(columns: list[Column], among: list[int]) -> int | None:
-    kinds = {index: len(set(columns[index])) for index in among if _could_be_labels(columns[index])}
-    # A column with one value is the last resort: the file may be sorted by label.
-    return min(kinds, key=lambda index: (kinds[index] == 1, kinds[index]), default=None)
+def _roles(names: list[str], columns: list[Column]) -> dict[int, str]:
+    """The columns that clearly hold text, URLs and labels."""
+    spare = list(range(len(columns)))
+    urls = [at for at in spare if fmean(map(is_url, columns[at])) > 0.5]
+    label = _label_column(names, columns, spare)
+    text = _text_column(names, columns, [at for at in spare if at != label and at not in urls])
+    url = urls[0] if len(urls) == 1 and text is None else None
+    found = {"text": text, "url": url, "label": label}
+    return {at: field for field, at in found.items() if at is not None}
 
 
-def _wordiness(column: Column) -> float:
-    """Ids are long too, but only text and URLs come in many pieces."""
-    return fmean(
-        len(re.findall(r"[^\W\d]+[\s./]|[^\x00-\x7f]", cell)) + len(cell) / 100 for cell in column
-    )
+def _label_column(names: list[str], columns: list[Column], among: list[int]) -> int | None:
+    def evidence(at: int) -> int:
+        name, values = folded(names[at]), set(map(spell_label, columns[at])) - {""}
+        by_value = bool(values & GOOD_LABELS or values & BAD_LABELS)
+        is_two_valued = values <= TWO_VALUES and bool(_VAGUE_LABEL_NAME.fullmatch(name))
+        return 2 * by_value + 2 * bool(_LABEL_NAME.fullmatch(name)) + is_two_valued
+
+    return _clear_winner({at: evidence(at) for at in among if _has_few_values(columns[at])}, 1)
 
 
-def _mostly(pattern: re.Pattern[str], column: Column) -> bool:
-    return fmean(bool(pattern.fullmatch(cell)) for cell in column) > 0.5
+def _text_column(names: list[str], columns: list[Column], among: list[int]) -> int | None:
+    def evidence(at: int) -> float:
+        # Ids are long too, and people's names have two words.
+        words = fmean(len(_WORD.findall(cell)) for cell in columns[at])
+        if _TEXT_NAME.fullmatch(folded(names[at])):
+            return 4 * words
+        return words if words >= 2 and len(set(columns[at])) > len(columns[at]) / 4 else 0
+
+    return _clear_winner({at: evidence(at) for at in among}, 2)
 
 
-def _could_be_labels(column: Column) -> bool:
+def _clear_winner(evidence: dict[int, float], margin: float) -> int | None:
+    best, second, *_ = [*sorted(evidence.values(), reverse=True), 0, 0]
+    return max(evidence, key=evidence.__getitem__) if best > margin * second else None
+
+
+def _has_few_values(column: Column) -> bool:
     short = fmean(0 < len(cell) <= _MAX_LABEL_LENGTH for cell in column) > 0.5
     return short and len(set(column)) <= max(2, len(column) // 4)
 
 
+def _is_numeric(column: Column) -> bool:
+    return fmean(bool(_NUMERIC.fullmatch(cell)) for cell in column) > 0.5
+
+
 def _is_data(names: list[str], columns: list[Column], roles: dict[int, str]) -> bool:
     """Whether the first row is like those below it: its label recurs, or it holds content."""
-    return any(
+    return (len(names) > 2 and _is_numeric(names)) or any(
         names[index] in columns[index]
         or not names[index]
         or (field == "text" and len(names[index].split()) > 3)
-        or (field == "url" and "/" in names[index])
+        or (field == "url" and is_url(names[index]))
         for index, field in roles.items()
     )
 
 
 def _field_flags(names: list[str], columns: list[Column], roles: dict[int, str]) -> str:
-    (content, field), *label = roles.items()
-    flags = [] if "label" in map(folded, names) else [_field_flag(f, names[n]) for n, f in label]
-    if folded(names[content]) in ("id", "label") or _mostly(_NUMERIC, columns[content]):
-        return " ".join([*flags, "--field text=NAME, or --field features=NAME for each number"])
-    return " ".join([_field_flag(field, names[content]), *flags])
+    content = [_field_flag(field, names[at]) for at, field in roles.items() if field != "label"]
+    labels = [_field_flag(field, names[at]) for at, field in roles.items() if field == "label"]
+    if not content:
+        is_numeric = fmean(map(_is_numeric, columns)) >= 0.5
+        content = [_field_flag("features", "*") if is_numeric else "--field text=NAME"]
+    if "label" in map(folded, names):
+        return " ".join(content)
+    return " ".join(content + (labels or ["--field label=NAME"]))
 
 
 def _field_flag(field: str, name: str) -> str:

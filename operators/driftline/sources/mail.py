@@ -16,6 +16,8 @@ _DATED_POSTMARK = re.compile(
     rb"From .{0,300} [A-Z][a-z]{2} +[A-Z][a-z]{2} +\d\d? +\d\d?:\d\d\S* .{0,12}\d{4}"
 )
 _LOOSE_POSTMARK = re.compile(rb"From (\S*\s*$|.{0,300}\d:\d\d)")
+# `git format-patch` starts each patch so, always with this date.
+_PATCH_POSTMARK = re.compile(rb"From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001")
 _ESCAPED_FROM = re.compile(rb">+From ")
 
 
@@ -45,7 +47,8 @@ class _Splitter:
     """Cuts an mbox at its postmarks, the `From ` lines that start messages.
 
     Not every program escapes a body line that starts with `From `, so a postmark must also have a
-    full date, or else resemble one and be followed by a header.
+    full date, or else resemble one and be followed by a header. A patch that is quoted in a
+    message has a postmark too, which counts only in an mbox that starts with one.
     """
 
     def __init__(self, path: str) -> None:
@@ -53,6 +56,7 @@ class _Splitter:
         self._message: bytearray | None = None
         self._doubtful: bytes | None = None
         self._done: list[bytes] = []
+        self._holds_patches = False
 
     def feed(self, lines: list[bytes]) -> list[bytes]:
         for line in (line.removesuffix(b"\r") for line in lines):
@@ -62,6 +66,8 @@ class _Splitter:
             self._settle(next_line=line)
             if not line.startswith(b"From "):
                 self._keep(line[1:] if _ESCAPED_FROM.match(line) else line)
+            elif _PATCH_POSTMARK.match(line) and not self._holds_patches:
+                self._keep(line)
             elif _DATED_POSTMARK.match(line):
                 self._next_message()
             elif _LOOSE_POSTMARK.match(line):
@@ -83,6 +89,7 @@ class _Splitter:
                 r"Convert it with: tr '\r' '\n' < FILE > mail.mbox"
             )
         if line.startswith(b"From "):
+            self._holds_patches = bool(_PATCH_POSTMARK.match(line))
             self._next_message()
         elif line.strip():
             raise DriftlineError(

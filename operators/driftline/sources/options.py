@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from driftline.errors import SettingsError
 from driftline.events.fields import EventFormat
 
-FORMATS = ("jsonl", "csv", "tsv", "mbox")
+FORMATS = ("jsonl", "csv", "tsv", "parquet", "excel", "mbox", "index")
+OTHER_COLUMNS = "*"
+"""As the source of `features`: every column that no other field reads."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,10 @@ class FileOptions:
     encoding: str | None = None
     fields: tuple[tuple[str, str], ...] = ()
     """(Event field, source) pairs."""
+    keep: tuple[str, ...] = ()
+    decimal_comma: bool = False
+    shuffle: bool = False
+    seed: int = 0
 
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:
@@ -41,6 +47,11 @@ class FileOptions:
     def separator(self) -> str | None:
         """The character that `delimiter` stands for."""
         return "\t" if self.delimiter in ("tab", "TAB", r"\t") else self.delimiter
+
+    @property
+    def other_columns(self) -> bool:
+        """Whether all columns that are left are features."""
+        return ("features", OTHER_COLUMNS) in self.fields
 
     def sources_of(self, *fields: str) -> list[str]:
         """The keys that these event fields are read from."""

@@ -7,22 +7,30 @@ from itertools import chain
 
 from driftline.events.limits import MAX_RECORD_BYTES
 from driftline.sources.arguments import Source
-from driftline.sources.blocks import Chunk, Progress, read_blocks
+from driftline.sources.blocks import BLOCK_BYTES, Chunk, Progress, read_blocks
+from driftline.sources.context import ReadContext
+from driftline.sources.delimited import open_delimited
 from driftline.sources.formats import format_of, is_mbox, named_format
 from driftline.sources.json_lines import read_json_lines
+from driftline.sources.layout import Table
 from driftline.sources.mail import mail_event, read_mbox, read_message
+from driftline.sources.mail_index import Entry, read_index
 from driftline.sources.options import FileOptions
-from driftline.sources.tables import read_table
+from driftline.sources.parquet import open_parquet
+from driftline.sources.tables import table_events
+from driftline.sources.workbook import open_workbook
 
 
-def read_source(source: Source, options: FileOptions, progress: Progress) -> Iterator[Chunk]:
+def read_source(source: Source, context: ReadContext) -> Iterator[Chunk]:
     if source.messages is None:
-        chunks = _read_file(source, options, progress)
+        chunks = _read_file(source, context)
     else:
-        chunks = _numbered(chain.from_iterable(_read_mail(f, progress) for f in source.messages))
+        files = (_read_mail(file, context.progress) for file in source.messages)
+        chunks = _numbered(chain.from_iterable(files))
     if source.label is None:
         return chunks
-    return _labelled(chunks, dict.fromkeys(options.sources_of("label"), source.label))
+    ending = _label_ending(source.label, context.options)
+    return ((lines, [_with_ending(e, ending) for e in events]) for lines, events in chunks)
 
 
 def name_of(path: str) -> str:
@@ -30,9 +38,12 @@ def name_of(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _read_file(source: Source, options: FileOptions, progress: Progress) -> Iterator[Chunk]:
-    path = source.path
-    opening, blocks = _opened(path, progress)
+def _read_file(source: Source, context: ReadContext) -> Iterator[Chunk]:
+    path, options, labelled = source.path, context.options, source.label is not None
+    before = context.progress.bytes_read
+    opening, blocks = _opened(path, context.progress)
+    opened_bytes = context.progress.bytes_read - before
+    table: Table | None
     match format_of(path, opening, options):
         case "jsonl":
             return read_json_lines(blocks, path, options.encoding)
@@ -40,9 +51,33 @@ def _read_file(source: Source, options: FileOptions, progress: Progress) -> Iter
             return _numbered(_mbox_events(blocks, path))
         case "eml":
             return _numbered(_message_event(blocks, path))
-        case table:
-            delimiter = "," if table == "csv" else "\t"
-            return read_table(blocks, path, options, delimiter, source.label is not None)
+        case "index":
+            return _indexed_events(read_index(blocks, path, options.encoding), options)
+        case "parquet":
+            context.progress.bytes_read -= opened_bytes  # as its library starts afresh
+            table = open_parquet(path, context)
+        case "excel":
+            context.progress.bytes_read -= opened_bytes
+            table = open_workbook(path, context, labelled)
+        case delimited:
+            delimiter = "," if delimited == "csv" else "\t"
+            table = open_delimited(blocks, path, context, delimiter, labelled)
+    return table_events(table, context, labelled) if table else iter(())
+
+
+def _indexed_events(entries: Iterable[Entry], options: FileOptions) -> Iterator[Chunk]:
+    numbers: list[int] = []
+    events: list[bytes] = []
+    size = 0
+    for line, label, path in entries:
+        event = mail_event(name_of(path), read_message(read_blocks(path, Progress())))
+        numbers.append(line)
+        events.append(_with_ending(event, _label_ending(label, options)))
+        size += len(event)
+        if size >= BLOCK_BYTES:
+            yield numbers, events
+            numbers, events, size = [], [], 0
+    yield numbers, events
 
 
 def _read_mail(path: str, progress: Progress) -> Iterator[list[bytes]]:
@@ -75,15 +110,13 @@ def _numbered(groups: Iterable[list[bytes]]) -> Iterator[Chunk]:
         first += len(group)
 
 
-def _labelled(chunks: Iterable[Chunk], label: dict[str, str]) -> Iterator[Chunk]:
-    """Append the label to each object, where it overrides any that the object had."""
-    ending = json.dumps(label).encode()[1:]
+def _label_ending(label: str, options: FileOptions) -> bytes:
+    return json.dumps(dict.fromkeys(options.sources_of("label"), label)).encode()[1:]
 
-    def with_label(event: bytes) -> bytes:
-        if len(event) > MAX_RECORD_BYTES or not event.rstrip().endswith(b"}"):
-            return event
-        members = event.rstrip()[:-1].rstrip()
-        return members + (b"" if members == b"{" else b",") + ending
 
-    for numbers, events in chunks:
-        yield numbers, list(map(with_label, events))
+def _with_ending(event: bytes, ending: bytes) -> bytes:
+    """Append members to an object, where they override any that it had."""
+    if len(event) > MAX_RECORD_BYTES or not event.rstrip().endswith(b"}"):
+        return event
+    members = event.rstrip()[:-1].rstrip()
+    return members + (b"" if members == b"{" else b",") + ending

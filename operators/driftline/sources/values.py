@@ -1,0 +1,86 @@
+"""A cell's value. A cell is text, so the field that it is read for decides what it means."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+
+from driftline.events.limits import MAX_NORMALISED_LENGTH
+
+Reader = Callable[[str], object]
+"""Gives a cell's value, or None if it has none. Raises `UnclearCell`."""
+
+_MISSING = re.compile(r"|null|nan|n/a|\\N|#N/A|#(DIV/0|NULL|NUM|REF|VALUE)!|#NAME\?", re.IGNORECASE)
+_BOOLEANS = {"true": True, "false": False}
+_NUMBER = re.compile(
+    r"[+-]?(((0|[1-9]\d*+)(\.\d*+)?|\.\d++)(e[+-]?\d++)?|inf|infinity)", re.ASCII | re.IGNORECASE
+)
+_FORMATTED_NUMBER = re.compile(
+    r"""[+-]? \d++ (\.\d{3})*+ (,\d++)++ (\.\d++)?     # 1,5  1,200  1.200,5
+      | [+-]? \d{1,3} ([ ']\d{3})++ ([.,]\d++)?       # 1 200
+      | \( \d[\d.,]*+ \) | \d[\d.,]*+ -               # negative, in accounts
+      | -? [$€£¥] \ ? -? \d[\d.,]*+ | -? \d[\d.,]*+ \ ? [$€£¥%]""",
+    re.ASCII | re.VERBOSE,
+)
+_DECIMAL_COMMA = re.compile(
+    r"[+-]?(0|[1-9]\d{0,2}([. ']\d{3})++|[1-9]\d*+)(,\d++)?(e[+-]?\d++)?", re.ASCII | re.IGNORECASE
+)
+_TO_DECIMAL_POINT = str.maketrans(",", ".", ". '")
+
+
+class UnclearCell(Exception):
+    """A cell could be misread. The message says why, and how to write it."""
+
+
+class Typed(str):
+    """A cell whose file stores its type, such as a number or a list. Its text is JSON."""
+
+    __slots__ = ()
+
+
+def reader_for(field: str | None, decimal_comma: bool = False) -> Reader:
+    """How to read the cells of an event field, or with None those of a column that has none."""
+    if field == "features":
+        return partial(_feature, decimal_comma=decimal_comma)
+    return {"text": str, "email": str, "url": str.strip, None: _unless_empty}.get(field, _trimmed)
+
+
+def _unless_empty(cell: str) -> str | None:
+    return cell or None
+
+
+def _trimmed(cell: str) -> str | None:
+    """None for the ways in which databases, spreadsheets and data frames write "no value"."""
+    cell = cell.strip()
+    return None if _MISSING.fullmatch(cell) else cell
+
+
+def _feature(cell: str, decimal_comma: bool) -> object:
+    if _trimmed(cell) is None:
+        return None
+    cell = cell.strip()
+    plain = unicodedata.normalize("NFKC", cell) if len(cell) <= MAX_NORMALISED_LENGTH else cell
+    plain = plain.replace("\N{MINUS SIGN}", "-")
+    if decimal_comma and _DECIMAL_COMMA.fullmatch(plain):
+        return float(plain.translate(_TO_DECIMAL_POINT))
+    if _NUMBER.fullmatch(plain):
+        if decimal_comma and "." in plain:
+            raise UnclearCell(
+                f"{cell[:40]!r} has a decimal point. Leave out --decimal-comma, or write every "
+                "number in one way."
+            )
+        return float(plain)  # JSON has no infinity, so that one is written as null
+    has_comma = "," in plain and _DECIMAL_COMMA.fullmatch(plain)
+    if has_comma or _FORMATTED_NUMBER.fullmatch(plain):
+        flag = "If the comma marks decimals, add --decimal-comma. " if has_comma else ""
+        raise UnclearCell(
+            f"{cell[:40]!r} is a formatted number, which can be read in more than one way. {flag}"
+            "Export numbers with a decimal point and no grouping or unit, such as -1234.5."
+        )
+    if cell.startswith("{"):
+        with suppress(msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(cell)
+    return _BOOLEANS.get(cell.lower(), cell)

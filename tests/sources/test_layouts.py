@@ -1,0 +1,143 @@
+"""Lists of URLs, files of different layouts together, and what is said about columns."""
+
+import logging
+
+import pytest
+
+from driftline.errors import DriftlineError, SettingsError
+from harness.files import read, saved
+
+HOSTS = [f"shop{n}.test" for n in range(8)]
+LINKS = [f"http://{host}/in?at={'1,2' if n == 3 else n}" for n, host in enumerate(HOSTS)]
+REPORTS = "ref,URL,checked\n" + "".join(f"{n},http://bad{n}.test/,yes\n" for n in range(4))
+LISTS = {
+    "plain": (LINKS, "\n".join(LINKS)),
+    "commented": (LINKS, '# Feed, "daily\n#\n' + "\r\n# more, later\r\n".join(LINKS)),
+    "hosts": (HOSTS, "\n".join(HOSTS)),
+    "ranked": (HOSTS, "".join(f"{n},{host}\n" for n, host in enumerate(HOSTS))),
+    "ranked and commented": (HOSTS, "# top\n" + "".join(f"7;{host}\n" for host in HOSTS)),
+    "with a header": (HOSTS, "url\n# none yet\n" + "\n".join(HOSTS)),
+}
+
+
+def urls_by_label(events, key="url"):
+    return {label: [e[key] for e in events if e["label"] == label] for label in ("bad", "good")}
+
+
+@pytest.mark.parametrize("columns", [(), ("url",)])
+@pytest.mark.parametrize("name", ["list.txt", "list.csv"])
+@pytest.mark.parametrize("kind", LISTS)
+def test_a_table_and_a_list_each_give_their_urls(tmp_path, kind, name, columns):
+    expected, content = LISTS[kind]
+    bad, good = saved(tmp_path / "reports.csv", REPORTS), saved(tmp_path / name, content)
+    assert urls_by_label(read(f"bad={bad}", f"good={good}", columns=columns)) == {
+        "bad": [f"http://bad{n}.test/" for n in range(4)],
+        "good": expected,
+    }
+
+
+@pytest.mark.parametrize("other", ["\n".join(HOSTS), "n,url\n1," + "\n1,".join(HOSTS)])
+def test_a_field_flag_need_not_fit_every_file(tmp_path, other):
+    bad = saved(tmp_path / "a.csv", "n,link\n1,http://bad.test/\n")
+    events = read(f"bad={bad}", f"good={saved(tmp_path / 'b', other)}", fields=(("url", "link"),))
+    assert urls_by_label(events, "link") == {"bad": ["http://bad.test/"], "good": HOSTS}
+
+
+@pytest.mark.parametrize("columns", [(), ("url",)])
+@pytest.mark.parametrize(
+    ("row", "remedy"),
+    [("http://{0}/,online", "--delimiter tab .* --columns url, "), ("1,{0},www.{0}", "no column")],
+)
+def test_rows_of_several_cells_are_never_taken_for_urls(tmp_path, row, remedy, columns):
+    path = saved(tmp_path / "a.csv", "\n".join(map(row.format, HOSTS)))
+    with pytest.raises(SettingsError, match=remedy):
+        read(f"bad={path}", columns=columns)
+
+
+def test_a_hash_starts_no_comment_in_a_text_or_an_id(tmp_path):
+    assert read(saved(tmp_path / "a", "#win\nhi\n"), columns=("text",))[0] == {"text": "#win"}
+    assert read(saved(tmp_path / "b", "id,url\n#1,a.test\n")) == [{"id": "#1", "url": "a.test"}]
+
+
+def test_a_header_outranks_columns_that_put_its_names_in_another_order(tmp_path):
+    path = saved(tmp_path / "a.csv", "text,label\nhello,ham\n")
+    assert read(path, columns=("label", "text")) == [{"text": "hello", "label": "ham"}]
+
+
+def test_used_and_ignored_columns_are_named_once_for_each_file(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "driftline.sources")
+    bad, good = saved(tmp_path / "a", REPORTS), saved(tmp_path / "b", LISTS["ranked"][1])
+    read(f"bad={bad}", f"good={good}")
+    assert caplog.messages == [
+        f"{bad}: using url ('URL'); ignoring 'ref', 'checked'.",
+        f"{good}: using url; ignoring column 1.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "hint"),
+    [
+        ("state", ("legitimate", "phishing"), "--field label=state"),
+        ("Result", ("-1", "1"), "--field label=Result"),
+        ("CLASS", ("a", "b"), "--field label=CLASS"),
+        ("status", ("online", "offline"), None),
+        ("phish_id", ("1", "2"), None),
+    ],
+)
+def test_a_hint_names_the_label_column_or_none(tmp_path, caplog, name, values, hint):
+    rows = [f"{host},{n // 7},{values[n % 2]}" for n, host in enumerate(HOSTS)]
+    read(saved(tmp_path / "a.csv", "\n".join([f"url,https,{name}", *rows])))
+    assert [message.split("Try ")[-1] for message in caplog.messages] == [hint] * bool(hint)
+
+
+def test_no_column_is_named_where_two_could_hold_the_text(tmp_path):
+    rows = [f"is it {n} or is it not,it is {n} and no more,ham" for n in range(9)]
+    with pytest.raises(SettingsError, match=r"Try --field text=NAME \("):
+        read(saved(tmp_path / "a.csv", "\n".join(["question,answer,label", *rows])))
+
+
+def test_a_message_beside_an_address_is_pointed_out(tmp_path, caplog):
+    path = saved(tmp_path / "a.csv", "email,message,label\nal@a.test,see you at five,ham\n")
+    assert read(path)[0]["email"] == "al@a.test"
+    assert "--field text=message" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("cell", "field"),
+    [
+        ("Warning: your account is locked", "text"),
+        ("Subject: all on one line, as some corpora have it", "text"),
+        ("Note: first\n\nthen more", "text"),
+        ("Subject: hi\n\nbody", "email"),
+        ("From a@b.test\nX-Id: 1\nReceived: by a\n\tb\n\nbody", "email"),
+    ],
+)
+def test_an_email_cell_is_a_raw_message_only_if_it_has_mail_headers(tmp_path, cell, field):
+    assert read(saved(tmp_path / "a.csv", f'email\n"{cell}"\n')) == [{field: cell}]
+
+
+@pytest.mark.parametrize("title", ["", "Sign-ups\n\n"])
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_star_takes_all_other_columns_as_features(tmp_path, delimiter, title):
+    content = title + ",id,age,plan,Result\n0,a,3,free,1\n".replace(",", delimiter)
+    fields = (("features", "*"), ("label", "result"))
+    assert read(saved(tmp_path / "a.csv", content), fields=fields, keep=("plan",)) == [
+        {"id": "a", "result": "1", "plan": "free", "*": {"age": 3, "plan": "free"}}
+    ]
+
+
+def test_a_star_does_not_take_a_row_of_numbers_for_a_header(tmp_path):
+    path = saved(tmp_path / "a.csv", "1,2,3,0\n4,5,6,1\n")
+    with pytest.raises(SettingsError, match="no header"):
+        read(path, fields=(("features", "*"),))
+    events = read(path, fields=(("features", "*"),), columns=("a", "b", "", "label"))
+    assert events[0] == {"label": "0", "*": {"a": 1, "b": 2}}
+
+
+def test_a_decimal_comma_is_read_once_its_flag_is_given(tmp_path):
+    path = saved(tmp_path / "a.csv", "features;label\n0,5;a\n-1.200,25;a\n1.200;a\n7;a\n")
+    with pytest.raises(DriftlineError, match=r"line 2: .*--decimal-comma"):
+        read(path)
+    assert [e["features"] for e in read(path, decimal_comma=True)] == [0.5, -1200.25, 1200, 7]
+    with pytest.raises(DriftlineError, match=r"line 2: '0.5' has a decimal point"):
+        read(saved(tmp_path / "b.csv", "features\n0.5\n"), decimal_comma=True)
