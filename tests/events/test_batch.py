@@ -3,6 +3,7 @@ import pytest
 from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
 from driftline.events.limits import MAX_LABELLER_LENGTH
+from driftline.events.records import SCORE_ONLY_HEADER
 from harness.events import FEATURES, as_records, read
 
 NAN = float("nan")
@@ -73,3 +74,32 @@ def test_a_description_ignores_only_the_order_that_does_not_matter():
     assert describe(key, subject, body) == describe(subject, body, key, ("url", "url"))
     assert describe(subject, body) != describe(body, subject)
     assert describe() == {}
+
+
+@pytest.mark.parametrize(
+    "value",
+    [b'\0\0\0\0\7{"text": "hi"}', b'\0\0\0\1\0 {"text": "hi"}', b'"{\\"text\\": \\"hi\\"}"'],
+)
+def test_framed_and_twice_encoded_json_need_no_option(value):
+    assert [content.text for content in read([value]).events.contents] == ["hi"]
+
+
+@pytest.mark.parametrize("body", [b"\2\4hi", b"\2\xc8\1" + b"a" * 100, b"2", b""])
+def test_avro_without_a_registry_names_the_option(body):
+    assert "--schema-registry" in read([b"\0\0\0\0\7" + body]).rejections[0].detail
+
+
+@pytest.mark.parametrize("keep", [(), ("x",)], ids=["fast", "careful"])
+def test_no_label_is_read_from_a_score_only_record(keep):
+    records = as_records([{"id": 1, "text": "a", "verdict": "ham", "labeller": "ann"}] * 2)
+    records.headers = [[(SCORE_ONLY_HEADER, b"")], [("traceparent", b"0")]]
+    event_format = EventFormat((("label", "verdict"),), keep=keep)
+    events = BatchReader(event_format, FEATURES).read(records).events
+    assert (events.labels.spelled(), events.labellers) == ([None, "ham"], ["", "ann"])
+    assert event_format.needs_headers
+
+
+def test_a_star_stands_for_the_fields_that_nothing_else_reads():
+    event_format = EventFormat((("features", "*"), ("label", "meta.verdict")))
+    event = {"id": 1, "text": "hi", "meta": {"verdict": "ham"}, "age": 3, "plan": "free"}
+    assert read([event], event_format).events.contents[0].features == {"age": 3, "plan": "free"}

@@ -1,9 +1,18 @@
 """The options that say how to understand a record."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import click
 
+from driftline.cli.cluster_options import _secret as secret
 from driftline.cli.options import group, label_of, option, split_pairs
 from driftline.events.fields import EventFormat
+
+if TYPE_CHECKING:
+    from driftline.events.decoding import Schemas
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 field_option = option(
     "--field",
@@ -36,6 +45,11 @@ _FORMAT = (
         default="sample",
         help="Feedback, such as users' reports of mistakes, is learned but kept out of accuracy.",
     ),
+    option(
+        "--envelope",
+        type=click.Choice(["debezium"], case_sensitive=False),
+        help="Records are a table's change events. --field then names its columns.",
+    ),
 )
 _keep_header = option(
     "--keep-header",
@@ -50,14 +64,51 @@ def _event_format(
     label_map: tuple[str, ...],
     keep: tuple[str, ...],
     labels_are: str,
+    envelope: str | None,
     keep_header: tuple[str, ...] = (),
 ) -> EventFormat:
     renames = {
         label_of("--label-map", old): label_of("--label-map", new)
         for old, new in split_pairs("--label-map", label_map, "junk=spam")
     }
-    return EventFormat(parse_fields(field), renames, keep, labels_are == "feedback", keep_header)
+    all_feedback = labels_are == "feedback"
+    return EventFormat(parse_fields(field), renames, keep, all_feedback, keep_header, envelope)
 
 
 event_options = group("event_format", *_FORMAT)(_event_format)
 worker_event_options = group("event_format", *_FORMAT, _keep_header)(_event_format)
+
+
+@group(
+    "schemas",
+    option("--schema-registry", metavar="URL", help="Read Avro and Protobuf by this registry."),
+    option("--schema-registry-username", metavar="NAME", help="Whom to sign in to it as."),
+    option(
+        "--schema-registry-password-file",
+        type=_FILE,
+        help="Or set DRIFTLINE_SCHEMA_REGISTRY_PASSWORD.",
+    ),
+    option("--schema-registry-ca-file", type=_FILE, help="The certificates to trust for it."),
+    option("--schema-registry-cert-file", type=_FILE, help="A certificate, for mutual TLS."),
+    option("--schema-registry-key-file", type=_FILE, help="That certificate's private key."),
+)
+def registry_options(
+    schema_registry: str | None,
+    schema_registry_username: str | None,
+    schema_registry_password_file: Path | None,
+    schema_registry_ca_file: Path | None,
+    schema_registry_cert_file: Path | None,
+    schema_registry_key_file: Path | None,
+) -> "Schemas | None":
+    from driftline.registry.access import RegistryAccess
+
+    if schema_registry is None:
+        return None
+    return RegistryAccess(
+        schema_registry,
+        schema_registry_username,
+        secret("DRIFTLINE_SCHEMA_REGISTRY_PASSWORD", schema_registry_password_file),
+        schema_registry_ca_file,
+        schema_registry_cert_file,
+        schema_registry_key_file,
+    ).open()

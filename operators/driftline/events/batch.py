@@ -1,17 +1,20 @@
 """The first half of the score step: raw records become hashed rows and labels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from driftline.events.changes import ChangeReader, Reread, Skip
+from driftline.events.decoding import Reason, Schemas, Unreadable
 from driftline.events.fields import EventFormat
 from driftline.events.labels import Labels, spell_label
 from driftline.events.limits import MAX_ID_LENGTH, MAX_LABELLER_LENGTH
-from driftline.events.parsing import Event, EventParser, Reason, Unreadable
-from driftline.events.records import Records
+from driftline.events.parsing import Event, EventParser
+from driftline.events.records import SCORE_ONLY_HEADER, Records
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import FeatureSpec
@@ -77,6 +80,8 @@ class Batch:
     label_records: list[LabelRecord]
     rejections: list[Rejection]
     unusable_labels: int
+    skipped: Mapping[Skip, int] = field(default_factory=dict)
+    """How many change events gave nothing to score or to learn, by cause."""
 
     def events_before(self, position: int) -> int:
         """Return how many events precede this record."""
@@ -84,39 +89,58 @@ class Batch:
 
 
 class BatchReader:
-    """Parses and featurizes records. It holds no state between batches."""
+    """Parses and featurizes records. Reading a record again gives the same result."""
 
-    def __init__(self, event_format: EventFormat, features: FeatureSpec) -> None:
+    def __init__(
+        self,
+        event_format: EventFormat,
+        features: FeatureSpec,
+        schemas: Schemas | None = None,
+        reread: Reread | None = None,
+    ) -> None:
         self._format = event_format
-        self._parser = EventParser(event_format)
+        self._parser = EventParser(event_format, schemas)
         self._plain_parser = EventParser(EventFormat(keep=event_format.keep))
+        self._changes = (
+            ChangeReader(event_format, self._parser, reread) if event_format.envelope else None
+        )
         self._featurizer = Featurizer(features)
 
+    def use_features(self, features: FeatureSpec) -> None:
+        """Featurize by this spec from now on."""
+        if features != self._featurizer.spec:
+            self._featurizer = Featurizer(features)
+
     def read(self, records: Records, *, late_labels: bool = False) -> Batch:
-        is_uniform = not self._has_plain_topic(records)
+        """Whatever `schemas` or `reread` raise in an outage passes through."""
+        is_uniform = not (self._changes or self._has_plain_topic(records))
         events = self._parser.parse_plain(records.values) if is_uniform else None
+        score_only = _score_only(records)
         if events is None:
-            return self._read_one_by_one(records, late_labels)
+            return self._read_one_by_one(records, late_labels, score_only)
+        for position in score_only:
+            events[position].drop_label()
         columns, unusable = self._columns(records, events)
         return Batch(records, columns, np.arange(len(records)), [], [], unusable)
 
     def _has_plain_topic(self, records: Records) -> bool:
         return any(topic in records.topics for topic in self._format.plain_topics)
 
-    def _read_one_by_one(self, records: Records, late_labels: bool) -> Batch:
+    def _read_one_by_one(self, records: Records, late_labels: bool, score_only: set[int]) -> Batch:
         events, positions, label_records, rejections = [], [], [], []
-        unusable_label_records = 0
+        unusable_label_records, skipped = 0, Counter[Skip]()
+        if self._changes:
+            self._changes.begin(records)
         for position, topic in enumerate(records.topics):
             is_plain = topic in self._format.plain_topics
-            parser = self._plain_parser if is_plain else self._parser
             try:
-                event = parser.parse(records, position, late_labels=late_labels)
+                event = self._parse(records, position, late_labels, position in score_only)
             except Unreadable as error:
                 rejections.append(Rejection(position, error.reason, str(error)))
                 continue
-            if is_plain:
-                event.feedback = bool(event.feedback)
-            if event.has_content:
+            if isinstance(event, Skip):
+                skipped[event] += 1
+            elif event.has_content:
                 events.append(event)
                 positions.append(position)
             elif label := (spell_label if is_plain else self._label)(event.label):
@@ -130,8 +154,22 @@ class BatchReader:
         columns, unusable = self._columns(records.take(positions), events)
         unusable += unusable_label_records
         return Batch(
-            records, columns, np.array(positions, int), label_records, rejections, unusable
+            records, columns, np.array(positions, int), label_records, rejections, unusable, skipped
         )
+
+    def _parse(
+        self, records: Records, position: int, late_labels: bool, is_score_only: bool
+    ) -> Event | Skip:
+        is_plain = records.topics[position] in self._format.plain_topics
+        if self._changes and not (is_plain or is_score_only):
+            return self._changes.parse(records, position, late_labels=late_labels)
+        parser = self._plain_parser if is_plain else self._parser
+        event = parser.parse(records, position, late_labels=late_labels and not is_score_only)
+        if is_plain:
+            event.feedback = bool(event.feedback)
+        if is_score_only:
+            event.drop_label()
+        return event
 
     def _columns(self, records: Records, events: list[Any]) -> tuple[Events, int]:
         """Return the events as columns, and how many of their labels were unusable."""
@@ -164,6 +202,17 @@ class BatchReader:
         if marks.count(None) == len(marks):
             return np.full(len(marks), default)
         return [default if mark is None else mark for mark in marks]
+
+
+def _score_only(records: Records) -> set[int]:
+    if not (records.headers and any(records.headers)):
+        return set()
+    return {
+        position
+        for position, headers in enumerate(records.headers)
+        for name, _ in headers or ()
+        if name == SCORE_ONLY_HEADER
+    }
 
 
 def _labeller(event: Event) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from driftline.errors import SettingsError
@@ -12,6 +13,7 @@ EVENT_FIELDS = (*CONTENT_FIELDS, "label", "id", "feedback", "labeller")
 PREDICTION_FIELDS = ("id", "prediction", "probabilities", "label", "model_version", "source", "cut")
 
 _HEADER = "@header."
+_OTHER_FIELDS = "*"
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,10 @@ class EventFormat:
     @property
     def needs_headers(self) -> bool:
         sources = (*self.keep, *(source for _, source in self.fields))
-        return bool(self.keep_headers) or any(source.startswith(_HEADER) for source in sources)
+        # A label that `serve` does not know by its name is kept out by SCORE_ONLY_HEADER alone.
+        hides_labels = self.envelope or self.sources()["label"] != ["label"]
+        reads_headers = any(source.startswith(_HEADER) for source in sources)
+        return bool(self.keep_headers or hides_labels or reads_headers)
 
     def describe(self) -> dict[str, str]:
         """Return, by flag, the settings that decide what is learned. Defaults are left out.
@@ -69,8 +74,23 @@ class EventFormat:
             for name in EVENT_FIELDS
         }
 
+    def with_other_fields(self, document: dict[str, Any]) -> dict[str, Any]:
+        """For `--field features=*`, add under that name the fields that nothing else reads."""
+        if self._taken_names is None or _OTHER_FIELDS in document:
+            return document
+        others = {name: value for name, value in document.items() if name not in self._taken_names}
+        return document | {_OTHER_FIELDS: others or None}
+
+    @cached_property
+    def _taken_names(self) -> set[str] | None:
+        if ("features", _OTHER_FIELDS) not in self.fields:
+            return None
+        sources = [source for found in self.sources().values() for source in found]
+        return {*sources, *(source.partition(".")[0] for source in sources)}
+
     def renamed(self, document: dict[str, Any]) -> dict[str, Any]:
         """Return the document with its mapped fields moved to the names that events use."""
+        document = self.with_other_fields(document)
         moved = {source for _, source in self.fields}
         renamed = {name: value for name, value in document.items() if name not in moved}
         for name, sources in self.sources().items():

@@ -9,6 +9,10 @@ MAX_ECHOED_DEPTH = 100
 MAX_KEY_BYTES = 64 << 10
 MAX_SNAPSHOT_BYTES = 1 << 30
 
+# For change events that do not say what their row was.
+REMEMBERED_ROWS = 200_000
+REREAD_RECORDS = 50_000
+
 # Unicode normalisation takes quadratic time on a long run of accents.
 MAX_NORMALISED_LENGTH = 4 * MAX_LABEL_LENGTH
 

@@ -3,17 +3,19 @@
 import json
 import re
 from collections.abc import Callable
-from enum import StrEnum
 from itertools import chain
 from typing import Any, cast
 
 import msgspec
 
+from driftline.events.decoding import Reason, Schemas, Unreadable, decode_object
 from driftline.events.fields import EventFormat, gather, look_up
 from driftline.events.labels import spell_label
 from driftline.events.limits import MAX_ECHOED_DEPTH, MAX_RECORD_BYTES
 from driftline.events.records import Headers, Records
 from driftline.features.content import Content
+
+__all__ = ["Event", "EventParser", "Reason", "Unreadable", "decode_object", "list_fields"]
 
 _YES = ("true", "1", "yes")
 _PLAIN_NAME = re.compile(r"[\w -]+")
@@ -32,6 +34,9 @@ class Event(Content, gc=False):
     def has_content(self) -> bool:
         return not (self.url is self.text is self.email is None and self.features is None)
 
+    def drop_label(self) -> None:
+        self.label = self.feedback = self.labeller = None
+
 
 class KeepingEvent(Event, gc=False):
     """An event with the values that `--keep` names."""
@@ -39,30 +44,12 @@ class KeepingEvent(Event, gc=False):
     kept: list[Any] = msgspec.field(default_factory=list)
 
 
-class Reason(StrEnum):
-    """Why a record became a dead letter."""
-
-    TOMBSTONE = "tombstone"
-    TOO_LARGE = "too_large"
-    NOT_UTF8 = "not_utf8"
-    INVALID_JSON = "invalid_json"
-    TOO_DEEP = "too_deep"
-    NOT_AN_OBJECT = "not_an_object"
-    NO_CONTENT = "no_content"
-
-
-class Unreadable(Exception):
-    """A record is no event. The message names the cause and the remedy."""
-
-    def __init__(self, reason: Reason, detail: str) -> None:
-        super().__init__(detail)
-        self.reason = reason
-
-
 class EventParser:
     """Reads events of one format."""
 
-    def __init__(self, event_format: EventFormat) -> None:
+    def __init__(self, event_format: EventFormat, schemas: Schemas | None = None) -> None:
+        self._format = event_format
+        self._schemas = schemas
         self._keep = event_format.keep
         self._sources = event_format.sources()
         self._decode_plain = None if self._keep else _plain_decoder(self._sources)
@@ -85,9 +72,16 @@ class EventParser:
         value = records.values[position]
         if plain := self.parse_plain([value]):
             return plain[0]
-        document = decode_object(value)
-        headers = records.headers[position] if records.headers else ()
-        event = self.from_document(document, records.keys[position], headers or ())
+        return self.read(self.decode(value), records, position, late_labels=late_labels)
+
+    def decode(self, value: bytes | None) -> dict[str, Any]:
+        return decode_object(value, self._schemas)
+
+    def read(
+        self, document: dict[str, Any], records: Records, position: int, *, late_labels: bool
+    ) -> Event:
+        """Like `parse`, for a record whose value is decoded already."""
+        event = self.from_document(document, *records.beside(position))
         is_late_label = bool(event.id) and spell_label(event.label) != ""
         if event.has_content or (late_labels and is_late_label):
             return event
@@ -97,6 +91,7 @@ class EventParser:
         self, document: dict[str, Any], key: bytes | None = None, headers: Headers = ()
     ) -> Event:
         """Map a decoded object onto an event, making the best of values of the wrong type."""
+        document = self._format.with_other_fields(document)
         found = {
             name: gather(name, sources, document, key, headers)
             for name, sources in self._sources.items()
@@ -127,50 +122,14 @@ def _plain_decoder(sources: dict[str, list[str]]) -> Callable[[bytes], Event] | 
     return cast(Callable[[bytes], Event], msgspec.json.Decoder(renamed).decode)
 
 
-def decode_object(value: bytes | None) -> dict[str, Any]:
-    """Return the JSON object in a record, or raise `Unreadable`."""
-    if value is None:
-        raise Unreadable(Reason.TOMBSTONE, "the record has no value")
-    if len(value) > MAX_RECORD_BYTES:
-        raise Unreadable(
-            Reason.TOO_LARGE, f"larger than {MAX_RECORD_BYTES >> 20} MiB; cut its content"
-        )
-    try:
-        # Unlike msgspec, the standard library takes NaN, half an emoji and raw control characters.
-        document = _LENIENT.decode(value.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        detail = f"byte {error.start} is not UTF-8; {_advice_for(value)}"
-        raise Unreadable(Reason.NOT_UTF8, detail) from None
-    except json.JSONDecodeError as error:
-        detail = f"not JSON ({error.msg}: character {error.pos}); {_advice_for(value)}"
-        raise Unreadable(Reason.INVALID_JSON, detail) from None
-    except RecursionError:
-        raise Unreadable(Reason.TOO_DEEP, "nested too deeply; flatten it") from None
-    if not isinstance(document, dict):
-        raise Unreadable(Reason.NOT_AN_OBJECT, 'JSON, but no object such as {"text": "..."}')
-    return document
-
-
-def _parse_integer(digits: str) -> int | float:
-    # Python refuses to convert very long integers, as that takes quadratic time.
-    return int(digits) if len(digits) < 300 else float(digits)
-
-
-_LENIENT = json.JSONDecoder(strict=False, parse_int=_parse_integer)
-
-
-def _advice_for(value: bytes) -> str:
-    if value.startswith(b"\0"):
-        return "it looks like Schema Registry framing (Avro or Protobuf); send plain JSON"
-    return "send one UTF-8 JSON object, not Avro or another format"
-
-
 def list_fields(document: dict[str, Any]) -> str:
     return ", ".join(ascii(name[:40]) for name in list(document)[:12]) or "no fields"
 
 
 def _describe_missing_content(document: dict[str, Any], is_late_label: bool) -> str:
     remedy = "name yours with --field, as in --field text=body"
+    if document.keys() >= {"op", "after"} or document.keys() == {"schema", "payload"}:
+        remedy = "for change events, give --envelope debezium; else " + remedy
     if is_late_label:
         remedy += ", or set --label-window if this is a late label"
     return f"no text, url, email or features (it has {list_fields(document)}); {remedy}"

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 Headers = Sequence[tuple[str, bytes | None]]
 
+SCORE_ONLY_HEADER = "driftline-score-only"
+"""Marks a record from a caller who may not teach the model. No label is ever read from it."""
+
 
 class Partition(NamedTuple):
     """One partition of a topic."""
@@ -37,6 +40,10 @@ class Records:
 
     def __getitem__(self, span: slice) -> "Records":
         return self._select(lambda column: column[span])
+
+    def beside(self, position: int) -> tuple[bytes | None, Headers]:
+        """Return the key and the headers of one record."""
+        return self.keys[position], (self.headers[position] if self.headers else None) or ()
 
     def take(self, positions: Sequence[int]) -> "Records":
         """Return the records at these positions."""

@@ -1,0 +1,1 @@
+"""Avro, Protobuf and JSON Schema records, by way of a schema registry."""
