@@ -8,6 +8,8 @@ from driftline.rows import Rows
 
 N_FEATURES = 4096
 SOLVERS = [
+    ("blend", "auto"),
+    ("blend", "diagonal"),
     ("lslda", "auto"),
     ("lslda", "full"),
     ("lslda", "dual"),

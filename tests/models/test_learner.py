@@ -88,7 +88,8 @@ def test_unlabelled_rows_teach_nothing_and_feedback_leaves_calibration_alone(mod
 
     learner.learn(rows[10:], y[10:], np.zeros(10, bool))
     assert learner.unseen(rows) == 0
-    assert (learner.state()["calibration"] == before["calibration"]).all()
+    (name,) = before.keys() & {"calibration", "mixer.weights"}
+    assert (learner.state()[name] == before[name]).all()
 
 
 @every_solver
@@ -113,7 +114,7 @@ def test_the_shares_of_a_row_and_the_baseline_add_up_to_its_logits(model, solver
         assert_allclose(shares.sum(axis=0) + baseline, learner.logits(rows)[row], atol=1e-8)
 
 
-@every_solver
+@pytest.mark.parametrize(("model", "solver"), [pair for pair in SOLVERS if pair[0] != "blend"])
 def test_a_repeated_index_scores_as_the_sum_of_its_values(model, solver):
     X, y = blobs(5, 50, 3, 2)
     learner = new_learner(2, model, solver)
@@ -132,7 +133,7 @@ def test_a_class_first_seen_midway_is_soon_recognised(model, solver):
     assert np.mean(predictions[y == 2][40:] == 2) >= 0.85
 
 
-@pytest.mark.parametrize("model", ["lslda", "iis"])
+@pytest.mark.parametrize("model", ["blend", "lslda", "iis"])
 def test_probabilities_are_calibrated(model):
     rows, y = documents(8, 20_000, 2, length=4)
     probabilities = softmax(learn(new_learner(2, model), rows, y))

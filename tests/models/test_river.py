@@ -16,10 +16,12 @@ from river import (
 )
 
 from driftline import IIS, LSLDA, IISClassifier
+from driftline.models.blend import Blend
 from driftline.models.full import FULL_LIMIT
 from tests.models.streams import as_dict, blobs, trained
 
 ESTIMATORS = [
+    *(Blend(solver=solver) for solver in ("auto", "diagonal")),
     *(LSLDA(solver=solver) for solver in ("auto", "full", "dual", "diagonal")),
     *(kind(solver=solver) for kind in (IIS, IISClassifier) for solver in ("exact", "iterative")),
 ]

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from driftline.jit import kernel
 from driftline.models.learner import Learner
@@ -31,6 +32,9 @@ _TRIAL_MEMORY = 500
 _TRIAL_LENGTH = 4000
 # A fresh model is perfect on a run of one label, so it must have met labels that alternate.
 _MIN_LABEL_CHANGES = 8
+# A burst of wrong labels looks like a swap at first. So a blend stays for a trial of this many
+# samples, or while it is young and has little to lose, of this share of its age.
+_SHORTEST_TRIAL, _SHORTEST_TRIAL_SHARE = 80, 0.04
 
 (
     _USUAL, _USUAL_COUNT, _EVIDENCE, _RISE_ERRORS, _RISE_COUNT, _RECENT, _RECENT_COUNT,
@@ -72,6 +76,16 @@ class DriftRecovery:
         if self.challenger:
             self.challenger.add_class()
 
+    def as_blend(self) -> "DriftRecovery":
+        """Return a copy whose champion has become a blend, or raise `ValueError`.
+
+        A trial ends with it. If the drift was real, the alarm will open another.
+        """
+        spec = replace(self._spec, model="blend")
+        recovery = DriftRecovery(spec, self._n_features, self.champion.as_blend())
+        recovery._watch = self._watch.copy()
+        return recovery
+
     def forget_recent_accuracy(self) -> None:
         """Show no accuracy until new samples come: it was measured on another stream."""
         self._watch[_RECENT] = self._watch[_RECENT_COUNT] = 0
@@ -91,10 +105,10 @@ class DriftRecovery:
         logits = self.champion.learn(rows, targets, calibrates)
         rival = self.challenger.learn(rows, targets, calibrates) if self.challenger else logits
         signals: list[Signal] = []
-        at = 0
+        at, shortest = 0, _SHORTEST_TRIAL if self._spec.model == "blend" else 0
         while True:
             on_trial = self.challenger is not None
-            code, at = _follow(self._watch, logits, rival, targets, samples, on_trial, at)
+            code, at = _follow(self._watch, logits, rival, targets, samples, on_trial, shortest, at)
             if code == _QUIET:
                 return logits, signals
             signals.append(Signal(_KINDS[code], at, self._figures(code)))
@@ -154,6 +168,7 @@ def _follow(
     targets: Integers,
     samples: Mask,
     on_trial: bool,
+    shortest: int,
     start: int,
 ) -> tuple[int, int]:
     """Take rows in from `start`. Return the first signal, and the row after its cause."""
@@ -169,7 +184,10 @@ def _follow(
         _average(watch, _RECENT, wrong, _RECENT_MEMORY)
         alarm = _error_has_risen(watch, wrong)
         if on_trial:
-            if _challenger_has_won(watch, wrong, _is_wrong(rival, row, target), target):
+            has_won = _challenger_has_won(watch, wrong, _is_wrong(rival, row, target), target)
+            if has_won and watch[_TRIAL_COUNT] >= min(
+                shortest, _SHORTEST_TRIAL_SHARE * watch[_AGE]
+            ):
                 return _PROMOTION, row + 1
             if watch[_TRIAL_COUNT] >= _TRIAL_LENGTH:
                 return _DISMISSAL, row + 1

@@ -25,7 +25,9 @@ _VALUE, _CURVATURE = 0, 1
 class Calibration:
     """A scale that starts at 1 and offsets that start at 0."""
 
-    def __init__(self, n_classes: int = 0) -> None:
+    def __init__(self, n_classes: int = 0, takes_offsets: bool = True) -> None:
+        """Without `takes_offsets` only the scale is learned, which changes no prediction."""
+        self._takes_offsets = takes_offsets
         self._table = np.zeros((1 + n_classes, 2))
         self._table[0, _VALUE] = 1.0
 
@@ -37,6 +39,10 @@ class Calibration:
     def scale(self) -> float:
         return float(self._table[0, _VALUE])
 
+    @property
+    def offsets(self) -> Floats:
+        return self._table[1:, _VALUE]
+
     def add_class(self) -> None:
         self._table = np.pad(self._table, ((0, 1), (0, 0)))
 
@@ -44,12 +50,13 @@ class Calibration:
         logits: Floats = scores * self._table[0, _VALUE] + self._table[1:, _VALUE]
         return logits
 
-    def learn(self, scores: Floats, targets: Integers, samples: Mask, offsets: bool) -> Floats:
-        """Overwrite each row of scores with its logits, and then learn from it.
+    def shares(self, scores: Floats) -> Floats:
+        """Return what parts of a row's scores add to its logits."""
+        return scores * self.scale
 
-        Without `offsets` only the scale is learned, which changes no prediction.
-        """
-        _learn(self._table, scores, targets, samples, offsets)
+    def learn(self, scores: Floats, targets: Integers, calibrates: Mask) -> Floats:
+        """Overwrite each row of scores with its logits, and then learn from it."""
+        _learn(self._table, scores, targets, calibrates, self._takes_offsets)
         return scores
 
     def state(self) -> State:

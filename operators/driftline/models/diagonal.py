@@ -20,13 +20,13 @@ from driftline.models.state import (
 from driftline.rows import Floats, Integers, Mask, Rows
 
 # The intercept is one more feature, which always has this value.
-_CONSTANT = 0.3
+CONSTANT = 0.3
 # Evidence stays within float32, and above 0, which marks a feature that was never learned.
-_LEAST_EVIDENCE, _MOST_EVIDENCE = 1e-30, 1e38
+LEAST_EVIDENCE, MOST_EVIDENCE = 1e-30, 1e38
 # An error counts for at most this many standard deviations, so no weight can overflow.
-_LARGEST_SURPRISE = 100.0
+LARGEST_SURPRISE = 100.0
 # The table is larger than the cache, so rows are asked for this many entries before their turn.
-_LOOKAHEAD = 64
+LOOKAHEAD = 64
 
 
 class DiagonalSolver(Solver):
@@ -41,24 +41,24 @@ class DiagonalSolver(Solver):
         self._table = np.zeros((n_features, 3), np.float32)
         self._intercept = np.zeros(3)
         self._unit = 1.0
-        self._n_classes = 0
+        self.n_classes = 0
 
     def add_class(self) -> None:
-        self._n_classes += 1
-        if self._n_classes > 2:
-            self._table = with_column(self._table, self._n_classes)
+        self.n_classes += 1
+        if self.n_classes > 2:
+            self._table = with_column(self._table, self.n_classes)
             self._intercept = np.append(self._intercept, 0.0)
 
     def add_features(self, count: int) -> None:
         self._table = np.pad(self._table, ((0, count), (0, 0)))
 
     def scores(self, rows: Rows) -> Floats:
-        scores = np.empty((len(rows), self._n_classes))
+        scores = np.empty((len(rows), self.n_classes))
         _score(self._table, self._intercept, rows.starts, rows.indices, rows.values, scores)
         return scores
 
     def learn(self, rows: Rows, targets: Integers) -> Floats:
-        scores = np.empty((len(targets), self._n_classes))
+        scores = np.empty((len(targets), self.n_classes))
         self._unit = _learn(
             self._table, self._intercept, self._unit, self._beta, self._ridge,
             rows.starts, rows.indices, rows.values, targets, scores,
@@ -72,14 +72,21 @@ class DiagonalSolver(Solver):
         self, features: Integers, evidence: Floats, weights: Floats, events: float, offsets: Floats
     ) -> None:
         """Start from the linear model of another solver, with a row of `weights` for each class."""
-        self._n_classes = len(weights)
-        width = 1 + max(2, self._n_classes)
+        self.n_classes = len(weights)
+        width = 1 + max(2, self.n_classes)
         self._table = np.zeros((len(self._table), width), np.float32)
-        self._table[features, 0] = evidence.clip(_LEAST_EVIDENCE, _MOST_EVIDENCE)
+        self._table[features, 0] = evidence.clip(LEAST_EVIDENCE, MOST_EVIDENCE)
         self._table[features, 1 : 1 + len(weights)] = weights.T.clip(-1e30, 1e30)
         self._intercept = np.zeros(width)
-        self._intercept[0] = events * _CONSTANT**2
-        self._intercept[1 : 1 + len(weights)] = offsets / _CONSTANT
+        self._intercept[0] = events * CONSTANT**2
+        self._intercept[1 : 1 + len(weights)] = offsets / CONSTANT
+
+    def rows(self) -> tuple[Integers, Floats]:
+        """Return the learned features, and a row for each and last for the intercept."""
+        features = np.flatnonzero(self._table[:, 0])
+        rows = np.vstack([self._table[features], self._intercept])
+        rows[:, 0] = np.maximum(rows[:, 0] / self._unit, LEAST_EVIDENCE)
+        return features, rows
 
     def state(self) -> State:
         return write_table("diagonal", self._table) | {
@@ -89,7 +96,7 @@ class DiagonalSolver(Solver):
 
     def load(self, state: State, n_classes: int) -> None:
         width = 1 + max(2, n_classes)
-        self._n_classes = n_classes
+        self.n_classes = n_classes
         self._intercept = read(state, "diagonal.intercept", np.float64, (width,))
         require(self._intercept[0] >= 0, "diagonal.intercept", "has negative evidence")
         self._unit = read(state, "diagonal.unit", np.float64, (1,), 1, LARGEST_UNIT).item()
@@ -104,10 +111,10 @@ def _score(
     gains, fits = np.empty(longest_row(starts)), np.empty(len(intercept))
     for row in range(len(scores)):
         start, stop = starts[row], starts[row + 1]
-        ahead = indices[start + _LOOKAHEAD :]
+        ahead = indices[start + LOOKAHEAD :]
         _gather(table, indices[start:stop], values[start:stop], ahead, 1.0, gains, fits)
         for k in range(scores.shape[1]):
-            scores[row, k] = LOGITS_PER_FIT * (fits[1 + k] + _CONSTANT * intercept[1 + k])
+            scores[row, k] = LOGITS_PER_FIT * (fits[1 + k] + CONSTANT * intercept[1 + k])
 
 
 @kernel
@@ -120,29 +127,29 @@ def _learn(
     for row in range(len(targets)):
         features = indices[starts[row] : starts[row + 1]]
         amounts = values[starts[row] : starts[row + 1]]
-        ahead = indices[starts[row] + _LOOKAHEAD :]
+        ahead = indices[starts[row] + LOOKAHEAD :]
         spread = _gather(table, features, amounts, ahead, ridge * unit, gains, fits)
         for k in range(n_classes):
-            fits[1 + k] += _CONSTANT * intercept[1 + k]
+            fits[1 + k] += CONSTANT * intercept[1 + k]
             scores[row, k] = LOGITS_PER_FIT * fits[1 + k]
         if targets[row] < 0:
             continue
 
-        gain = _CONSTANT / (ridge * unit + intercept[0])
-        spread = 1.0 + unit * (spread + gain * _CONSTANT)
-        limit = _LARGEST_SURPRISE * math.sqrt(spread)
+        gain = CONSTANT / (ridge * unit + intercept[0])
+        spread = 1.0 + unit * (spread + gain * CONSTANT)
+        limit = LARGEST_SURPRISE * math.sqrt(spread)
         steps = fits
         for k in range(n_classes):
             error = (k == targets[row]) - fits[1 + k]
             steps[1 + k] = min(max(error, -limit), limit) * unit / spread
             intercept[1 + k] += gain * steps[1 + k]
         unit /= beta
-        intercept[0] += unit * _CONSTANT**2
+        intercept[0] += unit * CONSTANT**2
         _scatter(table, features, amounts, unit, gains, steps)
         if unit > LARGEST_UNIT:
             for feature in range(len(table)):
                 if table[feature, 0] > 0:
-                    table[feature, 0] = max(table[feature, 0] / unit, _LEAST_EVIDENCE)
+                    table[feature, 0] = max(table[feature, 0] / unit, LEAST_EVIDENCE)
             intercept[0] /= unit
             unit = 1.0
     return unit
@@ -181,7 +188,7 @@ def _scatter(
     for entry in range(len(features)):
         feature, value, gain = features[entry], np.float64(values[entry]), gains[entry]
         evidence = table[feature, 0] + unit * value * value
-        table[feature, 0] = min(max(evidence, _LEAST_EVIDENCE), _MOST_EVIDENCE)
+        table[feature, 0] = min(max(evidence, LEAST_EVIDENCE), MOST_EVIDENCE)
         table[feature, 1] += gain * first
         table[feature, 2] += gain * second
     for column in range(3, len(steps)):

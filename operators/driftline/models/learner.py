@@ -1,8 +1,9 @@
-"""A solver with its calibration: the model as the pipeline and the River classifiers use it."""
+"""A solver with its calibration or mixer: the model as the pipeline and River use it."""
 
 from typing import Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from driftline.models.calibration import Calibration
 from driftline.models.centroids import CentroidSolver
@@ -10,9 +11,11 @@ from driftline.models.diagonal import DiagonalSolver
 from driftline.models.dual import DualSolver
 from driftline.models.full import AUTO_LIMIT, TOO_MANY_FEATURES, FullSolver
 from driftline.models.linear import MOST_STEPS
-from driftline.models.solver import Solver
+from driftline.models.mixer import Mixer
+from driftline.models.solver import LOGITS_PER_FIT, Solver
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State
+from driftline.models.summaries import SummarySolver
 from driftline.rows import Floats, Integers, Mask, Rows
 
 
@@ -25,9 +28,9 @@ class Learner:
 
     def __init__(self, spec: ModelSpec, n_features: int) -> None:
         spec.check()
-        self._spec = spec
+        self._spec, self._n_features = spec, n_features
         self._solver = _new_solver(spec, n_features)
-        self._calibration = Calibration()
+        self._calibration = _new_calibration(self._solver)
 
     @property
     def n_classes(self) -> int:
@@ -41,6 +44,7 @@ class Learner:
 
     def add_features(self, count: int) -> None:
         """Raise `n_features` by this much."""
+        self._n_features += count
         self._solver.add_features(count)
 
     def logits(self, rows: Rows) -> Floats:
@@ -56,14 +60,17 @@ class Learner:
             raise ValueError("There must be one target and one flag for each row.")
         solver = self._solver
         scores = solver.learn(rows, targets)
-        logits = self._calibration.learn(scores, targets, calibrates, solver.takes_offsets)
+        logits = self._calibration.learn(scores, targets, calibrates)
         done = len(logits)
         if done == len(targets) or not isinstance(solver, FullSolver):
             return logits
 
         # `auto` has outgrown `full`, which still scores the row that it has no room to learn.
         last = self.logits(rows[done : done + 1])
-        self._solver, self._calibration = solver.to_diagonal(), Calibration(self.n_classes)
+        self._solver = diagonal = solver.to_diagonal()
+        if self._spec.model == "blend":
+            self._solver = SummarySolver.from_diagonal(self._spec, self._n_features, diagonal)
+        self._calibration = _new_calibration(self._solver, self.n_classes)
         rest = self.learn(rows[done:], targets[done:], calibrates[done:])
         return np.concatenate([logits, last, rest[1:]])
 
@@ -76,8 +83,36 @@ class Learner:
         return int(np.count_nonzero(~self._solver.knows(rows.trimmed().indices)))
 
     def contributions(self, row: Rows) -> tuple[Floats, Floats]:
-        """Split one row's logits into a share for each entry, and the logits of an empty row."""
-        return self._solver.shares(row) * self._calibration.scale, self.logits(Rows.empty(1))[0]
+        """Split one row's logits into a share for each entry, and a baseline.
+
+        The baseline is the logits of an empty row, and in the blend also what the length adds.
+        """
+        shares = self._calibration.shares(self._solver.shares(row))
+        if isinstance(self._solver, SummarySolver):
+            return shares, self.logits(row)[0] - shares.sum(axis=0)
+        return shares, self.logits(Rows.empty(1))[0]
+
+    def as_blend(self) -> "Learner":
+        """Return a blend that starts with this LSLDA's probabilities, and shares nothing with it.
+
+        Raise `ValueError` unless the solver is `diagonal`, or `auto` and has become so.
+        """
+        spec = replace(self._spec, model="blend")
+        solver, calibration = self._solver, self._calibration
+        if self._spec.model == "lslda" and spec.solver == "auto" and not self.n_classes:
+            return Learner(spec, self._n_features)
+        if not (isinstance(solver, DiagonalSolver) and isinstance(calibration, Calibration)):
+            name = "full" if isinstance(solver, FullSolver) else spec.solver
+            raise ValueError(
+                f"Only a diagonal LSLDA can become a blend, and this model is {self._spec.model} "
+                f"with the solver {name!r}. Train a blend with `driftline replay EVENTS --model "
+                "blend --save FILE`, and `driftline deploy` that file."
+            )
+        blend = Learner(spec, self._n_features)
+        blend._solver = SummarySolver.from_diagonal(spec, self._n_features, solver)
+        scale = LOGITS_PER_FIT * calibration.scale
+        blend._calibration = Mixer.from_calibration(scale, calibration.offsets)
+        return blend
 
     def capacity_problem(self, rows: Rows) -> str | None:
         """Return why the solver cannot serve such rows, with the remedy, or else `None`."""
@@ -96,6 +131,9 @@ class Learner:
         learner = cls(spec, n_features)
         if (spec.model, spec.solver) == ("lslda", "auto") and "diagonal.table" in state:
             learner._solver = DiagonalSolver(spec, n_features)
+        if spec.model == "blend" and "blend.table" in state:
+            learner._solver = SummarySolver(spec, n_features)
+        learner._calibration = _new_calibration(learner._solver)
         learner._calibration.load(state)
         learner._solver.load(state, learner.n_classes)
         return learner
@@ -105,16 +143,22 @@ def _new_solver(spec: ModelSpec, n_features: int) -> Solver:
     if spec.model == "iis":
         return CentroidSolver(spec, n_features)
     if spec.solver == "diagonal":
-        return DiagonalSolver(spec, n_features)
+        return (SummarySolver if spec.model == "blend" else DiagonalSolver)(spec, n_features)
     if spec.solver == "dual":
         return DualSolver(spec, n_features)
     return FullSolver(spec, n_features)
 
 
+def _new_calibration(solver: Solver, n_classes: int = 0) -> Calibration | Mixer:
+    if isinstance(solver, SummarySolver):
+        return Mixer(n_classes)
+    return Calibration(n_classes, solver.takes_offsets)
+
+
 def stored_classes(state: State) -> int:
     """Return how many classes `Learner.restore` would make room for."""
-    table = state.get("calibration")
-    return len(table) - 1 if table is not None and table.ndim else 0
+    table, labels = (np.atleast_1d(state.get(name, ())) for name in ("calibration", "mixer.labels"))
+    return max(len(table) - 1, len(labels))
 
 
 def softmax(logits: Floats) -> Floats:

@@ -4,7 +4,11 @@ from numbers import Real
 
 import msgspec
 
-SOLVERS = {"lslda": ("auto", "full", "dual", "diagonal"), "iis": ("auto", "exact", "iterative")}
+SOLVERS = {
+    "blend": ("auto", "diagonal"),
+    "lslda": ("auto", "full", "dual", "diagonal"),
+    "iis": ("auto", "exact", "iterative"),
+}
 DEFAULT_BETA = 0.9999
 DEFAULT_RIDGE = 0.1
 
