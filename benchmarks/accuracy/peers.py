@@ -43,8 +43,8 @@ def _token_groups(event: Event) -> list[list[str]]:
     """Words, word pairs and character 4-grams; of mail, parsed by Driftline, also its headers."""
     text, extras = event.get("text") or event.get("url") or "", ""
     if "email" in event:
-        text, links, headers = read_mail(event["email"])
-        extras = " ".join([headers, *links])[:_WORD_CHARS]
+        mail = read_mail(event["email"])
+        text, extras = mail.text, " ".join([mail.headers, *mail.links])[:_WORD_CHARS]
     text = text[:_WORD_CHARS].lower()
     words = _TOKEN.findall(text)
     groups = (
