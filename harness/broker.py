@@ -25,6 +25,12 @@ class LocalKafka:
         self.address = f"127.0.0.1:{self.port}"
         self.log = self.folder / "broker.log"
         self._process = None
+        self._frozen = False
+
+    @property
+    def running(self):
+        """Whether the node was started, and is neither ended nor frozen."""
+        return self._process is not None and not self._frozen
 
     def start(self):
         """Return once the node serves clients. The very first start downloads Kafka."""
@@ -57,9 +63,11 @@ class LocalKafka:
     def frozen(self):
         """Keep the node from answering, while its connections stay open."""
         self._process.send_signal(signal.SIGSTOP)
+        self._frozen = True
         try:
             yield
         finally:
+            self._frozen = False
             self._process.send_signal(signal.SIGCONT)
 
     def __enter__(self):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kafka import TopicPartition
-from kafka.errors import CorruptRecordError
+from kafka.errors import KafkaError
 from kafka.record import MemoryRecords, MemoryRecordsBuilder
 
 from driftline.kafka.kafka_python.decoding import FetchedRows
@@ -52,5 +52,5 @@ def test_records_from_before_kafka_0_11_are_read():
 def test_a_damaged_batch_is_refused():
     builder = MemoryRecordsBuilder(2, 0, 1000)
     builder.append(5, b"key", b"value")
-    with pytest.raises(CorruptRecordError):
+    with pytest.raises(KafkaError, match="corrupt"):
         fetched(builder, damage=True).take(9)

@@ -47,7 +47,9 @@ class Code(IntEnum):
 
 
 # Those that the protocol guide marks as retriable, and those that end with the next rebalance.
-_TRANSIENT = {3, 5, 6, 7, 8, 9, 13, 14, 15, 16, 19, 20, 41, 56, 74, 75, 78, 88, 89, 100} | {
+_TRANSIENT = {
+    *(2, 3, 5, 6, 7, 8, 9, 13, 14, 15, 16, 19, 20, 41, 51, 56, 70, 71, 72, 74, 75, 78, 80, 83, 84),
+    *(88, 89, 100, 103, 106, 122, 123, 133),
     Code.ILLEGAL_GENERATION,
     Code.UNKNOWN_MEMBER_ID,
     Code.REBALANCE_IN_PROGRESS,
@@ -99,10 +101,14 @@ class Failure(NamedTuple):
     code: int
     detail: str
 
+    @property
+    def is_transient(self) -> bool:
+        return self.code in _TRANSIENT
+
     def error(self, action: str) -> KafkaError:
         """Return the error for a failed `action`, such as "read topic 'mail'"."""
         transient = (Unavailable, "Check that the brokers are up and can be reached.")
-        default = transient if self.code in _TRANSIENT else (KafkaError, "See the broker's log.")
+        default = transient if self.is_transient else (KafkaError, "See the broker's log.")
         kind, advice = _ADVICE.get(self.code, default)
         return kind(f"Cannot {action}: {self.detail.rstrip('. ')}. {advice}")
 

@@ -7,7 +7,7 @@ header name that is not UTF-8, which any producer can send.
 from typing import Any
 
 from kafka.consumer.fetcher import Fetcher
-from kafka.errors import CorruptRecordError
+from kafka.errors import KafkaError
 from kafka.record.util import decode_varint
 
 from driftline.events.records import Headers
@@ -41,7 +41,8 @@ class FetchedRows(Fetcher.PartitionRecords):  # type: ignore[misc]
         if (batch := self._batches.next_batch()) is None:
             return False
         if self.check_crcs and not batch.validate_crc():
-            raise CorruptRecordError
+            self.drain()  # or the next call would go on after this batch
+            raise KafkaError(f"the batch at offset {self._batch_end} is corrupt")
         rows: list[Row]
         if batch.magic < 2:  # written before Kafka 0.11
             rows = [(old.offset, old.timestamp or 0, old.key, old.value, ()) for old in batch]

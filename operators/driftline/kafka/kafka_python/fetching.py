@@ -13,6 +13,7 @@ from kafka import errors
 
 from driftline.events.records import Records
 from driftline.kafka.kafka_python.decoding import FetchedRows, Row
+from driftline.kafka.kafka_python.network import describe
 
 _RETRY_PAUSE = 0.1
 _BRIEF_FETCH_MS = 20
@@ -36,7 +37,7 @@ class Fetching:
             self.check_access()
             had_news = self._news.is_set()
             self._news.clear()
-            fetched, _ = self._fetcher.fetched_records(max_records)
+            fetched = self._fetched(max_records)
             if not self._has_unread():
                 self._settle_positions()
                 if fetched or had_news or not self._fetcher.in_flight_fetches():
@@ -57,6 +58,14 @@ class Fetching:
         self._manager.check_access()
         if self._manager.cluster.unauthorized_topics:
             raise errors.TopicAuthorizationFailedError
+
+    def _fetched(self, max_records: int) -> Any:
+        try:
+            return self._fetcher.fetched_records(max_records)[0]
+        except errors.BrokerResponseError as error:
+            if not describe(error).is_transient:  # The library does not know all that are.
+                raise
+            return {}
 
     def _has_unread(self) -> bool:
         return bool(self._fetcher._completed_fetches or self._fetcher._next_partition_records)
