@@ -13,12 +13,14 @@ if TYPE_CHECKING:
         ValueFeaturizer,
     )
     from driftline.model_file import load_model
+    from driftline.models.blend import Blend
     from driftline.models.iis import IIS, IISClassifier
     from driftline.models.lslda import LSLDA
 
 __all__ = [
     "IIS",
     "LSLDA",
+    "Blend",
     "DriftlineError",
     "EmailFeaturizer",
     "EventFeaturizer",
@@ -30,6 +32,7 @@ __all__ = [
 ]
 
 _HOMES = dict.fromkeys(__all__, "features.transformers") | {
+    "Blend": "models.blend",
     "DriftlineError": "errors",
     "IIS": "models.iis",
     "IISClassifier": "models.iis",

@@ -177,6 +177,12 @@ def test_sorted_labels_get_a_warning_that_shuffling_ends(cli, events_file, tmp_p
     assert cli("replay", events_file).err == ""
 
 
+def test_a_row_of_totals_is_pointed_out(cli):
+    rows = [f"{event['url']},{event['label']}" for event in urls(40)]
+    Path("a.csv").write_text("\n".join(["url,label", *rows, "Total,40"]))
+    assert "the label '40'. If that is a stray row" in cli("replay", "a.csv").err
+
+
 def test_a_wide_table_breaks_no_number_or_label(cli, tmp_path):
     events = [{"text": f"word{n % 9}", "label": f"a-long-label-{n % 9}"} for n in range(10_000)]
     *_, header, first = cli("replay", write_events(tmp_path / "e", events)).out.splitlines()[:6]

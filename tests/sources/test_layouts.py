@@ -16,6 +16,7 @@ LISTS = {
     "hosts": (HOSTS, "\n".join(HOSTS)),
     "ranked": (HOSTS, "".join(f"{n},{host}\n" for n, host in enumerate(HOSTS))),
     "ranked and commented": (HOSTS, "# top\n" + "".join(f"7;{host}\n" for host in HOSTS)),
+    "ranks lost": (HOSTS, "".join(f"#N/A,{host}\n" for host in HOSTS)),
     "with a header": (HOSTS, "url\n# none yet\n" + "\n".join(HOSTS)),
 }
 

@@ -36,6 +36,7 @@ TWINS = {
     "titles": "Abuse export,\nMade on,Monday\n\n" + table(),
     "header case and padding": table(header=(" TEXT ", "Label\xa0")),
     "empty rows": "\n,\n" + table([ROWS[0], ("", " "), *ROWS[1:]]) + "\n\n",
+    "a rule under the header": table([("----", "-"), *ROWS]),
     "unnamed columns": table([(n, *row, "") for n, row in enumerate(ROWS)], ("", "text", "label")),
     "spaces after commas": table(quoting=csv.QUOTE_ALL).replace('","', '", "'),
     "joined files": table(ROWS[:1]) + "\ufeff" + table(ROWS[1:]),

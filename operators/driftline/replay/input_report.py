@@ -105,6 +105,11 @@ class InputReport:
             yield f"--benign {model.settings.benign!r} is none of the classes {classes}."
         elif model.budget and not model.budget.is_ready:
             yield "There were too few benign labels to hold the false-positive budget."
+        if self._order.strays and not fold.paused:
+            yield (
+                f"Only one event each has the label {', '.join(map(repr, self._order.strays))}. If "
+                "that is a stray row, such as a total, or a slip, remove it or use --label-map."
+            )
         if self.unusable_labels:
             yield (
                 f"{self.unusable_labels} labels were not learned. A label is one text of at most "

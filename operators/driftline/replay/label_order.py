@@ -1,4 +1,4 @@
-"""Telling a stream that is sorted by label, on which a learner's score means little."""
+"""What a stream's labels give away: that it is sorted, or that it has stray rows."""
 
 from collections import Counter
 
@@ -7,13 +7,14 @@ import numpy as np
 from driftline.events.labels import Labels
 from driftline.events.limits import MAX_CLASSES
 
+_COMMON = 5
 _FEWEST_EXPECTED_CHANGES = 4
 # Real traffic comes in bursts too, but its label changes a fifth as often as chance, or more.
 _SORTED_SHARE = 0.1
 
 
 class LabelOrder:
-    """Counts how often the label changes from one event to the next.
+    """Counts the labels, and how often they change from one event to the next.
 
     >>> order = LabelOrder()
     >>> order.add(Labels.of(["ham"] * 30 + ["spam"] * 10, [False] * 40))
@@ -40,6 +41,13 @@ class LabelOrder:
         """How often it would change if the same events were shuffled."""
         total = self._counts.total()
         return round(total - sum(count**2 for count in self._counts.values()) / max(total, 1))
+
+    @property
+    def strays(self) -> list[str]:
+        """The labels that came only once, though most classes are common."""
+        once = [label for label, count in self._counts.items() if count == 1]
+        common = sum(count >= _COMMON for count in self._counts.values())
+        return once if common >= max(2, len(once)) else []
 
     @property
     def is_sorted(self) -> bool:

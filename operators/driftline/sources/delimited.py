@@ -6,7 +6,7 @@ from driftline.sources.blocks import fault_at
 from driftline.sources.cells import Lines, Row, quoted_rows, sample_rows, tab_rows
 from driftline.sources.context import ReadContext
 from driftline.sources.header import Header, read_header
-from driftline.sources.layout import Table, folded, is_stray
+from driftline.sources.layout import Table, folded, is_comment, is_stray
 from driftline.sources.options import FileOptions
 
 
@@ -49,7 +49,7 @@ def _data_rows(lines: Lines, header: Header, options: FileOptions) -> Iterator[R
         fits = len(cells) >= len(named) and not any(map(str.strip, cells[len(names) :]))
         # Elsewhere "#" may start a text, or an id such as #12.
         may_be_comment = starts_with_url or is_list or (has_urls and not fits)
-        if is_stray(cells, named) or (may_be_comment and cells[0].lstrip().startswith("#")):
+        if is_stray(cells, named) or (may_be_comment and is_comment(cells)):
             yield number, []
         elif fits:
             yield number, cells

@@ -14,6 +14,7 @@ from driftline.sources.layout import (
     Rows,
     even_rows,
     header_row,
+    is_comment,
     is_url,
     names_under_columns,
     url_list_names,
@@ -115,7 +116,7 @@ def _without_header(
 
 
 def _uncommented(rows: Rows) -> Rows:
-    return [row for row in rows if not row[0].startswith("#")]
+    return [row for row in rows if not is_comment(row)]
 
 
 def _one_url_or_several_cells(path: str, delimiter: str, names: list[str]) -> SettingsError:

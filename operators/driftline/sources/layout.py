@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from driftline.events.fields import CONTENT_FIELDS, EVENT_FIELDS
 from driftline.sources.cells import Row
 from driftline.sources.context import ReadContext
+from driftline.sources.values import is_missing
 
 Rows = list[list[str]]
 
@@ -68,7 +69,7 @@ def names_under_columns(header: list[str], context: ReadContext) -> list[str] | 
 
 def url_list_names(rows: Rows, context: ReadContext) -> list[str] | None:
     """Names for a table that has no header, and URLs in just one column. Else None."""
-    rows = even_rows([row for row in rows if not row[0].lstrip().startswith("#")])
+    rows = even_rows([row for row in rows if not is_comment(row)])
     columns = [sum(map(is_url, column)) / len(rows) for column in zip(*rows, strict=True)]
     found = [index for index, share in enumerate(columns) if share >= 0.8]
     if len(found) != 1 or not is_url(rows[0][found[0]]):
@@ -83,9 +84,14 @@ def even_rows(rows: Rows) -> Rows:
     return [row for row in rows if len(row) == widths[0][0]]
 
 
+def is_comment(row: list[str]) -> bool:
+    """Whether a row starts with "#", and not as a spreadsheet's errors do."""
+    return bool(row) and row[0].lstrip().startswith("#") and not is_missing(row[0])
+
+
 def is_stray(cells: list[str], names: list[str]) -> bool:
-    """Whether a row is empty, or repeats the header, whose `names` are folded."""
-    if not any(map(str.strip, cells)):
+    """Whether a row is empty, is a rule of dashes, or repeats the header's folded `names`."""
+    if not any(map(str.strip, cells)) or (len(cells) > 1 and not "".join(cells).strip("- ")):
         return True
     return folded(cells[0]) == names[0] and list(map(folded, cells[: len(names)])) == names
 
@@ -99,7 +105,7 @@ def _names_of(fields: tuple[str, ...], context: ReadContext) -> set[str]:
 
 def _are_titles(rows: Rows, names: list[str]) -> bool:
     """Else they are data, and the line below them merely holds a word such as "text"."""
-    sizes = [0 if "".join(row[:1]).startswith("#") else _filled(row) for row in rows]
+    sizes = [0 if is_comment(row) else _filled(row) for row in rows]
     return not sizes or max(sizes) < _filled(names) or (max(sizes), sizes[-1]) == (1, 0)
 
 

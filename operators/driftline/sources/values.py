@@ -48,6 +48,10 @@ def reader_for(field: str | None, decimal_comma: bool = False) -> Reader:
     return {"text": str, "email": str, "url": str.strip, None: _unless_empty}.get(field, _trimmed)
 
 
+def is_missing(cell: str) -> bool:
+    return _trimmed(cell) is None
+
+
 def _unless_empty(cell: str) -> str | None:
     return cell or None
 
@@ -59,7 +63,7 @@ def _trimmed(cell: str) -> str | None:
 
 
 def _feature(cell: str, decimal_comma: bool) -> object:
-    if _trimmed(cell) is None:
+    if is_missing(cell):
         return None
     cell = cell.strip()
     plain = unicodedata.normalize("NFKC", cell) if len(cell) <= MAX_NORMALISED_LENGTH else cell

@@ -14,6 +14,7 @@ from driftline.sources.layout import (
     Table,
     folded,
     header_row,
+    is_comment,
     is_stray,
     names_under_columns,
     url_list_names,
@@ -94,4 +95,4 @@ def _header(
 
 def _is_skipped(row: Row, names: list[str]) -> bool:
     _, cells = row
-    return is_stray(cells, names) or (names[0] == "url" and cells[0].startswith("#"))
+    return is_stray(cells, names) or (names[0] == "url" and is_comment(cells))
