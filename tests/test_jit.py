@@ -102,8 +102,8 @@ def test_stored_code_runs_without_numba_and_damaged_code_is_replaced(tmp_path):
 
 def test_a_cache_that_cannot_be_written_is_done_without(monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", os.devnull)
-    store.write("name", b"code")
-    assert store.read("name") is None
+    assert store.fetch("name", lambda: b"first") == b"first"
+    assert store.fetch("name", lambda: b"second") == b"second"
 
 
 def test_each_type_of_argument_gets_its_own_code():

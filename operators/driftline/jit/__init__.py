@@ -59,11 +59,12 @@ class Kernel:
         with _preparing:
             key = fingerprint(self._function, arguments.signature(values), machine_code.target())
             name = f"{self._function.__module__}.{self._function.__name__}.{key}"
-            if (code := store.read(name)) is None:
-                from driftline.jit import compiler
-
-                code = compiler.compile_kernel(self._function, values, name)
-                store.write(name, code)
+            code = store.fetch(name, lambda: self._compile(values, name))
             variant = machine_code.load(code, name, arguments.expectations(values))
             self._variants.append(variant)
             return variant
+
+    def _compile(self, values: tuple[Any, ...], name: str) -> bytes:
+        from driftline.jit import compiler
+
+        return compiler.compile_kernel(self._function, values, name)

@@ -54,6 +54,8 @@ def _keep_only(module: Any, name: str, machine: Any) -> None:
         if not symbol.is_declaration and symbol.name != name:
             symbol.linkage = "internal"
     passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()  # These two finish the work of a numba that was told not to optimise.
+    passes.add_aggressive_dce_pass()
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
 

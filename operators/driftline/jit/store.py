@@ -3,10 +3,14 @@
 import os
 import uuid
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 BUILT = Path(__file__).with_name("built")
+
+#: The file of each kernel that this process has run, by its name.
+used: dict[str, bytes] = {}
 
 
 def cache_folder() -> Path:
@@ -15,22 +19,25 @@ def cache_folder() -> Path:
     return Path(chosen or os.path.expanduser("~/.cache"), "driftline", "kernels")
 
 
-def read(name: str) -> bytes | None:
-    """Return the code of this name, unless it is missing or fails zlib's checksum."""
+def fetch(name: str, compile_anew: Callable[[], bytes]) -> bytes:
+    """Return the code of this name. It is compiled if it is missing or fails zlib's checksum."""
     for folder in (BUILT, cache_folder()):
         with suppress(OSError, zlib.error):
-            return zlib.decompress((folder / name).read_bytes())
-    return None
+            used[name] = (folder / name).read_bytes()
+            return zlib.decompress(used[name])
+    code = compile_anew()
+    used[name] = zlib.compress(code)
+    with suppress(OSError):  # The next process compiles it again.
+        write(cache_folder(), name)
+    return code
 
 
-def write(name: str, code: bytes) -> None:
-    """Keep code for later processes, if the cache is writable. They see all of it or nothing."""
-    folder = cache_folder()
+def write(folder: Path, name: str) -> None:
+    """Write a used kernel's file. Other processes see all of it or nothing."""
+    folder.mkdir(parents=True, exist_ok=True)
     partial = folder / f".{uuid.uuid4().hex}.partial"
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_bytes(zlib.compress(code))
-            partial.replace(folder / name)
-        finally:
-            partial.unlink(missing_ok=True)
+    try:
+        partial.write_bytes(used[name])
+        partial.replace(folder / name)
+    finally:
+        partial.unlink(missing_ok=True)
