@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from driftline.jit import kernel
+from driftline.jit import kernel, prefetch
 from driftline.models.diagonal import (
     CONSTANT,
     LARGEST_SURPRISE,
@@ -19,7 +19,6 @@ from driftline.models.diagonal import (
     MOST_EVIDENCE,
     DiagonalSolver,
 )
-from driftline.models.prefetch import prefetch
 from driftline.models.solver import Solver, longest_row, one_entry_each
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State, has_evidence, read, read_table, require, write_table
