@@ -13,7 +13,7 @@ from driftline.kafka.topics import ROLES, Names
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def _secret(variable: str, file: Path | None) -> str | None:
+def secret(variable: str, file: Path | None) -> str | None:
     """A secret has no flag, since any user of a machine can read a command line."""
     if file:
         return file.read_text("utf-8", errors="replace").rstrip("\r\n")
@@ -65,10 +65,10 @@ def _connection(
         ssl_ca_file=ssl_ca_file,
         ssl_cert_file=ssl_cert_file,
         ssl_key_file=ssl_key_file,
-        ssl_key_password=_secret("DRIFTLINE_SSL_KEY_PASSWORD", ssl_key_password_file),
+        ssl_key_password=secret("DRIFTLINE_SSL_KEY_PASSWORD", ssl_key_password_file),
         sasl_mechanism=sasl_mechanism,
         sasl_username=sasl_username,
-        sasl_password=_secret("DRIFTLINE_SASL_PASSWORD", sasl_password_file),
+        sasl_password=secret("DRIFTLINE_SASL_PASSWORD", sasl_password_file),
         settings=dict(split_pairs("--client-setting", client_setting, "client.rack=a")),
     )
 

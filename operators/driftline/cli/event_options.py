@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from driftline.cli.cluster_options import _secret as secret
+from driftline.cli.cluster_options import secret
 from driftline.cli.options import group, label_of, option, split_pairs
 from driftline.events.fields import EventFormat
 
