@@ -55,6 +55,11 @@ def test_rows_of_several_cells_are_never_taken_for_urls(tmp_path, row, remedy, c
         read(f"bad={path}", columns=columns)
 
 
+def test_an_empty_file_among_others_is_pointed_out(tmp_path, caplog):
+    read(saved(tmp_path / "a.csv", "url,label\n"), saved(tmp_path / "b.csv", "url,label\na.test,x"))
+    assert [message.split("/")[-1][:21] for message in caplog.messages] == ["a.csv holds no events"]
+
+
 def test_a_hash_starts_no_comment_in_a_text_or_an_id(tmp_path):
     assert read(saved(tmp_path / "a", "#win\nhi\n"), columns=("text",))[0] == {"text": "#win"}
     assert read(saved(tmp_path / "b", "id,url\n#1,a.test\n")) == [{"id": "#1", "url": "a.test"}]

@@ -7,7 +7,7 @@ from itertools import chain
 
 from driftline.events.limits import MAX_RECORD_BYTES
 from driftline.sources.arguments import Source
-from driftline.sources.blocks import BLOCK_BYTES, Chunk, Progress, read_blocks
+from driftline.sources.blocks import BLOCK_BYTES, Chunk, Progress, read_blocks, shown
 from driftline.sources.context import ReadContext
 from driftline.sources.delimited import open_delimited
 from driftline.sources.formats import format_of, is_mbox, named_format
@@ -24,6 +24,8 @@ from driftline.sources.workbook import open_workbook
 def read_source(source: Source, context: ReadContext) -> Iterator[Chunk]:
     if source.messages is None:
         chunks = _read_file(source, context)
+        if context.several_files:
+            chunks = _warning_if_empty(chunks, source.path, context)
     else:
         files = (_read_mail(file, context.progress) for file in source.messages)
         chunks = _numbered(chain.from_iterable(files))
@@ -63,6 +65,16 @@ def _read_file(source: Source, context: ReadContext) -> Iterator[Chunk]:
             delimiter = "," if delimited == "csv" else "\t"
             table = open_delimited(blocks, path, context, delimiter, labelled)
     return table_events(table, context, labelled) if table else iter(())
+
+
+def _warning_if_empty(chunks: Iterable[Chunk], path: str, context: ReadContext) -> Iterator[Chunk]:
+    """Point out a file that gives nothing, which the events of the others would hide."""
+    is_empty = True
+    for chunk in chunks:
+        is_empty = is_empty and not chunk[0]
+        yield chunk
+    if is_empty:
+        context.say(f"{shown(path)} holds no events. Check that it was exported whole.")
 
 
 def _indexed_events(entries: Iterable[Entry], options: FileOptions) -> Iterator[Chunk]:
