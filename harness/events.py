@@ -8,10 +8,11 @@ from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
 from driftline.events.records import Records
 from driftline.features.spec import FeatureSpec
+from driftline.fold.examples import Examples
 from driftline.fold.fold import Fold
-from driftline.fold.log import encode_record
+from driftline.fold.log_format import encode_record
 from driftline.fold.model import Model
-from driftline.fold.settings import Settings
+from driftline.fold.settings import NEWEST_LEVEL, Settings
 from driftline.fold.snapshots import Snapshot, decode_snapshot, encode_snapshot
 from driftline.fold.updates import BatchSplitter
 from driftline.replay.demo_stream import demo_events
@@ -73,20 +74,28 @@ def read(events, event_format=None, late_labels=False, **place):
 
 def updates(events, size=10**6, **place):
     """The update records that a worker would write for these events."""
-    backlog = BatchSplitter(read(events, late_labels=True, **place), {"in": "input-id"})
-    portions = []
-    while backlog:
-        portions.append(backlog.take(size, 0, 0))
-    return [portion.update for portion in portions if portion.update]
+    splitter = BatchSplitter(read(events, late_labels=True, **place), {"in": "input-id"}, FEATURES)
+    parts = []
+    while splitter:
+        parts.append(splitter.take(size, 0, 0))
+    return [part.update for part in parts if part.update]
 
 
-def new_fold(**settings):
-    return Fold(Model(Settings(features=FEATURES, **settings)))
+def new_fold(level=NEWEST_LEVEL, **settings):
+    return Fold(Model(Settings(features=FEATURES, level=level, **settings)))
 
 
-def apply(fold, *records):
+def learn(fold, events):
+    """Teach the fold a batch's events without a log, and return the `LearnResult`."""
+    return fold.apply(Examples(events.rows, events.labels)).result
+
+
+def apply(fold, *records, timestamp=0):
     """Append records to the fold's log, and return the last one's outcome."""
-    return [fold.apply(encode_record(record), fold.version) for record in records][-1]
+    return [
+        fold.apply_encoded(encode_record(record, fold.settings.level), fold.version, timestamp)
+        for record in records
+    ][-1]
 
 
 def through_a_snapshot(fold):

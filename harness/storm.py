@@ -105,7 +105,7 @@ class _Crew:
 
 @contextmanager
 def _copy_of_log(pipeline):
-    """Keep every record of the log, as (value, offset), before the workers trim it."""
+    """Keep every record of the log, as (value, offset, timestamp), before the workers trim it."""
     copy, done = [], threading.Event()
 
     def keep_up():
@@ -113,7 +113,7 @@ def _copy_of_log(pipeline):
             reader.seek(0)
             while not done.is_set():
                 records = reader.poll(0.2)
-                copy.extend(zip(records.values, records.offsets, strict=True))
+                copy.extend(zip(records.values, records.offsets, records.timestamps, strict=True))
 
     thread = threading.Thread(target=keep_up)
     thread.start()
@@ -126,9 +126,9 @@ def _copy_of_log(pipeline):
 
 
 def _fold(log):
-    fold = Fold.create(*log[0])
-    for value, offset in log[1:]:
-        fold.apply(value, offset)
+    fold = Fold.create(*log[0][:2])
+    for record in log[1:]:
+        fold.apply_encoded(*record)
     return fold
 
 

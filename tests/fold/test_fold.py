@@ -2,7 +2,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,9 +10,11 @@ from msgspec.structs import replace
 
 from driftline.events.limits import CHUNK_BYTES, MAX_CLASSES
 from driftline.fold.fold import Fold
-from driftline.fold.log import MAGIC, Change, Create, Pause, Start, encode_record
+from driftline.fold.log import Change, Create, Pause, Start
+from driftline.fold.log_format import MAGIC, encode_record
+from driftline.fold.overrides import Overrides
 from driftline.fold.packing import pack_rows, unpack_rows
-from driftline.fold.settings import NewerFormat, Overrides, Settings
+from driftline.fold.settings import NewerFormat, Settings
 from driftline.models.spec import ModelSpec
 from harness.events import (
     apply,
@@ -114,9 +115,9 @@ def test_a_huge_number_leaves_the_model_finite():
 
 
 def test_batches_grow_with_the_champions_age():
-    assert new_fold().labels_per_batch == 1
-    assert folded(urls(2000), 500).labels_per_batch == 4
-    assert folded(DRIFTING, 500).labels_per_batch == 1
+    assert new_fold().model.labels_per_batch == 1
+    assert folded(urls(2000), 500).model.labels_per_batch == 4
+    assert folded(DRIFTING, 500).model.labels_per_batch == 1
 
 
 def test_labels_that_arrive_during_a_pause_are_counted_and_never_learned():
@@ -143,7 +144,7 @@ def test_a_change_cannot_reshape_the_model_or_be_out_of_range():
 @pytest.mark.parametrize("stray", [None, b"", b'{"text": "hi"}', MAGIC, MAGIC + b"\x01\xc1"])
 def test_a_stray_record_is_skipped_and_counted(stray):
     fold = new_fold()
-    assert fold.apply(stray, 4).refusal
+    assert fold.apply_encoded(stray, 4).refusal
     assert (fold.version, fold.counts.invalid_records) == (5, 1)
     assert Fold.create(stray, 0) is None
 
@@ -151,9 +152,9 @@ def test_a_stray_record_is_skipped_and_counted(stray):
 def test_a_record_of_a_newer_format_stops_the_fold():
     fold = new_fold()
     with pytest.raises(NewerFormat, match="Upgrade"):
-        fold.apply(MAGIC + b"\x02", 0)
+        fold.apply_encoded(MAGIC + b"\x03", 0)
     with pytest.raises(NewerFormat):
-        Fold.create(encode_record(Create(Settings(fold_version=2))), 0)
+        Fold.create(encode_record(Create(Settings(level=3)), 2), 0)
     assert fold.version == 0
 
 
@@ -162,11 +163,11 @@ def test_a_record_of_a_newer_format_stops_the_fold():
 
 @given(st.lists(st.tuples(st.integers(min_value=0), st.integers(0, 255)), min_size=1, max_size=3))
 def test_a_damaged_update_is_applied_whole_or_not_at_all(damage):
-    body = bytearray(msgspec.msgpack.encode(SAMPLE))
+    body = bytearray(encode_record(SAMPLE, 1).removeprefix(MAGIC + b"\x01"))
     for position, byte in damage:
         body[position % len(body)] = byte
     fold = new_fold()
-    if fold.apply(MAGIC + b"\x01" + body, 0).refusal:
+    if fold.apply_encoded(MAGIC + b"\x01" + body, 0).refusal:
         assert (fold.watermarks, model_bytes(fold)) == ({}, model_bytes(new_fold()))
     else:
         assert model_bytes(through_a_snapshot(fold)) == model_bytes(fold)
@@ -202,7 +203,7 @@ def test_packing_keeps_the_wanted_rows_exactly(wanted):
 def test_updates_are_cut_to_fit_a_default_broker(events):
     cut = updates(events)
     assert len(cut) > 1
-    assert max(len(encode_record(update)) for update in cut) < CHUNK_BYTES + 1000
+    assert max(len(encode_record(update, 2)) for update in cut) < CHUNK_BYTES + 1000
     fold = new_fold(label_window=60)
     apply(fold, *cut)
     assert fold.model.learned + fold.late_labels.counts.waiting == len(events)

@@ -4,7 +4,8 @@ import pytest
 from msgspec.structs import asdict
 
 from driftline.errors import DriftlineError
-from driftline.fold.log import Origin, Pause, encode_record
+from driftline.fold.log import Origin, Pause
+from driftline.fold.log_format import encode_record
 from driftline.worker.joiner import Joiner
 from harness.events import (
     apply,
@@ -36,7 +37,7 @@ class Desk:
         place = {"first": self.offset, "timestamp": second * 1000}
         self.offset += len(records)
         for update in updates(records, **place):
-            self.joiner.want(apply(self.fold, update).newly_waiting)
+            self.joiner.want(apply(self.fold, update, timestamp=second * 1000).newly_waiting)
         events = read(records, late_labels=True, **place).events
         self.joiner.hold(events, ["ham"] * len(events), {"in": "input-id"}, self.fold.late_labels)
         while join := self.joiner.next_join(self.fold.late_labels):
@@ -171,5 +172,5 @@ def test_many_joins_are_cut_to_fit_a_default_broker(desk):
     desk.receive(*labels_only(events))
     desk.receive(*unlabelled(events))
     assert len(desk.joins) > 1
-    assert max(len(encode_record(join)) for join in desk.joins) < 600_000
+    assert max(len(encode_record(join, 2)) for join in desk.joins) < 600_000
     assert desk.counts == {"joined": 5000}

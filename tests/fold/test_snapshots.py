@@ -13,10 +13,12 @@ from driftline.fold import snapshots
 from driftline.fold.fold import Fold
 from driftline.fold.log import Change, Stage, Switch
 from driftline.fold.model import Model
-from driftline.fold.settings import NewerFormat, Overrides, Settings
+from driftline.fold.overrides import Overrides
+from driftline.fold.settings import NewerFormat, Settings
 from driftline.fold.snapshots import MAGIC, Snapshot, decode_snapshot, encode_snapshot
 from harness.events import (
     apply,
+    learn,
     messages,
     mixed,
     model_bytes,
@@ -33,6 +35,12 @@ def trained(events, **settings):
     fold = new_fold(**settings)
     apply(fold, *updates(events))
     return fold
+
+
+def model_file(fold):
+    """The model as a deployment leaves it: its accuracy was measured on another stream."""
+    fold.model.forget_recent_accuracy()
+    return model_bytes(fold)
 
 
 def sealed(payload):
@@ -96,15 +104,15 @@ def test_weights_for_too_many_classes_are_refused_before_they_take_memory(small)
 
 def test_a_later_format_or_featurizer_asks_for_an_upgrade(small):
     with pytest.raises(NewerFormat, match="Upgrade"):
-        decode_snapshot(MAGIC + b"\x02")
+        decode_snapshot(MAGIC + b"\x03")
     state = decode_snapshot(small).model
     with pytest.raises(NewerFormat, match="featurizer"):
-        Model.restore(replace(state, settings=Settings(features=FeatureSpec(version=2))))
+        Model.restore(replace(state, settings=Settings(features=FeatureSpec(version=3))))
 
 
 def test_a_snapshot_holds_only_the_touched_rows():
     fold, events = Fold(Model(Settings())), read(urls(20)).events
-    fold.learn(events.rows, events.labels)
+    learn(fold, events)
     stored = fold.snapshot("").model.parts["champion"].values()
     assert sum(array.nbytes for array in stored) < 100_000
 
@@ -112,13 +120,13 @@ def test_a_snapshot_holds_only_the_touched_rows():
 def test_a_switch_replaces_the_model_but_not_the_watermarks():
     good, poison = urls(300), updates(swapped(urls(300, start=300)), first=300)
     fold = trained(good)
-    saved = model_bytes(fold)
+    saved = model_file(fold)
     apply(fold, *poison, *deployment(saved), *poison)
     assert (model_bytes(fold), fold.counts.deployments) == (saved, 1)
 
 
 def test_a_replica_restored_amid_a_deployment_switches_too():
-    saved = model_bytes(trained(urls(50)))
+    saved = model_file(trained(urls(50)))
     first, *rest = deployment(saved)
     fold = new_fold()
     apply(fold, first, first)
@@ -128,7 +136,7 @@ def test_a_replica_restored_amid_a_deployment_switches_too():
 
 
 def test_an_unfinished_deployment_changes_nothing_and_a_second_try_succeeds():
-    fold, saved = trained(urls(20)), model_bytes(trained(urls(50)))
+    fold, saved = trained(urls(20)), model_file(trained(urls(50)))
     before, (first, _, third, switch) = model_bytes(fold), deployment(saved)
     assert "incomplete" in apply(fold, first, third, switch).refusal
     assert model_bytes(fold) == before
@@ -136,8 +144,8 @@ def test_an_unfinished_deployment_changes_nothing_and_a_second_try_succeeds():
     assert model_bytes(fold) == saved
 
 
-def test_a_model_with_other_features_is_refused_by_the_fold_itself():
-    fold = new_fold()
+def test_a_model_with_other_features_is_refused_by_the_fold_itself_at_level_1():
+    fold = new_fold(level=1)
     other = encode_snapshot(Snapshot(Model(Settings(features=FeatureSpec(seed=1))).state()))
     assert "feature settings" in apply(fold, *deployment(other)).refusal
 
@@ -152,7 +160,7 @@ def test_a_model_without_benign_rows_inherits_those_of_the_pipeline():
 
 def test_a_switch_keeps_the_pipelines_live_settings():
     fold = new_fold()
-    saved = model_bytes(trained(urls(1000), max_fpr=0.01, benign="benign"))
+    saved = model_file(trained(urls(1000), max_fpr=0.01, benign="benign"))
     apply(fold, Change(Overrides(max_fpr=0.1, benign="benign", label_window=5)), *deployment(saved))
     assert (fold.model.budget.rate, fold.settings.label_window) == (0.1, 5)
     assert fold.model.budget.is_ready

@@ -14,9 +14,11 @@ from driftline.clock import Clock
 from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
 from driftline.fold.fold import Fold
-from driftline.fold.log import Change, Create, Pause, Stage, Start, Switch, encode_record
+from driftline.fold.log import Change, Create, Pause, Stage, Start, Switch
+from driftline.fold.log_format import encode_record
 from driftline.fold.model import Model
-from driftline.fold.settings import Overrides, Settings
+from driftline.fold.overrides import Overrides
+from driftline.fold.settings import Settings
 from driftline.fold.snapshots import Snapshot, encode_snapshot
 from driftline.fold.updates import BatchSplitter
 from driftline.models.spec import ModelSpec

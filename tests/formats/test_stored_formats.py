@@ -2,14 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import get_args
 
 import msgspec
 import numpy as np
 import pytest
 
-from driftline.fold import log, snapshots
+from driftline.fold import snapshots
 from driftline.fold.fold import Fold
+from driftline.fold.log_format import decode_record, encode_record
 from driftline.model_file import read_model
 from tests.formats.record import observe
 
@@ -31,7 +31,7 @@ def records_in(folder):
 
 def fold_rest(fold, records):
     for offset in range(fold.version, len(records)):
-        assert not fold.apply(records[offset], offset).refusal
+        assert not fold.apply_encoded(records[offset], offset).refusal
     return fold
 
 
@@ -53,8 +53,6 @@ def test_a_stored_model_file_scores_the_same(path):
     assert_as_recorded(read_model(path), path.parent, path.name, probes="model_probes")
 
 
-def test_the_newest_fixtures_cover_the_present_formats():
-    records = records_in(FOLDERS[-1])
-    assert {type(log.decode_record(record)) for record in records} == set(get_args(log.LogRecord))
-    assert records[0][len(log.MAGIC)] == log.FORMAT_VERSION
-    assert (FOLDERS[-1] / "snapshot").read_bytes()[len(snapshots.MAGIC)] == snapshots.FORMAT_VERSION
+def test_the_records_of_level_1_are_written_to_the_byte_as_they_were():
+    records = records_in(FOLDERS[0])
+    assert [encode_record(decode_record(record), 1) for record in records] == records

@@ -8,7 +8,7 @@ import pytest
 from driftline.errors import DriftlineError
 from driftline.events.records import Partition
 from driftline.fold.log import FORMAT_VERSION, MAGIC, Pause
-from driftline.fold.settings import Overrides
+from driftline.fold.overrides import Overrides
 from driftline.fold.snapshots import DriftEvent
 from driftline.kafka.topics import Names, set_up
 from driftline.kafka.transfer import confirm_all

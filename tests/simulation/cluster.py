@@ -114,7 +114,7 @@ class Producer:
     def send(self, topic, value, *, key=None, headers=()):
         self.append(topic, value, key=key)
 
-    def send_many(self, topic, keys, values):
+    def send_many(self, topic, keys, values, headers=None):
         for key, value in zip(keys, values, strict=True):
             self.append(topic, value, key=key)
 

@@ -101,8 +101,8 @@ def test_it_fails_without_the_watermark(monkeypatch):
 
 
 def test_it_fails_if_an_update_is_not_resent(monkeypatch):
-    def append_once(outbox, record):
-        steps = append(outbox, record)
+    def append_once(outbox, record, level):
+        steps = append(outbox, record, level)
         try:
             next(steps)
         except StopIteration as done:

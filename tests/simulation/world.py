@@ -9,8 +9,10 @@ from driftline.events.fields import EventFormat
 from driftline.events.records import Partition
 from driftline.features.spec import FeatureSpec
 from driftline.fold.fold import Fold
-from driftline.fold.log import Create, encode_record
-from driftline.fold.settings import Overrides, Settings
+from driftline.fold.log import Create
+from driftline.fold.log_format import encode_record
+from driftline.fold.overrides import Overrides
+from driftline.fold.settings import Settings
 from driftline.kafka.client import KafkaError
 from driftline.kafka.topics import Names
 from driftline.monitoring.metrics import Metrics
@@ -44,8 +46,8 @@ class World:
         self.processes = []
         self.crashes = 0
         self._with_commands = with_commands
-        create = Create(Settings(features=FeatureSpec(bits=10), **settings))
-        self.cluster.write(NAMES.log, None, encode_record(create))
+        create = Create(Settings(features=FeatureSpec(bits=10), level=2, **settings))
+        self.cluster.write(NAMES.log, None, encode_record(create, 2))
 
     def run(self, records):
         """Feed (topic, record) pairs amid faults, then let the workers finish in peace."""
@@ -62,12 +64,11 @@ class World:
 
     def fold_afresh(self, on_learn=lambda rows, labels: None):
         """Fold the whole log, the trimmed part too."""
-        values = [value for _, _, value in self.cluster.logs[NAMES.log]]
-        fold = Fold.create(values[0], 0)
-        learn = fold.learn
-        fold.learn = lambda rows, labels: (on_learn(rows, labels), learn(rows, labels))[1]
-        for offset, value in enumerate(values[1:], 1):
-            fold.apply(value, offset)
+        log = self.cluster.logs[NAMES.log]
+        fold = Fold.create(log[0][2], 0)
+        for offset, (timestamp, _, value) in enumerate(log[1:], 1):
+            outcome = fold.apply_encoded(value, offset, timestamp)
+            on_learn(outcome.examples.rows, outcome.examples.labels)
         return fold
 
     def published(self, topic):
@@ -98,8 +99,10 @@ class World:
             process.worker.step()
             if cluster.chance(0.03):
                 replica = process.replica
-                steward = Maintenance(cluster, cluster, cluster.producer(), NAMES, replica.log_id)
-                steward.save(replica.fold.snapshot(replica.log_id), cluster.clock.now())
+                maintenance = Maintenance(
+                    cluster, cluster, cluster.producer(), NAMES, replica.log_id
+                )
+                maintenance.save(replica.fold.snapshot(replica.log_id), cluster.clock.now())
             if self._with_commands and cluster.chance(0.01):
                 self._command()
         except KafkaError:
@@ -113,7 +116,7 @@ class World:
 
     def _command(self):
         replica = Replica(self.cluster, self.cluster, NAMES)
-        controller = Controller(replica, self.cluster.producer())
+        controller = Controller(replica, self.cluster, self.cluster.producer())
         with suppress(DriftlineError):
             replica.restore()
             replica.catch_up()

@@ -31,6 +31,7 @@ for _command in (
     *(replay.demo, replay.replay, worker.worker, send.send, explain.explain),
     *(status.status, status.topics, snapshots.snapshots),
     *(control.pause, control.resume, control.set_, control.rollback, control.deploy),
+    control.upgrade,
 ):
     driftline.add_command(_command)
 

@@ -9,14 +9,14 @@ from click.core import ParameterSource
 
 from driftline.cli.cluster_options import pipeline_options
 from driftline.cli.options import live_options, option
-from driftline.cli.terminal import printable, start_logging
+from driftline.cli.terminal import counted, printable, start_logging
 from driftline.errors import SettingsError
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
     from driftline.fold.model import ModelState
-    from driftline.fold.settings import Overrides
+    from driftline.fold.overrides import Overrides
     from driftline.replication.control import Controller
 
 
@@ -49,17 +49,16 @@ def resume(names: Names, connection: Connection) -> None:
 @live_options
 @pipeline_options
 def set_(overrides: "Overrides", names: Names, connection: Connection) -> None:
-    """Change the false-positive budget or the label window."""
-    from driftline.fold.settings import Overrides
+    """Change the budget, the label window, the rates or the history."""
+    from driftline.fold.overrides import Overrides
+    from driftline.fold.settings import LIVE, flag_of
 
     # In a worker's environment, one flag must not put the other settings back as they began.
     source = click.get_current_context().get_parameter_source
     typed = {k: v for k, v in overrides.given().items() if source(k) is ParameterSource.COMMANDLINE}
     overrides = Overrides(**typed) if typed else overrides
     if not overrides.given():
-        raise SettingsError(
-            "Name what to change: --max-fpr, --benign, --label-window or --label-capacity."
-        )
+        raise SettingsError(f"Name what to change: any of {', '.join(map(flag_of, LIVE))}.")
     with _control(connection, names) as controller:
         version = controller.change(overrides)
     changes = ", ".join(f"{name} is {value}" for name, value in overrides.given().items())
@@ -90,3 +89,31 @@ def deploy(model_file: Path, names: Names, connection: Connection) -> None:
             click.echo(f"{names.pipeline!r} is a new pipeline: no worker has ever run it.")
     served = f"{model_file}, which has learned {model.learned:,} events"
     click.echo(printable(f"From version {version}, {names.pipeline!r} serves {served}."))
+
+
+@click.command()
+@option(
+    "--model",
+    type=click.Choice(["blend", "lslda", "iis"]),
+    metavar="blend",
+    help="Also convert a diagonal LSLDA to the blend, keeping its weights.",
+)
+@pipeline_options
+def upgrade(model: str | None, names: Names, connection: Connection) -> None:
+    """Raise a pipeline's format level, keeping all that it has learned.
+
+    Move every worker to this release first: one of an earlier release stops at the upgrade.
+    """
+    with _control(connection, names) as controller:
+        controller.replica.catch_up()
+        before, outdated = controller.fold.settings, controller.outdated_workers()
+        # A worker's environment may name the model that the pipeline has.
+        converts = model not in (None, before.model.model)
+        if converts and model != "blend":
+            raise SettingsError(f"No model converts to {model}. Train one, and `deploy` it.")
+        version = controller.upgrade(to_blend=converts)
+        after = controller.fold.settings
+    state = f"{names.pipeline!r} is at format level {after.level}, with --model {after.model.model}"
+    click.echo(f"{state}, as it was." if after == before else f"From version {version}, {state}.")
+    if outdated and after.level > before.level:
+        click.echo(f"{counted(outdated, 'worker')} may be of an earlier release, and will stop.")

@@ -1,19 +1,16 @@
 """Options that several commands share. Each group reaches its command as one typed record."""
 
 import functools
-import inspect
 import math
-import os
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from driftline.errors import SettingsError
 
 if TYPE_CHECKING:
-    from driftline.fold.settings import Overrides
+    from driftline.fold.overrides import Overrides
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -30,18 +27,18 @@ def group(name: str, *options: Decorator) -> Callable[[Callable[..., Any]], Deco
     """Turn a function of these options into a decorator that passes its result as `name`."""
 
     def define(build: Callable[..., Any]) -> Decorator:
-        parameters = inspect.signature(build).parameters
-
         def decorate(command: Command) -> Command:
             @functools.wraps(command)
             def run(**values: Any) -> Any:
-                own = {key: values.pop(key) for key in parameters if key in values}
+                own = {key: values.pop(key) for key in keys}
                 return command(**values, **{name: build(**own)})
 
-            decorated: Command = run
+            decorated: Any = run
+            declared = len(getattr(decorated, "__click_params__", ()))
             for add in reversed(options):
                 decorated = add(decorated)
-            return decorated
+            keys = [parameter.name for parameter in decorated.__click_params__[declared:]]
+            return cast(Command, decorated)
 
         return decorate
 
@@ -58,39 +55,6 @@ class Number(click.FloatRange):
         if not math.isfinite(number):
             self.fail(f"{value!r} is not a finite number.", param, ctx)
         return number
-
-
-class OutputPath(click.Path):
-    """A file that can be written. Checked up front, as a long run may come before the write."""
-
-    def __init__(self, *, allow_dash: bool = False) -> None:
-        super().__init__(dir_okay=False, writable=True, allow_dash=allow_dash, path_type=Path)
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        path = Path(os.fsdecode(super().convert(value, param, ctx)))
-        is_stdout = str(path) == "-"
-        if is_stdout and not self.allow_dash:
-            self.fail("this cannot go to stdout. Name a file.", param, ctx)
-        if not (is_stdout or path.exists()):
-            self._check_folder(path.parent, param, ctx)
-        return path
-
-    def _check_folder(
-        self, folder: Path, param: click.Parameter | None, ctx: click.Context | None
-    ) -> None:
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            self.fail(f"the folder {str(folder)!r} is missing or not writable.", param, ctx)
-
-
-class ModelPath(OutputPath):
-    """A model is written beside its path and then renamed, which would destroy a device or pipe."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        path = super().convert(value, param, ctx)
-        if path.exists() and not path.is_file():
-            self.fail(f"{str(path)!r} is a device or a pipe. Name a regular file.", param, ctx)
-        self._check_folder(path.resolve().parent, param, ctx)
-        return path
 
 
 def split_pairs(flag: str, pairs: tuple[str, ...], example: str) -> list[tuple[str, str]]:
@@ -112,7 +76,11 @@ def label_of(flag: str, text: str) -> str:
 json_flag = option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 _SHAPING = (
-    option("--model", type=click.Choice(["lslda", "iis"]), help="The model.  [default: lslda]"),
+    option(
+        "--model",
+        type=click.Choice(["blend", "lslda", "iis"]),
+        help="The model.  [default: blend; lslda with --solver or --ridge]",
+    ),
     option(
         "--solver",
         metavar="NAME",
@@ -128,7 +96,9 @@ _LIVE = (
         metavar="RATE",
         help="Flag about this share of benign events, such as 0.005. 0 turns the budget off.",
     ),
-    option("--benign", metavar="LABEL", help="The label of good events, for --max-fpr."),
+    option(
+        "--benign", metavar="LABEL", help="The label of good events, for --max-fpr and actions."
+    ),
     option(
         "--label-window",
         type=float,
@@ -141,23 +111,32 @@ _LIVE = (
         metavar="IDS",
         help="How many late labels are remembered; enough for a window.  [default: 200000]",
     ),
+    option(
+        "--audit-rate",
+        type=float,
+        metavar="RATE",
+        help="Ask for labels of a random share of events, such as 0.02. They measure the model.",
+    ),
+    option(
+        "--review-rate",
+        type=float,
+        metavar="RATE",
+        help="Ask for labels of the share of events that would teach the most, such as 0.08.",
+    ),
+    option(
+        "--history",
+        type=float,
+        metavar="SECONDS",
+        help="How far back `rollback` and `undo` reach.  [default: 604800, a week]",
+    ),
+    option("--history-mb", type=int, help="The most that the history may take.  [default: 4096]"),
 )
 
 
-def _overrides(
-    max_fpr: float | None,
-    benign: str | None,
-    label_window: float | None,
-    label_capacity: int | None,
-    model: str | None = None,
-    solver: str | None = None,
-    beta: float | None = None,
-    ridge: float | None = None,
-) -> "Overrides":
-    from driftline.fold.settings import Overrides
+def _overrides(benign: str | None, **values: Any) -> "Overrides":
+    from driftline.fold.overrides import Overrides
 
-    benign = benign and label_of("--benign", benign)
-    return Overrides(model, solver, beta, ridge, max_fpr, benign, label_window, label_capacity)
+    return Overrides(benign=benign and label_of("--benign", benign), **values)
 
 
 model_options = group("overrides", *_SHAPING, *_LIVE)(_overrides)

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from driftline.cli.cluster_options import pipeline_options
-from driftline.cli.options import ModelPath, json_flag, option
+from driftline.cli.options import json_flag, option
+from driftline.cli.paths import ModelPath
 from driftline.cli.terminal import print_json, print_table, start_logging, table
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names

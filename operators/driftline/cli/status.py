@@ -52,6 +52,8 @@ def _facts(state: dict[str, Any]) -> dict[str, str]:
         "workers": str(len(state["workers"])),
         "lag": f"{state['lag']:,} records",
         "model": "{model}, solver {solver}, beta {beta}, ridge {ridge}".format(**state["settings"]),
+        "format level": f"{state['level']}"
+        + ("; `driftline upgrade` raises it" if state["upgrade_available"] else ""),
         "version": str(state["model_version"]),
         "learning": f"{'PAUSED' if state['paused'] else 'on'}, {state['learned']:,} events learned",
         "classes": ", ".join(state["classes"]) or "none yet",
@@ -69,11 +71,16 @@ def _facts(state: dict[str, Any]) -> dict[str, str]:
 def topics(as_json: bool, names: Names) -> None:
     """Print the topics that a pipeline needs."""
     if as_json:
-        print_json({"group": names.group, "topics": [spec._asdict() for spec in names.specs()]})
+        always, for_review = (
+            [s._asdict() for s in specs] for specs in (names.specs(), names.review_specs())
+        )
+        print_json({"group": names.group, "topics": always, "review_topics": for_review})
         return
     for name, partitions, required, advised in names.specs():
         click.echo(f"{name}\n  partitions: {partitions or 'any'}")
         for need, settings in (("required", required), ("advised", advised)):
             for key, value in settings.items():
                 click.echo(f"  {need}: {key}={value}")
+    for spec in names.review_specs():
+        click.echo(f"{spec.name}\n  only with --audit-rate or --review-rate\n  partitions: any")
     click.echo(printable(f"consumer group: {names.group}"))

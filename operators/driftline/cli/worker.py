@@ -11,7 +11,7 @@ import click
 
 from driftline.cli import options
 from driftline.cli.cluster_options import pipeline_options
-from driftline.cli.event_options import event_options
+from driftline.cli.event_options import registry_options, worker_event_options
 from driftline.cli.options import Number, option
 from driftline.cli.terminal import start_logging
 from driftline.errors import DriftlineError, SettingsError
@@ -20,7 +20,8 @@ from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
-    from driftline.fold.settings import Overrides
+    from driftline.events.decoding import Schemas
+    from driftline.fold.overrides import Overrides
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,8 @@ _STOP_SECONDS = 20
     default="earliest",
     help="Where a new pipeline begins in its input.",
 )
-@event_options
+@worker_event_options
+@registry_options
 @options.model_options
 @option(
     "--label-buffer-mb",
@@ -68,6 +70,7 @@ def worker(
     connection: Connection,
     start: str,
     event_format: EventFormat,
+    schemas: "Schemas | None",
     overrides: "Overrides",
     label_buffer_mb: int,
     snapshot_interval: float,
@@ -89,6 +92,7 @@ def worker(
         names=names,
         inputs=tuple(dict.fromkeys(inputs)),
         event_format=event_format,
+        schemas=schemas,
         overrides=overrides,
         start_at_latest=start == "latest",
         session_timeout=session_timeout,

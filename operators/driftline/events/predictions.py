@@ -1,23 +1,37 @@
 """The second half of the score step: verdicts become the prediction records that users read."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
 from driftline.events.batch import Events
+from driftline.events.fields import EventFormat
 from driftline.events.limits import CHUNK_BYTES, MAX_KEY_BYTES
+from driftline.events.records import Headers
 from driftline.events.verdicts import Verdicts
+from driftline.rows import Mask
 
 _ENCODER = msgspec.json.Encoder()
+_TRACE_HEADERS = ("traceparent", "tracestate")
+_MAX_HEADER_BYTES = 8 << 10
 
 
 class Source(msgspec.Struct, gc=False):
     topic: str
     partition: int
     offset: int
+
+
+class Campaign(msgspec.Struct, gc=False):
+    """A group of near-copies, and how many of them this worker has seen."""
+
+    id: str
+    size: int
 
 
 class Prediction(msgspec.Struct, gc=False):
@@ -27,46 +41,108 @@ class Prediction(msgspec.Struct, gc=False):
     label: str | None
     model_version: int
     source: Source
+    review: str | None = None
+    campaign: Campaign | None = None
+    action: str | msgspec.UnsetType = msgspec.UNSET
 
 
-def predictions_for(
-    events: Events, verdicts: Verdicts, versions: Iterable[int]
-) -> list[Prediction]:
-    records = events.records
-    return list(
-        map(
-            Prediction,
-            events.ids,
-            verdicts.predictions(),
-            _probabilities(verdicts),
-            events.labels.spelled(),
-            versions,
-            map(Source, records.topics, records.partitions, records.offsets),
+@dataclass(frozen=True)
+class Picks:
+    """The events that a label is wanted for."""
+
+    audited: Mask
+    reasons: list[str | None]
+    """Why each would teach much: "uncertain" or "campaign"."""
+    campaigns: list[Campaign | None]
+
+    @cached_property
+    def reviews(self) -> list[str | None]:
+        """Why each is asked for. An audit comes first, as it makes the label a sample."""
+        reviews = list(self.reasons)
+        for at in np.flatnonzero(self.audited).tolist():
+            reviews[at] = "audit"
+        return reviews
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """Events with all that their predictions say."""
+
+    events: Events
+    verdicts: Verdicts
+    versions: Iterable[int]
+    benign: str = ""
+    """The label of good events. Without it, a prediction has no action."""
+    picks: Picks | None = None
+
+
+class OutputRecords(NamedTuple):
+    """Kafka records as columns."""
+
+    keys: list[bytes]
+    values: list[bytes]
+    headers: list[Headers] | None = None
+
+
+def predictions_for(scored: Scored) -> list[Prediction]:
+    events, picks, records = scored.events, scored.picks, scored.events.records
+    predicted = scored.verdicts.predictions()
+    columns: list[Iterable[Any]] = [
+        events.ids,
+        predicted,
+        _probabilities(scored.verdicts),
+        events.labels.spelled(),
+        scored.versions,
+        map(Source, records.topics, records.partitions, records.offsets),
+    ]
+    if picks or scored.benign:
+        columns += (picks.reviews, picks.campaigns) if picks else (repeat(None), repeat(None))
+    if scored.benign:
+        reasons = picks.reasons if picks else repeat(None)
+        columns.append(
+            "review" if reason else "allow" if name in (None, scored.benign) else "block"
+            for name, reason in zip(predicted, reasons, strict=False)
         )
-    )
+    return list(map(Prediction, *columns))
 
 
-def as_lines(predictions: list[Prediction], events: Events, keep: Sequence[str]) -> bytes:
+def as_lines(scored: Scored, keep: Sequence[str]) -> bytes:
     """Encode predictions as JSON Lines."""
-    return _ENCODER.encode_lines(_with_kept(predictions, events, keep))
+    return _ENCODER.encode_lines(_with_kept(predictions_for(scored), scored.events, keep))
 
 
-def as_records(
-    predictions: list[Prediction], events: Events, keep: Sequence[str]
-) -> tuple[list[bytes], list[bytes]]:
-    """Encode predictions as Kafka keys and values that a default broker accepts."""
+def as_records(scored: Scored, event_format: EventFormat) -> OutputRecords:
+    """Encode predictions as records that a default broker accepts."""
+    events = scored.events
     keys = [
         key if key is not None and len(key) <= MAX_KEY_BYTES else identifier.encode()
         for key, identifier in zip(events.records.keys, events.ids, strict=True)
     ]
     # JSON holds no raw line break, and one buffer is cheaper than growing one for each record.
-    values = as_lines(predictions, events, keep).split(b"\n")[:-1]
-    if keep:
+    values = as_lines(scored, event_format.keep).split(b"\n")[:-1]
+    if event_format.keep and max(map(len, values), default=0) > CHUNK_BYTES:
         values = [
             value if len(value) <= CHUNK_BYTES else _ENCODER.encode(_plus(prediction, cut=True))
-            for value, prediction in zip(values, predictions, strict=True)
+            for value, prediction in zip(values, predictions_for(scored), strict=True)
         ]
-    return keys, values
+    return OutputRecords(
+        keys, values, _passed_on(events.records.headers, event_format.keep_headers)
+    )
+
+
+def _passed_on(column: list[Headers] | None, names: Sequence[str]) -> list[Headers] | None:
+    """Return the trace context and the headers asked for. Of a repeated one, the last counts."""
+    if not column or not any(column):
+        return None
+    wanted = {*_TRACE_HEADERS, *names}
+    return [
+        [
+            (name, value)
+            for name, value in dict(headers or ()).items()
+            if name in wanted and len(value or b"") <= _MAX_HEADER_BYTES
+        ]
+        for headers in column
+    ]
 
 
 def _with_kept(predictions: list[Prediction], events: Events, keep: Sequence[str]) -> list[Any]:
@@ -79,7 +155,8 @@ def _with_kept(predictions: list[Prediction], events: Events, keep: Sequence[str
 
 
 def _plus(prediction: Prediction, /, **fields: Any) -> dict[str, Any]:
-    return msgspec.structs.asdict(prediction) | fields
+    own: dict[str, Any] = msgspec.to_builtins(prediction)
+    return own | fields
 
 
 def _probabilities(verdicts: Verdicts) -> Iterable[Any]:

@@ -1,6 +1,5 @@
 """The fold: a pipeline's state as a function of its log and of nothing else."""
 
-import hashlib
 import zlib
 from collections import deque
 from collections.abc import Iterator
@@ -10,43 +9,34 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from driftline.errors import SettingsError
-from driftline.events.labels import Labels
-from driftline.events.limits import MAX_SNAPSHOT_BYTES
+from driftline.features.spec import FeatureSpec
+from driftline.fold import log
+from driftline.fold.estimates import Estimates, estimate
+from driftline.fold.evidence import Evidence, Seen
+from driftline.fold.examples import Examples
 from driftline.fold.label_table import LabelTable, Match
-from driftline.fold.log import (
-    Change,
-    Create,
-    Join,
-    LogRecord,
-    Origin,
-    Pause,
-    Stage,
-    Start,
-    Switch,
-    Update,
-    decode_record,
-)
+from driftline.fold.log_format import decode_record
 from driftline.fold.model import LearnResult, Model
-from driftline.fold.packing import unpack_rows
-from driftline.fold.settings import NewerFormat, Settings
+from driftline.fold.opening import check_join, open_join, open_update
+from driftline.fold.sampling import count_labels, count_traffic, sample_weights
+from driftline.fold.settings import NEWEST_LEVEL, NewerFormat, Settings
 from driftline.fold.snapshots import DriftEvent, Progress, Snapshot, decode_snapshot
-from driftline.fold.updates import open_update
-from driftline.rows import Rows
+from driftline.fold.staging import Staging
 
 _DRIFT_EVENTS_KEPT = 100
-# Scoring a batch before learning any of it costs little once it is this small a part of the past.
-_FRESHNESS = 500
 
 
 @dataclass(slots=True)
 class Outcome:
-    """What one log record did, for those who act on it."""
+    """What one record did, for those who act on it."""
 
-    record: LogRecord | None = None
+    record: log.LogRecord | Examples | None = None
     refusal: str | None = None
     """Why the record changed nothing, if it was invalid."""
     newly_waiting: list[str] = field(default_factory=list)
     matches: list[Match] = field(default_factory=list)
+    examples: Examples = field(default_factory=Examples)
+    """The rows that reached the model: no repeats, and of a join those that met their label."""
     result: LearnResult = field(default_factory=LearnResult)
 
 
@@ -64,7 +54,10 @@ def _validating() -> Iterator[None]:
 
 
 class Fold:
-    """Applies log records in order. A record takes effect wholly or not at all."""
+    """Applies records in order. A record takes effect wholly or not at all.
+
+    `apply` is the only way in which a model learns. To score, use `model`, which changes nothing.
+    """
 
     def __init__(self, model: Model, version: int = 0, progress: Progress | None = None) -> None:
         progress = progress or Progress(model.settings)
@@ -80,15 +73,15 @@ class Fold:
         self.counts = replace(progress.counts)
         self.drift_events = deque(progress.drift_events, _DRIFT_EVENTS_KEPT)
         self.late_labels = LabelTable(progress.late_labels)
-        self._deployment = progress.deployment
-        self._staged = list(progress.staged)
+        self.evidence = Evidence(progress.evidence)
+        self._staging = Staging(progress.deployment, progress.staged, progress.staging_idle_since)
 
     @classmethod
     def create(cls, data: bytes | None, offset: int) -> "Fold | None":
         """Start a fold from this log record, if it is a valid one that creates a pipeline."""
         try:
             record = decode_record(data)
-            if not isinstance(record, Create):
+            if not isinstance(record, log.Create):
                 return None
             record.settings.check()
         except ValueError:
@@ -110,8 +103,10 @@ class Fold:
             counts=replace(self.counts),
             drift_events=list(self.drift_events),
             late_labels=self.late_labels.state(),
-            deployment=self._deployment,
-            staged=list(self._staged),
+            deployment=self._staging.deployment,
+            staged=list(self._staging.chunks),
+            staging_idle_since=self._staging.idle_since,
+            evidence=self.evidence.state(),
         )
         return Snapshot(self.model.state(), self.version, log_id, progress)
 
@@ -119,34 +114,119 @@ class Fold:
     def settings(self) -> Settings:
         return self.model.settings
 
-    @property
-    def labels_per_batch(self) -> int:
-        """How many labelled rows a worker may score before it waits for them to be learned."""
-        return 2**31 if self.paused else max(1, self.model.recovery.age // _FRESHNESS)
+    def estimates(self, now: int) -> Estimates:
+        """Return the served predictions' figures, as far as they hold at this time in ms."""
+        return estimate(self.evidence, self.settings, self.model.classes, now)
 
-    def apply(self, data: bytes | None, offset: int) -> Outcome:
-        """Apply the log record at this offset. Only a newer format raises."""
-        outcome = Outcome()
+    def has_samples(self, now: int) -> bool:
+        """Tell whether recent, fair samples back the model's own figures. Level 1 cannot tell."""
+        is_backed = self.evidence.has_recent(Seen.SAMPLE, now) and not self.evidence.bias
+        return is_backed or self.settings.level < 2
+
+    def apply_encoded(self, data: bytes | None, offset: int, timestamp: int = 0) -> Outcome:
+        """Apply the log's record at this offset. Only a newer format raises."""
         previous, self.version = self.version, offset + 1
         try:
-            with _validating():
-                outcome.record = decode_record(data)
-            self._dispatch(outcome.record, outcome)
-        except _Invalid as error:
-            self.counts.invalid_records += 1
-            outcome.refusal = str(error)
+            try:
+                record = decode_record(data)
+            except ValueError as error:
+                return self._refuse(Outcome(), error)
+            return self.apply(record, timestamp)
         except NewerFormat:
             self.version = previous
             raise
+
+    def apply(self, record: log.LogRecord | Examples, timestamp: int = 0) -> Outcome:
+        """Apply a record. Its timestamp, in milliseconds, is the only time that the fold knows."""
+        outcome = Outcome(record)
+        try:
+            self._dispatch(record, timestamp, outcome)
+        except _Invalid as error:
+            self._refuse(outcome, error)
         return outcome
 
-    def learn(self, rows: Rows, labels: Labels) -> LearnResult:
+    def _refuse(self, outcome: Outcome, error: Exception) -> Outcome:
+        self.counts.invalid_records += 1
+        outcome.refusal = str(error)
+        return outcome
+
+    def _dispatch(self, record: log.LogRecord | Examples, now: int, outcome: Outcome) -> None:
+        match record:
+            case log.Update() | log.Join() if self._has_other_features(record.features):
+                # A deployment overtook it. No watermark moves, and its writer makes the rows again.
+                self.counts.outdated_records += 1
+            case log.Update():
+                self._learn(self._open(record), now, outcome)
+            case log.Join():
+                self._join(record, now, outcome)
+            case Examples():
+                self._learn(record, now, outcome)
+            case log.Start():
+                self.starts.setdefault(record.topic, record)
+            case log.Pause():
+                self.paused = record.paused
+                if self.paused:
+                    # They may be the very labels that the pause is meant to keep out.
+                    self.counts.paused += self.late_labels.abandon_waiting()
+            case log.Change():
+                self._change(record)
+            case log.Upgrade():
+                self._upgrade(record)
+            case log.Stage():
+                with _validating():
+                    self._staging.add(record)
+            case log.Switch():
+                with _validating():
+                    self._switch(record)
+
+    def _has_other_features(self, features: FeatureSpec | None) -> bool:
+        return (features or self.created_with.features) != self.settings.features
+
+    def _open(self, update: log.Update) -> Examples:
+        with _validating():
+            examples, repeated = open_update(update, self._watermark, self.settings.n_features)
+        self.counts.repeated += repeated
+        floors = list(map(self._watermark, update.origins))
+        self.watermarks.update(zip(update.origins, map(max, floors, update.reached), strict=True))
+        return examples
+
+    def _watermark(self, origin: log.Origin) -> int:
+        return self.watermarks.get(origin, 0)
+
+    def _join(self, join: log.Join, now: int, outcome: Outcome) -> None:
+        """Learn those of the events that a label is waiting for."""
+        with _validating():
+            check_join(join, self.settings.n_features)
+        matches = (self.late_labels.match(event, self.settings) for event in join.events)
+        outcome.matches = [match for match in matches if match]
+        examples = open_join(join, outcome.matches, self.evidence, self.settings.n_features)
+        self._learn(examples, now, outcome)
+
+    def _learn(self, examples: Examples, now: int, outcome: Outcome) -> None:
         """Test, then train, row by row."""
+        outcome.examples, rows, labels = examples, examples.rows, examples.labels
         if self.paused:
-            self.counts.paused += int(labels.present.sum())
-            return LearnResult([self.model.score(rows)], rows=len(rows))
-        result = self.model.learn(rows, labels)
-        self.counts.past_class_limit += int(labels.present.sum()) - result.learned
+            self.counts.paused += int(labels.present.sum()) + len(examples.late_labels)
+            outcome.result = LearnResult([self.model.score(rows)], rows=len(rows))
+        else:
+            for label in examples.late_labels:
+                if self.late_labels.offer(label, self.settings, now):
+                    outcome.newly_waiting.append(label.id)
+            weights = sample_weights(examples, self.evidence, self.model)
+            outcome.result = self.model.learn(rows, labels, weights)
+            self._note(examples, outcome.result)
+        if self.settings.level >= 2:
+            self._staging.drop_if_abandoned(now)
+            self._add_evidence(outcome, now)
+
+    def _note(self, examples: Examples, result: LearnResult) -> None:
+        present = examples.labels.present
+        self.counts.past_class_limit += int(present.sum()) - result.learned
+        if self.settings.level >= 2:
+            samples, feedback = examples.samples, present & examples.labels.feedback
+            self.counts.samples += int(samples.sum())
+            self.counts.feedback += int(feedback.sum())
+            self.counts.reviews += int((present & ~samples & ~feedback).sum())
         for verdicts in result.verdicts:
             self.digest = zlib.crc32(verdicts.logits.tobytes(), self.digest)
         for kind, _, learned, figures in result.drifts:
@@ -154,85 +234,54 @@ class Fold:
             self.counts.promotions += kind == "promotion"
             sequence = self.drift_events[-1].sequence + 1 if self.drift_events else 1
             self.drift_events.append(DriftEvent(sequence, kind, self.version, learned, figures))
-        return result
 
-    def join(self, record: Join, outcome: Outcome) -> None:
-        """Learn those of the events that a label is waiting for."""
-        with _validating():
-            if any(len(unpack_rows(e.row, self.settings.n_features)) != 1 for e in record.events):
-                raise ValueError("a joined event is not one row")
-        matches = (self.late_labels.match(event, self.settings) for event in record.events)
-        outcome.matches = [match for match in matches if match]
-        packed = b"".join(match.event.row for match in outcome.matches)
-        # The model has learned a corrected event before, so its score is no fair sample either.
-        labels = Labels.of(
-            [match.label.label for match in outcome.matches],
-            [match.label.feedback or match.is_correction for match in outcome.matches],
+    def _add_evidence(self, outcome: Outcome, now: int) -> None:
+        examples, verdicts, was_biased = (
+            outcome.examples,
+            outcome.result.verdicts,
+            self.evidence.bias,
         )
-        outcome.result = self.learn(unpack_rows(packed, self.settings.n_features), labels)
+        counts = count_labels(
+            examples, verdicts, self.model.classes, are_late=bool(outcome.matches)
+        )
+        if examples.traffic:
+            counts += count_traffic(examples.traffic, self.evidence, self.model)
+        if counts:
+            self.evidence.add(counts, now)
+        if self.evidence.bias and not was_biased:
+            self.model.drop_biased_budget()
 
-    def _dispatch(self, record: LogRecord, outcome: Outcome) -> None:
-        match record:
-            case Update():
-                self._update(record, outcome)
-            case Join():
-                self.join(record, outcome)
-            case Start():
-                self.starts.setdefault(record.topic, record)
-            case Pause():
-                self.paused = record.paused
-                if self.paused:
-                    # They may be the very labels that the pause is meant to keep out.
-                    self.counts.paused += self.late_labels.abandon_waiting()
-            case Change():
-                with _validating():
-                    settings = record.overrides.live().applied_to(self.settings)
-                self.model.change_settings(settings)
-            case Stage():
-                self._stage(record)
-            case Switch():
-                with _validating():
-                    self._switch(record)
-            case Create():
-                pass
-
-    def _update(self, update: Update, outcome: Outcome) -> None:
-        floors = [self._watermark(origin) for origin in update.origins]
+    def _change(self, change: log.Change) -> None:
         with _validating():
-            rows, labels, repeated = open_update(update, floors, self.settings.n_features)
-        late = [late for late in update.late_labels if late.offset >= self._watermark(late.origin)]
-        self.counts.repeated += repeated + len(update.late_labels) - len(late)
-        for origin, floor, reached in zip(update.origins, floors, update.reached, strict=True):
-            self.watermarks[origin] = max(floor, reached)
-        if self.paused:
-            self.counts.paused += len(late)
-        else:
-            waiting = (label for label in late if self.late_labels.offer(label, self.settings))
-            outcome.newly_waiting = [label.id for label in waiting]
-        outcome.result = self.learn(rows, labels)
+            settings = change.overrides.live().applied_to(self.settings).for_live_traffic()
+        if settings.asks_for_labels != self.settings.asks_for_labels:
+            self.evidence.forget()  # It counted other events as drawn.
+        self.model.change_settings(settings)
 
-    def _watermark(self, origin: Origin) -> int:
-        return self.watermarks.get(origin, 0)
+    def _upgrade(self, upgrade: log.Upgrade) -> None:
+        if upgrade.level > NEWEST_LEVEL:
+            raise NewerFormat.of("The pipeline's format level", upgrade.level, NEWEST_LEVEL)
+        if upgrade.to_blend and self.settings.model.model != "blend":
+            with _validating():
+                self.model = self.model.as_blend()
+        if upgrade.level > self.settings.level:
+            raised = replace(self.settings, level=upgrade.level, audit_key=upgrade.audit_key)
+            self.model.change_settings(raised)
 
-    def _stage(self, chunk: Stage) -> None:
-        if chunk.index == 0 and chunk.deployment != self._deployment:
-            self._deployment, self._staged = chunk.deployment, []
-        # A resent chunk is ignored, and a missing one fails the checksum at the switch.
-        if chunk.deployment == self._deployment and chunk.index == len(self._staged):
-            if sum(map(len, self._staged)) + len(chunk.data) > MAX_SNAPSHOT_BYTES:
-                raise _Invalid("the staged model is too large")
-            self._staged.append(chunk.data)
-
-    def _switch(self, switch: Switch) -> None:
-        if switch.deployment != self._deployment:
-            raise ValueError("another deployment came in between")
-        data = b"".join(self._staged)
-        if hashlib.sha256(data).hexdigest() != switch.checksum:
-            raise ValueError("the staged model is incomplete")
-        model = Model.restore(decode_snapshot(data).model)
-        if model.settings.features != self.settings.features:
+    def _switch(self, switch: log.Switch) -> None:
+        data = self._staging.whole(switch.deployment, switch.checksum)
+        model, ours = Model.restore(decode_snapshot(data).model), self.settings
+        theirs = model.settings
+        if ours.level < 2 and theirs.features != ours.features:
             raise ValueError("the model has other feature settings than the pipeline")
-        model.change_settings(replace(self.settings, model=model.settings.model))
-        model.inherit_budget(self.model)
-        self.model, self._deployment, self._staged = model, "", []
+        if theirs.level > ours.level:
+            raise ValueError("the model has a higher format level than the pipeline")
+        model.change_settings(replace(ours, model=theirs.model, features=theirs.features))
+        if theirs.features == ours.features:
+            model.inherit_budget(self.model)
+        if ours.level >= 2:
+            model.forget_recent_accuracy()
+            self.evidence.forget()
+        self.model = model
+        self._staging.clear()
         self.counts.deployments += 1

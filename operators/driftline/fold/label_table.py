@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from driftline.fold.log import HeldEvent, LateLabel, Origin
 from driftline.fold.settings import Settings
 
+_CLOCK_SKEW_SECONDS = 300
+
 
 class Taught(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The label that an event was last learned with, and where that event is."""
@@ -53,11 +55,6 @@ class Match(NamedTuple):
     label: LateLabel
     is_correction: bool
 
-    @property
-    def judges_a_prediction(self) -> bool:
-        """Whether this is the first label of a served prediction, and a fair sample."""
-        return self.event.served is not None and not (self.is_correction or self.label.feedback)
-
 
 class LabelTable:
     """Holds the newest ids. It reads no clock, so every replica evicts alike."""
@@ -78,14 +75,17 @@ class LabelTable:
     def waiting_ids(self) -> list[str]:
         return list(filter(self.is_waiting, self._entries))
 
-    def offer(self, label: LateLabel, settings: Settings) -> bool:
+    def offer(self, label: LateLabel, settings: Settings, now: int) -> bool:
         """Enter a label unless a later one is there. Return whether it waits for its event."""
         entry = self._entries.get(label.id)
-        if entry and _rank(label) <= _rank(entry.latest):
+        is_misdated = _is_misdated(label, settings, now)
+        self.counts.expired += is_misdated
+        if entry and _rank(label, settings, now) <= _rank(entry.latest, settings, now):
             return False
         taught = entry.taught if entry else None
         is_news = _taught_before(label, taught, settings) != label.label
-        self._store(Entry(label, State.WAITING if is_news else State.SETTLED, taught))
+        waiting = State.EXPIRED if is_misdated else State.WAITING
+        self._store(Entry(label, waiting if is_news else State.SETTLED, taught))
         self._entries.move_to_end(label.id)
         while len(self._entries) > settings.label_capacity:
             self._evict_oldest()
@@ -146,5 +146,12 @@ def _taught_before(label: LateLabel, taught: Taught | None, settings: Settings) 
     return taught.label if taught and is_recent else None
 
 
-def _rank(label: LateLabel) -> tuple[int, int, int]:
-    return label.timestamp, label.origin.partition, label.offset
+def _is_misdated(label: LateLabel, settings: Settings, now: int) -> bool:
+    """Tell whether a label is stamped so far ahead that it is for no event that has happened."""
+    ahead = (label.timestamp - now) / 1000
+    return settings.level >= 2 and ahead > max(settings.label_window, _CLOCK_SKEW_SECONDS)
+
+
+def _rank(label: LateLabel, settings: Settings, now: int) -> tuple[bool, int, int, int]:
+    is_plausible = not _is_misdated(label, settings, now)
+    return is_plausible, label.timestamp, label.origin.partition, label.offset

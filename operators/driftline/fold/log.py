@@ -1,32 +1,41 @@
-"""The records of a pipeline's log, and their bytes: a magic, a format version, MessagePack."""
+"""The records of a pipeline's log. `log_format` turns them into bytes."""
 
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from driftline.events.limits import MAX_ID_LENGTH, MAX_LABEL_LENGTH
-from driftline.fold.settings import NewerFormat, Overrides, Settings
-
-MAGIC = b"DRIFTLOG"
-FORMAT_VERSION = 1
+from driftline.events.limits import MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_LABELLER_LENGTH
+from driftline.features.spec import FeatureSpec
+from driftline.fold.overrides import Overrides
+from driftline.fold.settings import AuditKey, Settings
 
 Label = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_LABEL_LENGTH)]
+Labeller = Annotated[str, msgspec.Meta(max_length=MAX_LABELLER_LENGTH)]
 EventId = Annotated[str, msgspec.Meta(max_length=MAX_ID_LENGTH)]
 Offset = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 
 # What an update says about each of its rows. `origin` and `label` index the update's lists.
 ENTRY = np.dtype([("origin", "<u2"), ("offset", "<i8"), ("label", "<u2"), ("feedback", "u1")])
 
 
-class Origin(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class _Record(msgspec.Struct, forbid_unknown_fields=True):
+    """A reader that passed over a field would fork the model."""
+
+
+class _Row(msgspec.Struct, frozen=True, array_like=True, gc=False, forbid_unknown_fields=True):
+    """One of many in a record, so its fields are stored without names."""
+
+
+class Origin(_Row, frozen=True):
     """An input partition. It goes by topic id, as offsets restart when a topic is made again."""
 
     topic_id: str
     partition: int
 
 
-class LateLabel(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class LateLabel(_Row, frozen=True):
     """A label that came without its event."""
 
     id: EventId
@@ -35,9 +44,10 @@ class LateLabel(msgspec.Struct, frozen=True, array_like=True, gc=False):
     timestamp: int
     origin: Origin
     offset: Offset
+    labeller: Labeller = ""
 
 
-class HeldEvent(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class HeldEvent(_Row, frozen=True):
     """An event that a worker holds for a late label."""
 
     id: EventId
@@ -49,15 +59,28 @@ class HeldEvent(msgspec.Struct, frozen=True, array_like=True, gc=False):
     served: Label | None
     """The prediction that was published, if this worker made it."""
     row: bytes
+    needs_audit: bool = False
+    """Whether a rate was set when it was scored, so that its label is a sample only by an audit."""
 
 
-class Create(msgspec.Struct, tag="create"):
+class Traffic(_Record):
+    """The events that a worker has served without a label since it last said so.
+
+    Beside the labels that do come, it shows whether those are a fair sample.
+    """
+
+    predictions: dict[Label, Count] = {}
+    audits: list[tuple[EventId, Label | None]] = []
+    """The events that were drawn for an audit, each with its prediction."""
+
+
+class Create(_Record, tag="create"):
     """The pipeline's settings. The first such record wins."""
 
     settings: Settings
 
 
-class Start(msgspec.Struct, tag="start"):
+class Start(_Record, tag="start"):
     """Where reading an input topic begins, by partition. The first for each topic wins."""
 
     topic: str
@@ -65,7 +88,7 @@ class Start(msgspec.Struct, tag="start"):
     offsets: dict[int, Offset]
 
 
-class Update(msgspec.Struct, tag="update"):
+class Update(_Record, tag="update"):
     """The labels of one batch.
 
     Its writer promises that the log now holds every label of each origin below `reached`.
@@ -79,27 +102,44 @@ class Update(msgspec.Struct, tag="update"):
     late_labels: list[LateLabel]
     writer_version: int
     writer_digest: int
+    features: FeatureSpec | None = None
+    """How the rows were made. None stands for the features that the pipeline was created with."""
+    ids: list[EventId] | None = None
+    labellers: list[Labeller] | None = None
+    audited: list[bool] | None = None
+    """Which rows were drawn for an audit. None if no rate was set."""
+    traffic: Traffic | None = None
 
 
-class Join(msgspec.Struct, tag="join"):
+class Join(_Record, tag="join"):
     """The events that some late labels are waiting for."""
 
     events: list[HeldEvent]
+    features: FeatureSpec | None = None
+    traffic: Traffic | None = None
 
 
-class Pause(msgspec.Struct, tag="pause"):
+class Pause(_Record, tag="pause"):
     """Stops or restarts learning."""
 
     paused: bool
 
 
-class Change(msgspec.Struct, tag="change"):
+class Change(_Record, tag="change"):
     """New values for the settings that can change on a live pipeline."""
 
     overrides: Overrides = msgspec.field(name="choices")
 
 
-class Stage(msgspec.Struct, tag="stage"):
+class Upgrade(_Record, tag="upgrade"):
+    """Raises the format level, and with `to_blend` converts the model. A repeat does nothing."""
+
+    level: Annotated[int, msgspec.Meta(ge=2)]
+    audit_key: AuditKey
+    to_blend: bool = False
+
+
+class Stage(_Record, tag="stage"):
     """One chunk of a model file that is being deployed."""
 
     deployment: str
@@ -107,36 +147,11 @@ class Stage(msgspec.Struct, tag="stage"):
     data: bytes
 
 
-class Switch(msgspec.Struct, tag="switch"):
+class Switch(_Record, tag="switch"):
     """Replaces the model with the staged file, if that has this SHA-256."""
 
     deployment: str
     checksum: str
 
 
-LogRecord = Create | Start | Update | Join | Pause | Change | Stage | Switch
-
-_DECODER = msgspec.msgpack.Decoder(LogRecord)
-
-
-def encode_record(record: LogRecord) -> bytes:
-    return MAGIC + bytes([FORMAT_VERSION]) + msgspec.msgpack.encode(record)
-
-
-def decode_record(data: bytes | None) -> LogRecord:
-    """Raise `ValueError` for a foreign or damaged record, and `NewerFormat` for a later one."""
-    if (
-        data is None
-        or len(data) <= len(MAGIC)
-        or not data.startswith(MAGIC)
-        or not data[len(MAGIC)]
-    ):
-        raise ValueError("it is not a Driftline record")
-    version = data[len(MAGIC)]
-    if version > FORMAT_VERSION:
-        raise NewerFormat("A record in the pipeline's log", version, FORMAT_VERSION)
-    try:
-        record: LogRecord = _DECODER.decode(memoryview(data)[len(MAGIC) + 1 :])
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    return record
+LogRecord = Create | Start | Update | Join | Pause | Change | Upgrade | Stage | Switch

@@ -1,20 +1,28 @@
 """The model that a pipeline serves: named classes, drift recovery and the budget."""
 
+import copy
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from driftline.events.labels import Labels
 from driftline.events.limits import MAX_CLASSES
 from driftline.events.verdicts import Verdicts
+from driftline.features import url_lists
 from driftline.fold.budget import CHECK_EVERY, Budget, suspicion
 from driftline.fold.drift import Arrays, DriftRecovery, Kind
+from driftline.fold.estimates import benign_label
 from driftline.fold.log import Label
 from driftline.fold.settings import Settings
 from driftline.models.learner import stored_classes
 from driftline.rows import Floats, Integers, Mask, Rows
+
+# Scoring a batch before learning any of it costs little once it is this small a part of the past.
+_FRESHNESS = 500
+_BIASED_EXCESS = 3
 
 
 class ModelState(msgspec.Struct):
@@ -64,22 +72,88 @@ class Model:
             return self.classes.index(self.settings.benign)
         return None
 
-    def score(self, rows: Rows) -> Verdicts:
-        return self._verdicts(self.recovery.champion.logits(rows))
+    @property
+    def age(self) -> int:
+        """How many events the champion has learned."""
+        return self.recovery.age
 
-    def learn(self, rows: Rows, labels: Labels) -> LearnResult:
-        """Test, then train, row by row. Rows without a usable label are only scored."""
+    @property
+    def labels_per_batch(self) -> int:
+        """How many labelled rows may be scored before any of them is learned."""
+        return max(1, self.age // _FRESHNESS)
+
+    @property
+    def recent_accuracy(self) -> float | None:
+        return self.recovery.recent_accuracy
+
+    @property
+    def has_challenger(self) -> bool:
+        return self.recovery.challenger is not None
+
+    def score(self, rows: Rows) -> Verdicts:
+        """Judge rows. It writes nothing, so threads may share a model while none learns."""
+        return self._verdicts(self.recovery.champion.logits(self.choose_urls(rows)[0]))
+
+    def contributions(self, row: Rows) -> tuple[Floats, Floats]:
+        """Split one row's logits into a share for each entry, and the logits of an empty row."""
+        return self.recovery.champion.contributions(row)
+
+    def unseen(self, rows: Rows) -> int:
+        """Count the entries whose feature was never learned."""
+        return self.recovery.champion.unseen(rows)
+
+    def capacity_problem(self, rows: Rows) -> str | None:
+        """Return why the solver cannot serve such rows, with the remedy."""
+        return self.recovery.champion.capacity_problem(rows)
+
+    def choose_urls(self, rows: Rows) -> tuple[Rows, Integers | None]:
+        """Keep the most suspicious URL of each list. Say which entries stay, unless all do."""
+        if not len(self._url_lists(rows)):
+            return rows, None
+        benign = benign_label(self.settings, self.classes)
+        if benign not in self.classes or len(self.classes) < 2:
+            return url_lists.choose_urls(rows, None)
+        logits, index = self.recovery.champion.logits, self.classes.index(benign)
+        return url_lists.choose_urls(rows, lambda urls: suspicion(logits(urls), index))
+
+    def learn(self, rows: Rows, labels: Labels, weights: Floats | None = None) -> LearnResult:
+        """Test, then train, row by row. Rows without a usable label are only scored.
+
+        A row's weight says how many events it stands for as a sample, and is 0 if it is none.
+        """
+        weights = (~labels.feedback).astype(np.float64) if weights is None else weights
         result = LearnResult()
-        while result.rows < len(rows):
-            start = result.rows
-            new = labels[start:].first_outside(self.classes)
-            if new is None or len(self.classes) == MAX_CLASSES:
-                self._learn_known(rows[start:], labels[start:], result)
-            elif new > 0:
-                self._learn_known(rows[start : start + new], labels[start : start + new], result)
-            else:
-                self._learn_new_class(rows[start : start + 1], labels[start : start + 1], result)
+        # A list's URL is chosen by the model as it is just before that row, whatever the batch.
+        for stop in [*self._url_lists(rows).tolist(), len(rows)]:
+            while (start := result.rows) < stop:
+                is_full = len(self.classes) == MAX_CLASSES
+                new = None if is_full else labels[start:stop].first_outside(self.classes)
+                span = slice(start, stop if new is None else start + max(new, 1))
+                chosen = self.choose_urls(rows[span])[0]
+                if new == 0:
+                    self._learn_new_class(chosen, labels[span], result)
+                else:
+                    self._learn_known(chosen, labels[span], weights[span], result)
         return result
+
+    def forget_recent_accuracy(self) -> None:
+        self.recovery.forget_recent_accuracy()
+
+    def drop_biased_budget(self) -> None:
+        """Start the budget afresh if its benign rows were plainly chosen for being flagged."""
+        if self.budget and (self.budget.achieved_rate or 0) > _BIASED_EXCESS * self.budget.rate:
+            self.budget = Budget(self.settings.max_fpr)
+
+    def as_blend(self) -> "Model":
+        """Return this model as a blend, or raise `ValueError` with the remedy."""
+        blend = copy.copy(self)
+        blend.recovery = self.recovery.as_blend()
+        blend.settings = replace(self.settings, model=replace(self.settings.model, model="blend"))
+        return blend
+
+    def _url_lists(self, rows: Rows) -> Integers:
+        has_lists = self.settings.features.version >= 2
+        return url_lists.list_rows(rows) if has_lists else np.empty(0, np.int64)
 
     def change_settings(self, settings: Settings) -> None:
         """Take on other live settings, keeping the benign rows that still serve."""
@@ -108,11 +182,15 @@ class Model:
         self.classes += (label.names[label.codes[0]],)
         self.recovery.add_class()
         # No model could have got this one right, so it is no sample.
-        self._learn_run(row, label.targets(self.classes), np.zeros(1, np.bool_), result)
+        self._learn_run(
+            row, label.targets(self.classes), np.zeros(1, np.bool_), np.zeros(1), result
+        )
         result.verdicts[-1] = verdict
 
-    def _learn_known(self, rows: Rows, labels: Labels, result: LearnResult) -> None:
-        targets, samples = labels.targets(self.classes), ~labels.feedback
+    def _learn_known(
+        self, rows: Rows, labels: Labels, weights: Floats, result: LearnResult
+    ) -> None:
+        targets, calibrates = labels.targets(self.classes), ~labels.feedback
         cuts = []
         if self.budget:
             # The threshold moves at fixed counts of learned events, never at batch boundaries.
@@ -120,10 +198,14 @@ class Model:
             cuts = (np.flatnonzero(targets >= 0)[first::CHECK_EVERY] + 1).tolist()
         for start, stop in zip([0, *cuts], [*cuts, len(rows)], strict=True):
             if start < stop:
-                self._learn_run(rows[start:stop], targets[start:stop], samples[start:stop], result)
+                run = slice(start, stop)
+                self._learn_run(rows[run], targets[run], calibrates[run], weights[run], result)
 
-    def _learn_run(self, rows: Rows, targets: Integers, samples: Mask, result: LearnResult) -> None:
-        logits, signals = self.recovery.learn(rows, targets, samples)
+    def _learn_run(
+        self, rows: Rows, targets: Integers, calibrates: Mask, weights: Floats, result: LearnResult
+    ) -> None:
+        samples = weights > 0
+        logits, signals = self.recovery.learn(rows, targets, calibrates, samples)
         result.verdicts.append(self._verdicts(logits))
         for kind, row, figures in signals:
             learned = self.learned + int(np.count_nonzero(targets[:row] >= 0))

@@ -1,4 +1,4 @@
-"""Snapshots and model files: a magic, a format version, a SHA-256, then zstd of MessagePack."""
+"""Snapshots and model files: a magic, the format level, a SHA-256, then zstd of MessagePack."""
 
 import hashlib
 import math
@@ -7,16 +7,17 @@ from typing import Any
 import msgspec
 import numpy as np
 import zstandard
+from msgspec.structs import replace
 
 from driftline.events.limits import CHUNK_BYTES, MAX_SNAPSHOT_BYTES
 from driftline.fold.drift import Kind
+from driftline.fold.evidence import EvidenceState
 from driftline.fold.label_table import TableState
 from driftline.fold.log import Origin, Start
 from driftline.fold.model import ModelState
-from driftline.fold.settings import NewerFormat, Settings
+from driftline.fold.settings import NEWEST_LEVEL, NewerFormat, Settings
 
 MAGIC = b"DRIFTMDL"
-FORMAT_VERSION = 1
 
 _PAYLOAD_AT = len(MAGIC) + 1 + hashlib.sha256().digest_size
 _DTYPES = {np.dtype(code).newbyteorder("<").str for code in "?bBhHiIqQfd"}
@@ -32,6 +33,11 @@ class Counts(msgspec.Struct):
     alarms: int = 0
     promotions: int = 0
     deployments: int = 0
+    outdated_records: int = 0
+    """Records whose rows had the features from before a deployment."""
+    samples: int = 0
+    reviews: int = 0
+    feedback: int = 0
 
 
 class DriftEvent(msgspec.Struct, frozen=True):
@@ -57,6 +63,8 @@ class Progress(msgspec.Struct):
     late_labels: TableState = msgspec.field(default_factory=TableState)
     deployment: str = ""
     staged: list[bytes] = []
+    staging_idle_since: int | None = None
+    evidence: EvidenceState = msgspec.field(default_factory=EvidenceState)
 
 
 class Snapshot(msgspec.Struct):
@@ -68,20 +76,23 @@ class Snapshot(msgspec.Struct):
     progress: Progress | None = None
 
     def as_model_file(self) -> "Snapshot":
-        return Snapshot(self.model, self.model_version)
+        # Whoever knows the audit key can choose ids that are never audited.
+        settings = replace(self.model.settings, audit_key=b"")
+        return Snapshot(replace(self.model, settings=settings), self.model_version)
 
 
 def encode_snapshot(snapshot: Snapshot) -> bytes:
     payload = zstandard.compress(msgspec.msgpack.encode(snapshot, enc_hook=_from_array), level=1)
-    return b"".join([MAGIC, bytes([FORMAT_VERSION]), hashlib.sha256(payload).digest(), payload])
+    version = bytes([max(1, snapshot.model.settings.level)])
+    return b"".join([MAGIC, version, hashlib.sha256(payload).digest(), payload])
 
 
 def decode_snapshot(data: bytes) -> Snapshot:
     """Raise `ValueError` for foreign or damaged bytes, and `NewerFormat` for a later format."""
     if len(data) <= len(MAGIC) or not data.startswith(MAGIC) or data[len(MAGIC)] == 0:
         raise ValueError("it is not a Driftline model")
-    if data[len(MAGIC)] > FORMAT_VERSION:
-        raise NewerFormat("The model's format", data[len(MAGIC)], FORMAT_VERSION)
+    if data[len(MAGIC)] > NEWEST_LEVEL:
+        raise NewerFormat.of("The model's format", data[len(MAGIC)], NEWEST_LEVEL)
     payload = memoryview(data)[_PAYLOAD_AT:]
     if hashlib.sha256(payload).digest() != data[len(MAGIC) + 1 : _PAYLOAD_AT]:
         raise ValueError("it is truncated or damaged, as its checksum does not match")

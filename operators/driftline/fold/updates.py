@@ -1,20 +1,23 @@
-"""Cuts a polled batch into portions, each with the one update record that carries its labels."""
+"""Splits a polled batch into sub-batches, each with the one update record for its labels."""
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
 
 from driftline.events.batch import Batch, Events, LabelRecord, Rejection
-from driftline.events.labels import Labels
 from driftline.events.limits import CHUNK_BYTES
 from driftline.events.records import Partition, Records
+from driftline.features.spec import FeatureSpec
 from driftline.fold.log import ENTRY, LateLabel, Origin, Update
-from driftline.fold.packing import pack_rows, unpack_rows
-from driftline.rows import Integers, Rows
+from driftline.fold.packing import pack_rows
+from driftline.rows import Integers
 
+# The entry, the lengths of an id and a labeller, and the audit mark.
+_ROW_OVERHEAD = ENTRY.itemsize + 7
 _LATE_LABEL_OVERHEAD = 80
 
 Placed = TypeVar("Placed", LabelRecord, Rejection)
@@ -28,13 +31,16 @@ class SubBatch:
     rejections: Sequence[Rejection]
     reached: dict[Partition, int]
     update: Update | None
+    finishes: Batch | None
+    """The whole batch, if this is its last part."""
 
 
 class BatchSplitter:
     """One polled batch, handed out in order."""
 
-    def __init__(self, batch: Batch, topic_ids: Mapping[str, str]) -> None:
+    def __init__(self, batch: Batch, topic_ids: Mapping[str, str], features: FeatureSpec) -> None:
         self.batch = batch
+        self._features = features
         self._topic_ids = topic_ids
         self._taken = 0
         self._partitions, self._partition_of = _number_partitions(batch.records)
@@ -67,9 +73,10 @@ class BatchSplitter:
         present = np.flatnonzero(reached)
         partitions = [self._partitions[index] for index in present]
         span = slice(self.batch.events_before(start), self.batch.events_before(stop))
-        update = None
+        events, update = self.batch.events[span], None
         if self._bytes_before[stop] > self._bytes_before[start]:
             labels, entries = self._entries(span, present)
+            labelled = events.labels.present.tolist()
             update = Update(
                 origins=[self._origin(partition) for partition in partitions],
                 reached=reached[present].tolist(),
@@ -81,23 +88,31 @@ class BatchSplitter:
                 late_labels=list(map(self._late, _between(self.batch.label_records, start, stop))),
                 writer_version=version,
                 writer_digest=digest,
+                features=self._features,
+                ids=list(compress(events.ids, labelled)),
+                labellers=events.labellers and list(compress(events.labellers, labelled)),
             )
         return SubBatch(
-            self.batch.events[span],
+            events,
             _between(self.batch.rejections, start, stop),
             dict(zip(partitions, reached[present].tolist(), strict=True)),
             update,
+            None if self else self.batch,
         )
 
     def _measure_log_bytes(self) -> Integers:
         """Return an upper bound on the log bytes that precede each record."""
-        labels = self.batch.events.labels
+        events, labels = self.batch.events, self.batch.events.labels
         # Each row is charged for its label's name, as every label might differ.
-        overhead = np.array([ENTRY.itemsize + len(name.encode()) for name in labels.names] + [0])
+        overhead = np.array([_ROW_OVERHEAD + len(name.encode()) for name in labels.names] + [0])
+        texts = _utf8_bound(events.ids) + (_utf8_bound(events.labellers) if events.labellers else 0)
         sizes = np.zeros(len(self.batch.records) + 1, np.int64)
-        sizes[self.batch.positions + 1] = np.diff(self._packed_starts) + overhead[labels.codes]
-        for lone in self.batch.label_records:
-            sizes[lone.position + 1] = _LATE_LABEL_OVERHEAD + len((lone.id + lone.label).encode())
+        sizes[self.batch.positions + 1] = (
+            np.diff(self._packed_starts) + overhead[labels.codes] + texts * labels.present
+        )
+        for late in self.batch.label_records:
+            text = late.id + late.label + late.labeller
+            sizes[late.position + 1] = _LATE_LABEL_OVERHEAD + len(text.encode())
         return sizes.cumsum()
 
     def _entries(self, span: slice, present: Integers) -> tuple[list[str], bytes]:
@@ -112,34 +127,14 @@ class BatchSplitter:
         entries["feedback"] = labels.feedback
         return [labels.names[code] for code in used.tolist()], entries.tobytes()
 
-    def _late(self, lone: LabelRecord) -> LateLabel:
-        records, at = self.batch.records, lone.position
+    def _late(self, late: LabelRecord) -> LateLabel:
+        records, at = self.batch.records, late.position
         origin = self._origin(self._partitions[self._partition_of[at]])
-        return LateLabel(
-            lone.id, lone.label, lone.feedback, records.timestamps[at], origin, records.offsets[at]
-        )
+        place = records.timestamps[at], origin, records.offsets[at]
+        return LateLabel(late.id, late.label, late.feedback, *place, late.labeller)
 
     def _origin(self, partition: Partition) -> Origin:
         return Origin(self._topic_ids[partition.topic], partition.number)
-
-
-def open_update(update: Update, floors: Sequence[int], n_features: int) -> tuple[Rows, Labels, int]:
-    """Return the rows at or above their origin's floor, their labels, and how many lay below.
-
-    Raises `ValueError` if the update contradicts itself.
-    """
-    entries = np.frombuffer(update.entries, ENTRY)
-    rows = unpack_rows(update.rows, n_features)
-    if len(entries) != len(rows) or len(update.reached) != len(update.origins):
-        raise ValueError("its columns differ in length")
-    codes, origins = entries["label"].astype(np.int32), entries["origin"]
-    if len(entries) and (codes.max() >= len(update.labels) or origins.max() >= len(floors)):
-        raise ValueError("a row names a label or an origin that is not listed")
-    labels = Labels(update.labels, codes, entries["feedback"] != 0)
-    new = np.flatnonzero(entries["offset"] >= np.array(floors, np.int64)[origins])
-    if len(new) == len(entries):
-        return rows, labels, 0
-    return rows.take(new), labels[new], len(entries) - len(new)
 
 
 def _number_partitions(records: Records) -> tuple[list[Partition], Integers]:
@@ -153,6 +148,11 @@ def _number_partitions(records: Records) -> tuple[list[Partition], Integers]:
     return [Partition(topics[topic], number) for number, topic in pairs], distinct.searchsorted(
         keys
     )
+
+
+def _utf8_bound(texts: Sequence[str]) -> Integers:
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    return lengths if "".join(texts).isascii() else 4 * lengths
 
 
 def _running_total(batch: Batch, per_event: np.ndarray) -> Integers:

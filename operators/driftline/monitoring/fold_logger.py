@@ -3,14 +3,16 @@
 import logging
 from collections import OrderedDict
 
-from driftline.clock import Clock, Timer
+from driftline.clock import Clock
 from driftline.events.limits import MAX_CLASSES
+from driftline.fold.estimates import describe_bias
 from driftline.fold.fold import Fold, Outcome
-from driftline.fold.log import Change, Pause, Switch, Update
+from driftline.fold.log import Change, Pause, Switch, Update, Upgrade
 from driftline.fold.model import LearnResult
 from driftline.fold.settings import describe_options
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
+from driftline.monitoring.throttle import ThrottledLog
 
 log = logging.getLogger(__name__)
 
@@ -19,25 +21,27 @@ _ONE_CLASS_TOO_LONG = 100
 
 
 class FoldLogger:
-    """Logs what each record did. Troubles that repeat are logged once a minute."""
+    """Logs what each record did. Troubles that repeat are logged now and then."""
 
     def __init__(self, metrics: Metrics, clock: Clock) -> None:
         self._metrics = metrics
         self._digests: OrderedDict[int, int] = OrderedDict()
-        self._complaints = {kind: Timer(clock, 60) for kind in ("record", "digest", "classes")}
+        self._records, self._replicas, self._classes = (ThrottledLog(log, clock) for _ in range(3))
+        self._bias: tuple[str, str] | None = None
 
     def follow(self, fold: Fold, outcome: Outcome) -> None:
         self._digests[fold.version] = fold.digest
         if len(self._digests) > _DIGESTS_KEPT:
             self._digests.popitem(last=False)
         if outcome.refusal:
-            self._complain("record", f"Skipped log record {fold.version - 1}: {outcome.refusal}.")
+            self._records.warning(f"Skipped log record {fold.version - 1}: {outcome.refusal}.")
             return
         for kind, _, learned, figures in outcome.result.drifts:
             log.info(
                 "Drift %s after %d learned events: %s.", kind, learned, describe_options(figures)
             )
         self._check_classes(fold, outcome.result)
+        self._check_bias(fold)
         match outcome.record:
             case Update(writer_version=version, writer_digest=digest):
                 self._compare(version, digest)
@@ -45,16 +49,25 @@ class FoldLogger:
                 log.info("Learning is %s.", "paused" if paused else "resumed")
             case Change(overrides):
                 log.info("Settings changed: %s.", describe_options(overrides.given()))
+            case Upgrade():
+                settings = fold.settings
+                log.info("Format level %d, with --model %s.", settings.level, settings.model.model)
             case Switch():
                 log.info("Switched to a model that has learned %d events.", fold.model.learned)
+
+    def _check_bias(self, fold: Fold) -> None:
+        before, self._bias = self._bias, fold.evidence.bias
+        if self._bias and not before:
+            log.warning("%s", describe_bias(*self._bias, fold.settings))
+        elif before and not self._bias:
+            log.info("The labels pass for a fair sample again.")
 
     def _check_classes(self, fold: Fold, result: LearnResult) -> None:
         classes = fold.model.classes
         if not fold.paused and result.learned < result.rows:
-            self._complain("classes", f"Not learning labels past the first {MAX_CLASSES} classes.")
+            self._classes.warning(f"Not learning labels past the first {MAX_CLASSES} classes.")
         elif len(classes) == 1 and fold.model.learned >= _ONE_CLASS_TOO_LONG:
-            self._complain(
-                "classes",
+            self._classes.warning(
                 "Predictions are null until two classes were seen, and every label so far is "
                 f"{classes[0]!r}. Send labelled events of another class.",
             )
@@ -62,12 +75,7 @@ class FoldLogger:
     def _compare(self, version: int, digest: int) -> None:
         if self._digests.get(version, digest) != digest:
             self._metrics.add(m.DIGEST_MISMATCHES, 1)
-            self._complain(
-                "digest",
+            self._replicas.warning(
                 f"Another replica differs from this one at version {version}. Run one build on "
                 "one type of CPU, and restart the odd worker.",
             )
-
-    def _complain(self, kind: str, message: str) -> None:
-        if self._complaints[kind].fires():
-            log.warning("%s", message)

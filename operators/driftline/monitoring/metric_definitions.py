@@ -45,12 +45,18 @@ EVENTS = _counter(
 PREDICTIONS = _counter("predictions", "Predictions published, by class.", "prediction")
 LABELLED_PREDICTIONS = _counter(
     "labelled_predictions",
-    "Published predictions against their labels, late ones included and feedback left out.",
+    "Published predictions against the labels that are fair samples, late ones included.",
     "label",
     "prediction",
 )
-LABELS = _counter("labels", "Labels read: sample, feedback or unusable.", "kind")
+LABELS = _counter("labels", "Labels read: sample, review, feedback or unusable.", "kind")
+REVIEWS = _counter("reviews", "Events sent to review: audit, uncertain or campaign.", "reason")
 DEAD_LETTERS = _counter("dead_letters", "Records that were no event.", "reason")
+SKIPPED_RECORDS = _counter(
+    "skipped_records",
+    "Change events with nothing to score: delete, tombstone or unchanged.",
+    "reason",
+)
 SAMPLED_FEATURES = _counter("sampled_features", "Features of a sample of the scored events.")
 UNSEEN_FEATURES = _counter("unseen_features", "Sampled features that the model had never learned.")
 INPUT_GAP = _counter("input_gap_records", "Input offsets that retention deleted unread.")
@@ -90,6 +96,7 @@ BUFFER_WINDOW = _gauge(
 )
 
 VERSION = _gauge("model_version", "The replica's position in the log.")
+LEVEL = _gauge("model_format_level", "The pipeline's format level.")
 LEARNED = _gauge("model_learned_events", "Events that the model has learned.")
 DIGEST = _gauge("model_digest", "A checksum that replicas at one version share.")
 CLASSES = _gauge("model_classes", "Classes known. Predictions are null below 2.")
@@ -115,3 +122,14 @@ ACHIEVED_FPR = _gauge(
 )
 THRESHOLD = _gauge("model_threshold", "Log-odds against benign above which an event is flagged.")
 THRESHOLD_READY = _gauge("model_threshold_ready", "0 while too few benign labels back the budget.")
+LABELS_BY_KIND = _gauge(
+    "model_labels", "Labels learned so far: sample, review or feedback.", "kind"
+)
+BIASED_LABELS = _gauge("model_labels_biased", "1 while the samples are plainly no fair sample.")
+OPEN_AUDITS = _gauge("model_open_audits", "Audited events that await their label.")
+ESTIMATE = _gauge(
+    "model_estimate",
+    "Recent recall, false_positive_rate or precision: the value, and its low and high 95% bounds.",
+    "figure",
+    "bound",
+)

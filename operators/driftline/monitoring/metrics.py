@@ -3,7 +3,7 @@
 prometheus-client's own histogram takes one value a call, which costs more than scoring an event.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,16 +31,17 @@ class Reading(NamedTuple):
 class Metrics(Collector):
     """Counters and histograms that the worker adds to, and gauges that are read at each scrape."""
 
-    def __init__(self, pipeline: str) -> None:
+    def __init__(self, pipeline: str, definitions: Sequence[Metric] = ALL) -> None:
         self._pipeline = pipeline
+        self._definitions = definitions
         self._counts: dict[str, dict[tuple[str, ...], float]] = {
             metric.name: {} if metric.labels else {(): 0}
-            for metric in ALL
+            for metric in self._definitions
             if metric.kind == "counter"
         }
         self._histograms: dict[str, tuple[Integers, float]] = {
             metric.name: (np.zeros(len(metric.buckets) + 1, np.int64), 0.0)
-            for metric in ALL
+            for metric in self._definitions
             if metric.kind == "histogram"
         }
         self._gauges: list[Callable[[], Iterable[Reading]]] = []
@@ -61,7 +62,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Family]:
         readings = [reading for read in self._gauges for reading in read()]
-        for metric in ALL:
+        for metric in self._definitions:
             if metric.kind == "histogram":
                 yield self._histogram(metric)
                 continue

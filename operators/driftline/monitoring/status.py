@@ -1,11 +1,13 @@
 """A pipeline's state, read from Kafka alone."""
 
+import time
 from typing import Any
 
 from msgspec.structs import asdict
 
 from driftline.events.records import Partition
 from driftline.fold.fold import Fold
+from driftline.fold.settings import NEWEST_LEVEL
 from driftline.kafka.client import Admin
 from driftline.kafka.topics import Names
 
@@ -13,6 +15,7 @@ from driftline.kafka.topics import Names
 def describe_pipeline(
     admin: Admin, names: Names, fold: Fold, last_snapshot: dict[str, Any] | None
 ) -> dict[str, Any]:
+    now = round(time.time() * 1000)
     model, lags = fold.model, _lags(admin, names, fold)
     return {
         "pipeline": names.pipeline,
@@ -26,18 +29,29 @@ def describe_pipeline(
             for member in admin.group_members(names.group)
         ],
         "lag": sum(lags.values()),
+        "level": fold.settings.level,
+        "upgrade_available": fold.settings.level < NEWEST_LEVEL,
         "model_version": fold.version,
         "learned": model.learned,
         "classes": list(model.classes),
-        "recent_accuracy": model.recovery.recent_accuracy,
+        "recent_accuracy": model.recent_accuracy if fold.has_samples(now) else None,
+        "estimates": fold.estimates(now).summary(),
+        "labels_are_biased": fold.evidence.bias is not None,
         "paused": fold.paused,
         "drift_alarms": fold.counts.alarms,
         "drift_promotions": fold.counts.promotions,
         "settings": fold.settings.options(),
         "late_labels": asdict(fold.late_labels.counts) if fold.settings.label_window else None,
-        "budget": model.budget.summary() if model.budget else None,
+        "budget": _budget(fold, now),
         "last_snapshot": last_snapshot,
     }
+
+
+def _budget(fold: Fold, now: int) -> dict[str, float | None] | None:
+    if fold.model.budget is None:
+        return None
+    summary = fold.model.budget.summary()
+    return summary if fold.has_samples(now) else summary | {"false_positive_rate": None}
 
 
 def _lags(admin: Admin, names: Names, fold: Fold) -> dict[Partition, int]:

@@ -1,6 +1,7 @@
 """Test-then-train over files, through the same score step and fold as the worker."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import IO, Any
 
@@ -13,16 +14,21 @@ from driftline.events.batch import BatchReader, Events, LabelRecord
 from driftline.events.fields import EventFormat
 from driftline.events.labels import NO_LABEL, Labels
 from driftline.events.limits import MAX_CLASSES
-from driftline.events.predictions import as_lines, predictions_for
+from driftline.events.predictions import Scored, as_lines
 from driftline.events.records import Records
 from driftline.events.verdicts import Verdicts, merge_verdicts
+from driftline.fold.examples import Examples
 from driftline.fold.fold import Fold, Outcome
-from driftline.fold.log import LateLabel, Origin
-from driftline.fold.model import LearnResult, Model
+from driftline.fold.log import Join, LateLabel, Origin, Pause
+from driftline.fold.model import Model
+from driftline.fold.sampling import draw_audits
 from driftline.replay.evaluation import Evaluation
 from driftline.replay.input_report import InputReport
 from driftline.replay.label_delay import LabelDelay
-from driftline.rows import Integers, Mask, Rows
+from driftline.replay.labelling import labels_given, run_length
+from driftline.review.selection import Selector
+from driftline.review.traffic import TrafficCounter
+from driftline.rows import Integers, Mask
 from driftline.worker.joiner import Joiner
 
 
@@ -32,24 +38,33 @@ class ReplayOptions:
     learn: bool = True
     label_delay: int = 0
     predictions: IO[bytes] | None = None
+    labels_for: str = "all"
+    observe: Callable[[Events, Verdicts], None] | None = None
+    """Called with each run of served events, which have all of their labels."""
 
 
 class Replay:
     """Takes batches of records in order, and keeps the score."""
 
     def __init__(self, model: Model, options: ReplayOptions) -> None:
+        if options.labels_for == "review" and not model.settings.asks_for_labels:
+            raise SettingsError(
+                "--labels-for review needs a rate: add --review-rate 0.08 --audit-rate 0.02."
+            )
         self.evaluation = Evaluation()
+        self.input_report = self._report = InputReport(options.event_format)
         self.marks: list[tuple[int, str]] = []
         """Drift events and new classes, by position in the stream."""
         self._options = options
         self._fold = Fold(model)
-        self._fold.paused = not options.learn
+        self._fold.apply(Pause(not options.learn))
         self._reader = BatchReader(options.event_format, model.settings.features)
+        self._selector = Selector()
+        self._traffic = TrafficCounter()
         self._delay = LabelDelay(options.label_delay) if options.label_delay else None
         self._joiner = Joiner(Clock()) if model.settings.label_window else None
         self._learned_before = model.learned
-        self._report = InputReport(options.event_format)
-        self._label_records = 0
+        self._late_labels = 0
 
     @property
     def model(self) -> Model:
@@ -57,8 +72,8 @@ class Replay:
 
     def feed(self, records: Records) -> None:
         batch = self._reader.read(records, late_labels=self._joiner is not None)
-        self._report.count(batch)
-        if problem := self.model.recovery.champion.capacity_problem(batch.events.rows):
+        self.input_report.count(batch)
+        if problem := self.model.capacity_problem(batch.events.rows):
             raise SettingsError(problem)
         served = 0
         for record in batch.label_records:
@@ -71,13 +86,13 @@ class Replay:
     def finish(self) -> None:
         """Learn the labels that are still delayed, and say what looks wrong."""
         if self._delay:
-            self._learn(*self._delay.rest())
+            self._apply(self._delay.rest())
         if self._joiner:
             self._joiner.close()
-        self._report.conclude(self._fold, len(self.evaluation.confusion) > MAX_CLASSES)
+        self.input_report.conclude(self._fold, len(self.evaluation.confusion) > MAX_CLASSES)
 
     def summary(self) -> dict[str, Any]:
-        fold, report, budget = self._fold, self._report, self.model.budget
+        fold, report, budget = self._fold, self.input_report, self.model.budget
         summary = {
             "events": report.events,
             "learned": self.model.learned - self._learned_before,
@@ -87,6 +102,7 @@ class Replay:
             "drift_alarms": fold.counts.alarms,
             "drift_promotions": fold.counts.promotions,
             **self.evaluation.summary(self.model.classes),
+            "estimates": fold.estimates(now=0).summary(),
         }
         if self._joiner:
             summary["late_labels"] = asdict(fold.late_labels.counts)
@@ -100,19 +116,27 @@ class Replay:
         is_waiting = self._fold.late_labels.is_waiting
         ids = events.ids if self._joiner else []
         cuts = [at + 1 for at, event_id in enumerate(ids) if is_waiting(event_id)]
+        takes_all = self._options.labels_for == "all"
         for start, stop in pairwise([0, *cuts, len(events)]):
-            if start < stop:
-                self._serve_run(events[start:stop])
+            while start < stop:
+                run = events[
+                    start : stop if takes_all else min(stop, start + run_length(self.model))
+                ]
+                (self._learn_all if takes_all else self._learn_chosen)(run)
+                self._join()
+                start += len(run)
 
-    def _serve_run(self, events: Events) -> None:
+    def _learn_all(self, events: Events) -> None:
+        """The fold scores each row just before it learns it, so one pass gives the predictions."""
+        audited = draw_audits(events.ids, self.model.settings)
+        examples = Examples(events.rows, events.labels, audited=audited)
+        is_new = np.ones(len(events), np.bool_)
         if self._delay:
-            rows, labels, is_new = self._delay.weave(events.rows, events.labels)
-        else:
-            rows, labels, is_new = events.rows, events.labels, np.ones(len(events), np.bool_)
-        versions = np.full(len(rows), self.model.learned)
-        result = self._learn(rows, labels, is_new)
+            examples, is_new = self._delay.weave(examples)
+        versions = np.full(len(examples.rows), self.model.learned)
+        result = self._apply(examples, is_new).result
         if result.learned:
-            taught = labels.targets(self.model.classes) >= 0
+            taught = examples.labels.targets(self.model.classes) >= 0
             versions += taught.cumsum() - taught
         row = served = 0
         for verdicts in merge_verdicts(result.verdicts):
@@ -120,31 +144,54 @@ class Replay:
             if self._delay:
                 verdicts = verdicts[is_new[span]]
             run, served = events[served : served + len(verdicts)], served + len(verdicts)
-            self._publish(run, verdicts, versions[span][is_new[span]])
-        self._join()
+            scored = self._scored(run, verdicts, versions[span][is_new[span]].tolist())
+            self._publish(scored, run.labels)
 
-    def _learn(self, rows: Rows, labels: Labels, is_new: Mask | None = None) -> LearnResult:
-        result = self._fold.learn(rows, labels)
-        self._mark(result, is_new)
-        return result
+    def _learn_chosen(self, events: Events) -> None:
+        """Score a run as a worker would, and then learn the labels that its verdicts earn."""
+        verdicts = self.model.score(events.rows)
+        scored = self._scored(events, verdicts, [self.model.learned] * len(events))
+        is_given = labels_given(scored, self.model, self._options.labels_for)
+        labels = replace(events.labels, codes=np.where(is_given, events.labels.codes, NO_LABEL))
+        audited = scored.picks.audited if scored.picks else None
+        examples = Examples(events.rows, labels, audited=audited, served=verdicts.predictions())
+        if self._delay:
+            examples = self._delay.weave(examples)[0]
+        if len(given := np.flatnonzero(examples.labels.present)):
+            self._apply(examples.take(given))
+        self._publish(scored, labels)
 
-    def _mark(self, result: LearnResult, is_new: Mask | None) -> None:
-        happenings = [(drift.row, str(drift.kind)) for drift in result.drifts]
-        for row, kind in sorted(happenings + [(row, "new class") for row in result.new_classes]):
+    def _scored(self, events: Events, verdicts: Verdicts, versions: list[int]) -> Scored:
+        picks = self._selector.pick(events, verdicts, self.model)
+        return Scored(events, verdicts, versions, self.model.settings.benign, picks)
+
+    def _apply(self, record: Examples | Join, is_new: Mask | None = None) -> Outcome:
+        outcome = self._fold.apply(record)
+        happenings = [(drift.row, str(drift.kind)) for drift in outcome.result.drifts]
+        happenings += [(row, "new class") for row in outcome.result.new_classes]
+        for row, kind in sorted(happenings):
             passed = 0 if is_new is None else int(is_new[:row].sum())
             self.marks.append((self.evaluation.seen + passed, kind))
+        return outcome
 
-    def _publish(self, events: Events, verdicts: Verdicts, versions: Integers) -> None:
+    def _publish(self, scored: Scored, given: Labels) -> None:
+        """Judge predictions by all labels, of which the model got only those `given`."""
+        events, verdicts, options = scored.events, scored.verdicts, self._options
         self.evaluation.add(
             self._targets(events.labels), verdicts.predicted, verdicts.probabilities
         )
-        if output := self._options.predictions:
-            predictions = predictions_for(events, verdicts, versions.tolist())
-            output.write(as_lines(predictions, events, self._options.event_format.keep))
-            output.flush()
+        if options.observe:
+            options.observe(events, verdicts)
+        if options.predictions:
+            options.predictions.write(as_lines(scored, options.event_format.keep))
+            options.predictions.flush()
+        self._traffic.add(scored, ~given.present)
+        while traffic := self._traffic.take():
+            self._fold.apply(Examples(traffic=traffic))
         if self._joiner:
             names = {name: name for name in events.records.topics}
-            self._joiner.hold(events, verdicts.predictions(), names, self._fold.late_labels)
+            held, table = replace(events, labels=given), self._fold.late_labels
+            self._joiner.hold(held, verdicts.predictions(), names, table, bool(scored.picks))
 
     def _targets(self, labels: Labels) -> Integers:
         """Return what predictions are judged against. A label that is no class is always missed."""
@@ -155,21 +202,20 @@ class Replay:
 
     def _offer(self, record: LabelRecord, records: Records) -> None:
         # Files have no timestamps. Offsets that rise across all of them make the last label win.
-        self._label_records += 1
+        self._late_labels += 1
         origin = Origin(records.topics[record.position], 0)
-        label = LateLabel(record.id, record.label, record.feedback, 0, origin, self._label_records)
-        if self._joiner and self._fold.late_labels.offer(label, self._fold.settings):
-            self._joiner.want([record.id])
+        label = LateLabel(record.id, record.label, record.feedback, 0, origin, self._late_labels)
+        if self._joiner:
+            self._joiner.want(self._fold.apply(Examples(late_labels=[label])).newly_waiting)
             self._join()
 
     def _join(self) -> None:
         while self._joiner and (join := self._joiner.next_join(self._fold.late_labels)):
-            outcome = Outcome()
-            self._fold.join(join, outcome)
-            self._mark(outcome.result, None)
-            for match in filter(lambda match: match.judges_a_prediction, outcome.matches):
-                pair = Labels.of([match.label.label, match.event.served], [False, False])
-                self.evaluation.add_late(*self._targets(pair).tolist())
+            examples = self._apply(join).examples
+            labels = self._targets(examples.labels)
+            served = Labels.of(examples.served or [], []).targets(self.model.classes)
+            for at in np.flatnonzero(examples.samples & (served >= 0)).tolist():
+                self.evaluation.add_late(int(labels[at]), int(served[at]))
 
 
 def _missed(classes: dict[str, Any], label: str) -> float | None:

@@ -5,11 +5,14 @@ import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
+from msgspec.structs import replace
+
 from driftline.errors import DriftlineError, SettingsError
 from driftline.fold.fold import Fold, Outcome
-from driftline.fold.log import Change, LogRecord, Pause, Stage, Switch
+from driftline.fold.log import Change, LogRecord, Pause, Stage, Switch, Upgrade
 from driftline.fold.model import ModelState
-from driftline.fold.settings import Overrides
+from driftline.fold.overrides import Overrides, at_newest_level, draw_audit_key, new_settings
+from driftline.fold.settings import NEWEST_LEVEL, Settings
 from driftline.fold.snapshots import Snapshot, cut_into_chunks, encode_snapshot
 from driftline.kafka.client import Admin, Cluster, Producer
 from driftline.kafka.topics import Names, set_up
@@ -20,8 +23,9 @@ from driftline.replication.snapshot_store import SnapshotStore
 class Controller:
     """Writes a command, then folds the log up to it, and returns the version that it made."""
 
-    def __init__(self, replica: Replica, producer: Producer) -> None:
+    def __init__(self, replica: Replica, admin: Admin, producer: Producer) -> None:
         self.replica = replica
+        self._admin = admin
         self._producer = producer
 
     @property
@@ -40,16 +44,40 @@ class Controller:
             raise SettingsError(f"--benign {overrides.benign!r} is no class. Use one of {known}.")
         return self._submit(Change(overrides))
 
+    def upgrade(self, *, to_blend: bool = False) -> int:
+        self.replica.catch_up()
+        if to_blend:
+            try:
+                self.fold.model.as_blend()
+            except ValueError as error:
+                raise SettingsError(str(error)) from None
+        return self._submit(Upgrade(NEWEST_LEVEL, draw_audit_key(), to_blend))
+
+    def outdated_workers(self) -> int:
+        """Count the running workers that an upgrade may stop. Newer ones carry a note."""
+        return sum(
+            not member.note for member in self._admin.group_members(self.replica.names.group)
+        )
+
     def roll_back(self, version: int) -> int:
         return self.deploy(kept_snapshot(self.replica.store, self.replica.names, version).model)
 
     def deploy(self, model: ModelState) -> int:
         """Stage the model in chunks. Nothing changes until the switch record that follows them."""
-        theirs, ours = model.settings.features, self.fold.settings.features
-        if theirs != ours:
+        self.replica.catch_up()
+        theirs, ours = model.settings, self.fold.settings
+        if theirs.level > ours.level:
+            if outdated := self.outdated_workers():
+                raise SettingsError(
+                    f"The model needs format level {theirs.level}, but the pipeline is at level "
+                    f"{ours.level}, and {outdated} of its workers may know no higher one. Move "
+                    "them to this release, run `driftline upgrade`, and deploy again."
+                )
+            self.upgrade()
+        elif ours.level < 2 and theirs.features != ours.features:
             raise SettingsError(
-                f"The model has {theirs}, but the pipeline has {ours}, so their features differ. "
-                "Train from `driftline snapshots export`, or deploy under a new --name."
+                f"The model has {theirs.features}, but the pipeline has {ours.features}. Changing "
+                "the features needs format level 2: run `driftline upgrade`, and deploy again."
             )
         data, deployment = encode_snapshot(Snapshot(model)), uuid.uuid4().hex
         for index, chunk in enumerate(cut_into_chunks(data)):
@@ -82,12 +110,20 @@ def control(
         with closing(Replica(cluster, admin, names)) as replica:
             replica.restore()
             if first:
-                replica.create_if_missing(producer, lambda: first.settings)
+                replica.create_if_missing(producer, lambda: _settings_for(first))
             elif not replica.exists:
                 replica.catch_up()
             if not replica.exists:
                 raise no_such_pipeline(names)
-            yield Controller(replica, producer)
+            yield Controller(replica, admin, producer)
+
+
+def _settings_for(first: ModelState) -> Settings:
+    """A new pipeline starts at the newest level, whichever release saved its first model."""
+    settings = at_newest_level(first.settings, seed=None).for_live_traffic()
+    if first.settings.level < 2:
+        return replace(settings, history=new_settings().history)
+    return settings
 
 
 @contextmanager

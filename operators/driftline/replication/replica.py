@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 from driftline.errors import DriftlineError, SettingsError
 from driftline.events.records import Records
 from driftline.fold.fold import Fold, Outcome
-from driftline.fold.log import Create, LogRecord, encode_record
-from driftline.fold.settings import Settings
+from driftline.fold.log import Create, LogRecord
+from driftline.fold.log_format import encode_record
+from driftline.fold.settings import NEWEST_LEVEL, Settings
 from driftline.kafka.client import Admin, Cluster, OutOfRange, Producer
 from driftline.kafka.topics import Names
 from driftline.kafka.transfer import confirm_all, read_until
@@ -28,6 +30,8 @@ class Replica:
         self.store = SnapshotStore(cluster, admin, names.snapshots)
         self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
         self.on_restore: Callable[[], None] = lambda: None
+        self.guard: AbstractContextManager[object] = nullcontext()
+        """Held while a record is applied, for those who score on another thread."""
         self.position = 0
         """The next log offset to read."""
         self._admin = admin
@@ -93,7 +97,8 @@ class Replica:
 
     def append(self, producer: Producer, record: LogRecord) -> int:
         """Write to the log, and return the record's offset."""
-        receipt = producer.append(self.names.updates, encode_record(record))
+        level = self._fold.settings.level if self._fold else NEWEST_LEVEL
+        receipt = producer.append(self.names.updates, encode_record(record, level))
         confirm_all(producer)
         return receipt.offset
 
@@ -104,11 +109,15 @@ class Replica:
         return self._admin.end_offsets([self.names.log])[self.names.log]
 
     def _apply(self, records: Records) -> None:
-        for offset, value in zip(records.offsets, records.values, strict=True):
+        for value, offset, at in zip(
+            records.values, records.offsets, records.timestamps, strict=True
+        ):
             if self._fold is None:
                 self._fold = Fold.create(value, offset)
             else:
-                self.on_outcome(self._fold.apply(value, offset))
+                with self.guard:
+                    outcome = self._fold.apply_encoded(value, offset, at)
+                self.on_outcome(outcome)
         self.position = self._reader.position()
 
     def _restore_again(self) -> None:

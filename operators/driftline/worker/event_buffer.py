@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from driftline.events.batch import BatchReader, Events
+from driftline.events.batch import BatchReader
+from driftline.events.predictions import Scored
 from driftline.events.records import Partition
 from driftline.fold.label_table import LabelTable
 from driftline.fold.log import Origin
@@ -43,15 +44,20 @@ class EventBuffer:
     def is_rebuilding(self) -> bool:
         return bool(self._missing)
 
-    def hold(
-        self,
-        events: Events,
-        served: list[str | None],
-        reached: Mapping[Partition, int],
-        table: LabelTable,
-    ) -> None:
-        self.joiner.hold(events, served, self._topic_ids, table)
+    def hold(self, scored: Scored, reached: Mapping[Partition, int], table: LabelTable) -> None:
+        served = scored.verdicts.predictions()
+        self.joiner.hold(scored.events, served, self._topic_ids, table, bool(scored.picks))
         self._held_until.update(reached)
+
+    def read_again(self) -> None:
+        """Drop the held rows, and plan to make them again with the reader's new features."""
+        self.close_reader()
+        self._missing = [
+            _Stretch(partition, start, stop)
+            for partition, stop in self._held_until.items()
+            if (start := self.oldest_offset(partition)) is not None
+        ]
+        self.joiner.clear()
 
     def adopt(self, adoption: Adoption) -> None:
         """Plan to read what the partition's last owner held and this worker does not."""
@@ -67,7 +73,7 @@ class EventBuffer:
         offsets = [stretch.start for stretch in self._missing if stretch.partition == partition]
         return min(offsets + ([] if held is None else [held]), default=None)
 
-    def rebuild_some(self, table: LabelTable) -> None:
+    def rebuild_some(self, table: LabelTable, need_audit: bool) -> None:
         """Read a little of the first missing stretch, without predicting."""
         stretch = self._missing[0]
         if self._reader is None:
@@ -81,7 +87,7 @@ class EventBuffer:
             return
         wanted = records[: sum(offset < stretch.stop for offset in records.offsets)]
         events = self._batch_reader.read(wanted, late_labels=True).events
-        self.joiner.hold(events, None, self._topic_ids, table)
+        self.joiner.hold(events, None, self._topic_ids, table, need_audit)
         stretch.start = self._reader.position()
         if stretch.start >= stretch.stop:
             self._missing.pop(0)

@@ -3,11 +3,12 @@
 import logging
 from collections import Counter
 
-from driftline.clock import Clock, Timer
+from driftline.clock import Clock
 from driftline.errors import SettingsError
 from driftline.events.batch import Batch
 from driftline.events.parsing import Reason
 from driftline.fold.fold import Fold
+from driftline.monitoring.throttle import ThrottledLog
 
 log = logging.getLogger(__name__)
 
@@ -21,25 +22,29 @@ class InputCheck:
     def __init__(self, clock: Clock) -> None:
         self.usable_topics: set[str] = set()
         self._unusable: Counter[str] = Counter()
-        self._complaint = Timer(clock, 60)
+        self._log = ThrottledLog(log, clock)
 
     def check(self, batch: Batch, fold: Fold) -> None:
         model, late = fold.model, fold.late_labels.counts
         self._check_topics(batch)
-        if problem := model.recovery.champion.capacity_problem(batch.events.rows):
+        if problem := model.capacity_problem(batch.events.rows):
             if model.learned < _YOUNG_MODEL:
                 raise SettingsError(f"{problem} A pipeline keeps its solver, so use a new --name.")
-            self._complain(problem)
+            self._log.warning(problem)
         elif batch.rejections:
             first = batch.rejections[0]
-            self._complain(f"Writing dead letters, such as one for {first.reason}: {first.detail}.")
+            self._log.warning(
+                f"Writing dead letters, such as one for {first.reason}: {first.detail}."
+            )
         elif batch.label_records and late.waiting >= _UNUSABLE_AT_START and not late.joined:
-            self._complain(
+            self._log.warning(
                 f"{late.waiting} late labels wait, and none has met its event yet. If these "
                 "records are events, name their content with --field, as in --field text=body."
             )
-        elif len(model.classes) < 2 and not (batch.events.labels.names or batch.label_records):
-            self._complain(
+        elif len(model.classes) < 2 and not (
+            batch.events.labels.names or batch.label_records or fold.settings.asks_for_labels
+        ):
+            self._log.warning(
                 "Predictions are null until two classes were seen, and these events have no label. "
                 "Send labelled events, name the label with --field label=NAME, or deploy a model."
             )
@@ -61,7 +66,3 @@ class InputCheck:
                         "If later records are good, move the group past these with "
                         "`kafka-consumer-groups --reset-offsets`."
                     )
-
-    def _complain(self, message: str) -> None:
-        if self._complaint.fires():
-            log.warning("%s", message)

@@ -51,6 +51,7 @@ class Joiner:
         served: list[str | None] | None,
         topic_ids: Mapping[str, str],
         table: LabelTable,
+        need_audit: bool = False,
     ) -> None:
         """Keep events. Without `served` they were read again, and yield to what is held."""
         records = events.records
@@ -64,6 +65,7 @@ class Joiner:
             events.labels.spelled(),
             served or repeat(None),
             (bytes(packed[start:stop]) for start, stop in pairwise(starts.tolist())),
+            repeat(need_audit),
         )
         # An event dated in the future would stay in front for ever, and push the others out.
         timestamps = np.minimum(records.timestamps, int(self._clock.now() * 1000)).tolist()
@@ -101,6 +103,10 @@ class Joiner:
         query = "SELECT min(position) FROM events WHERE origin = ?"
         offset: int | None = self._first(query, self._origins.get(origin, -1))[0]
         return offset
+
+    def clear(self) -> None:
+        with _explained(), self._database:
+            self._database.execute("DELETE FROM events")
 
     def close(self) -> None:
         self._database.close()

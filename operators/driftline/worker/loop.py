@@ -1,26 +1,30 @@
-"""The worker loop: poll, score, publish, log, commit, and wait for the replica."""
+"""The worker loop: read, decode, featurize, score, publish, log, commit."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
-
-import numpy as np
 
 from driftline.clock import Clock, Steps, Timer
 from driftline.events.batch import BatchReader
+from driftline.events.decoding import Schemas
 from driftline.events.fields import EventFormat
-from driftline.events.predictions import as_records, predictions_for
+from driftline.events.predictions import Scored, as_records
 from driftline.events.records import Partition
-from driftline.events.verdicts import Verdicts
 from driftline.fold.fold import Fold, Outcome
+from driftline.fold.log import Update
 from driftline.fold.updates import BatchSplitter, SubBatch
 from driftline.kafka.client import Admin, Cluster, GroupConsumer, Producer, Unavailable
+from driftline.kafka.reread import reread
 from driftline.monitoring import metric_definitions as m
-from driftline.monitoring.counters import Counters
+from driftline.monitoring.counters import Counters, Delivery
 from driftline.monitoring.fold_logger import FoldLogger
 from driftline.monitoring.metrics import Metrics
 from driftline.replication.commit_note import CommitNote
 from driftline.replication.replica import Replica
+from driftline.review.queue import review_records
+from driftline.review.selection import Selector
+from driftline.review.traffic import TrafficCounter
 from driftline.worker.event_buffer import EventBuffer
 from driftline.worker.input_check import InputCheck
 from driftline.worker.intake import Intake
@@ -50,6 +54,7 @@ class Input:
     topic_ids: Mapping[str, str]
     event_format: EventFormat
     buffer_bytes: int = DEFAULT_BUFFER_BYTES
+    schemas: Schemas | None = None
 
 
 class Worker:
@@ -64,23 +69,25 @@ class Worker:
         self._metrics = metrics
         self._clock = clock
         self._commit_timer = Timer(clock, _COMMIT_SECONDS)
-        self._keep = source.event_format.keep
-        self._reader = BatchReader(source.event_format, replica.fold.settings.features)
+        self._format = source.event_format
+        self._features = replica.fold.settings.features
+        earlier = partial(reread, clients.cluster, clients.admin)
+        self._reader = BatchReader(self._format, self._features, source.schemas, earlier)
+        self._selector = Selector()
+        self._traffic = TrafficCounter()
         self._outbox = Outbox(clients.producer, replica.names, metrics, clock)
-        self._tally = Counters(metrics)
-        self._screening = InputCheck(clock)
-        self._commentary = FoldLogger(metrics, clock)
+        self._counters = Counters(metrics)
+        self._input_check = InputCheck(clock)
+        self._fold_logger = FoldLogger(metrics, clock)
         self.buffer = EventBuffer(
             Joiner(clock, source.buffer_bytes),
-            lambda at: clients.cluster.reader(
-                at.topic, at.number, headers=source.event_format.needs_headers
-            ),
+            lambda at: clients.cluster.reader(at.topic, at.number, headers=True),
             clients.admin,
             self._reader,
             source.topic_ids,
         )
         self._work = self._serve()
-        self._tally.start_series(self._fold.model.classes)
+        self._counters.start_series(self._fold.model.classes)
         replica.on_outcome, replica.on_restore = self._on_outcome, self._on_restore
 
     def step(self) -> None:
@@ -92,7 +99,7 @@ class Worker:
         for adoption in self.intake.adopt(self._first_offset):
             self.buffer.adopt(adoption)
             if adoption.note and adoption.note.usable:
-                self._screening.usable_topics.add(adoption.partition.topic)
+                self._input_check.usable_topics.add(adoption.partition.topic)
         try:
             next(self._work)
         except Unavailable:
@@ -105,80 +112,112 @@ class Worker:
         self.intake.commit(self._commit_note)
 
     @property
+    def lacks_review_topics(self) -> bool:
+        """Whether a rate was set after this worker chose its topics. It then serves no more."""
+        return self._fold.settings.asks_for_labels and not self._format.plain_topics
+
+    @property
     def _fold(self) -> Fold:
         return self.replica.fold
 
     def _serve(self) -> Steps[None]:
         while True:
-            backlog = self._poll()
+            batch = self._poll()
             yield
-            while backlog and not self.intake.must_rewind:
-                yield from self._deliver(backlog)
+            while batch and self._is_still_valid():
+                yield from self._deliver(batch)
                 yield from self._supply_late_labels()
             yield from self._supply_late_labels()
 
     def _poll(self) -> BatchSplitter | None:
+        self._follow_features()
         records = self.intake.poll(0 if self.buffer.is_rebuilding else _IDLE_SECONDS)
         if not records:
             self.commit()
             return None
         batch = self._reader.read(records, late_labels=self._fold.settings.label_window > 0)
-        backlog = BatchSplitter(batch, self.intake.topic_ids)
-        self.intake.check_continuity(backlog.first_offsets())
-        self._screening.check(batch, self._fold)
-        self._tally.count_read(batch)
-        return backlog
+        splitter = BatchSplitter(batch, self.intake.topic_ids, self._features)
+        self.intake.check_continuity(splitter.first_offsets())
+        self._input_check.check(batch, self._fold)
+        return splitter
 
-    def _deliver(self, backlog: BatchSplitter) -> Steps[None]:
-        """Each numbered step is acknowledged before the next begins."""
+    def _deliver(self, batch: BatchSplitter) -> Steps[None]:
+        """Serve the next sub-batch. Each numbered step is acknowledged before the next begins."""
         started, fold = self._clock.monotonic(), self._fold
-        portion = backlog.take(fold.labels_per_batch, fold.version, fold.digest)
+        model, outdated_before = fold.model, fold.counts.outdated_records
         self.is_between_batches = False
 
-        # 1. Predictions and dead letters. A crash from here on repeats them.
-        verdicts = yield from self._publish(portion)
-        if portion.rejections:
-            yield from self._outbox.reject(backlog.batch.records, portion.rejections)
-            self._tally.count_dead_letters(portion.rejections)
+        # 1. Score. All that depends on the model is read here, as the replica moves at any wait.
+        part = batch.take(_max_labelled(fold), fold.version, fold.digest)
+        verdicts = model.score(part.events.rows)
+        picks = self._selector.pick(part.events, verdicts, model)
+        scored = Scored(part.events, verdicts, repeat(fold.version), fold.settings.benign, picks)
+        delivery = Delivery.of(part, scored, fold)
+        reviews = review_records(scored, model) if picks else None
 
-        # 2. The labels. A crash from here on repeats them too, and the watermark ignores that.
-        logged_at = -1
-        if update := portion.update:
-            offset = yield from self._outbox.append(update)
-            logged_at = offset if update.entries else -1
-            self._tally.count_late_labels([label.feedback for label in update.late_labels])
-        if self._fold.settings.label_window:
-            served = verdicts.predictions()
-            self.buffer.hold(portion.events, served, portion.reached, self._fold.late_labels)
+        # 2. Predictions, reviews and dead letters. A crash from here on repeats them.
+        if part.events:
+            yield from self._outbox.publish(as_records(scored, self._format), reviews)
+        published_at = self._clock.now()
+        if part.rejections:
+            yield from self._outbox.reject(batch.batch.records, part.rejections)
 
-        # 3. The offsets. A young model cuts a poll into many portions, which share a commit.
-        self.intake.advance(portion.reached)
-        if not backlog or self._commit_timer.fires():
-            self.commit()
-        self.is_between_batches = True
-        self._metrics.observe(m.BATCH_SECONDS, np.array([self._clock.monotonic() - started]))
-
-        # 4. The next batch is to be scored by a model that has learned this one.
-        yield
+        # 3. The labels. A crash from here on repeats them too, and the watermark ignores that.
+        logged_at = yield from self._log(part, scored)
         while self.replica.position <= logged_at:
             self.replica.follow(_WAIT_SECONDS)
             yield
 
-    def _publish(self, portion: SubBatch) -> Steps[Verdicts]:
-        events, fold = portion.events, self._fold
-        verdicts = fold.model.score(events.rows)
-        if events:
-            self._tally.count_features(events, fold.model)
-            predictions = predictions_for(events, verdicts, repeat(fold.version))
-            yield from self._outbox.publish(*as_records(predictions, events, self._keep))
-            self._tally.count_predictions(events, verdicts, self._clock.now())
-        return verdicts
+        # 4. The offsets, unless a deployment of other features has overtaken the labels.
+        if self._fold.counts.outdated_records > outdated_before:
+            self.intake.must_rewind = True
+        else:
+            if self._fold.settings.label_window:
+                self.buffer.hold(scored, part.reached, self._fold.late_labels)
+            self.intake.advance(part.reached)
+            # A young model cuts a poll into many sub-batches, which share a commit.
+            if not batch or self._commit_timer.fires():
+                self.commit()
+        self.is_between_batches = True
+        self._counters.count(delivery, published_at, self._clock.monotonic() - started)
+        yield
+
+    def _log(self, part: SubBatch, scored: Scored) -> Steps[int]:
+        """Append the labels and the audits. Return the last record's offset, or -1 for none."""
+        fold, offset, update = self._fold, -1, part.update
+        labelled = part.events.labels.present
+        if fold.settings.level >= 2:
+            self._traffic.add(scored, ~labelled)
+        if update and scored.picks:
+            update.audited = scored.picks.audited[labelled].tolist()
+        while update or self._traffic.is_due:
+            update = update or Update([], [], [], b"", b"", [], fold.version, fold.digest)
+            update.features, update.traffic = self._features, self._traffic.take()
+            offset = yield from self._outbox.append(update, fold.settings.level)
+            update = None
+        return offset
 
     def _supply_late_labels(self) -> Steps[None]:
+        self._follow_features()
         if self.buffer.is_rebuilding:
-            self.buffer.rebuild_some(self._fold.late_labels)
+            self.buffer.rebuild_some(self._fold.late_labels, self._fold.settings.asks_for_labels)
         while join := self.buffer.joiner.next_join(self._fold.late_labels):
-            yield from self._outbox.append(join)
+            join.features, join.traffic = self._features, self._traffic.take()
+            yield from self._outbox.append(join, self._fold.settings.level)
+
+    def _is_still_valid(self) -> bool:
+        """Tell whether what was polled may be served, after any rebalance or deployment."""
+        self._follow_features()
+        self.intake.must_rewind |= self.lacks_review_topics
+        return not self.intake.must_rewind
+
+    def _follow_features(self) -> None:
+        """After a deployment of other features, make all rows again from their records."""
+        if self._features != self._fold.settings.features:
+            self._features = self._fold.settings.features
+            self._reader.use_features(self._features)
+            self.buffer.read_again()
+            self.intake.must_rewind = True
 
     def _first_offset(self, partition: Partition) -> int | None:
         """Return where to begin in a partition that has no commit; None for its earliest."""
@@ -192,20 +231,20 @@ class Worker:
         return CommitNote(
             self.intake.topic_ids[partition.topic],
             self.buffer.oldest_offset(partition) if self._fold.settings.label_window else None,
-            partition.topic in self._screening.usable_topics,
+            partition.topic in self._input_check.usable_topics,
         )
 
     def _on_outcome(self, outcome: Outcome) -> None:
-        self._commentary.follow(self._fold, outcome)
-        self._tally.start_series(self._fold.model.classes)
+        self._fold_logger.follow(self._fold, outcome)
+        self._counters.start_series(self._fold.model.classes)
         self.buffer.joiner.want(outcome.newly_waiting)
-        if outcome.matches:
-            # Every replica sees each match, so only the event's owner counts it.
-            owned = set(map(self.intake.origin, self.intake.owned))
-            for event, label, _ in filter(lambda match: match.judges_a_prediction, outcome.matches):
-                if event.origin in owned and event.served:
-                    self._tally.count_judged(label.label, event.served)
+        if outcome.matches and not self._fold.evidence.bias:
+            self._counters.count_joined(outcome, set(map(self.intake.origin, self.intake.owned)))
 
     def _on_restore(self) -> None:
         self._metrics.add(m.RESTORES, 1)
         self.buffer.joiner.want(self._fold.late_labels.waiting_ids())
+
+
+def _max_labelled(fold: Fold) -> int:
+    return 2**31 if fold.paused else fold.model.labels_per_batch

@@ -9,6 +9,7 @@ from driftline.fold.snapshots import DriftEvent, Snapshot
 from driftline.kafka.client import KafkaError
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics, Reading
+from driftline.monitoring.throttle import ThrottledLog
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
 from driftline.worker.background import Background
@@ -38,7 +39,7 @@ class MaintenanceScheduler:
         self._started_at = clock.now()
         self._snapshot_timer = Timer(clock, snapshot_interval, due=False)
         self._drift_timer = Timer(clock, 1.0)
-        self._complaint = Timer(clock, 60)
+        self._log = ThrottledLog(log, clock)
         self._announced = 0
         self._is_refreshed = False
 
@@ -97,5 +98,4 @@ class MaintenanceScheduler:
                 task()
             except KafkaError as error:
                 self._metrics.add(m.WRITE_FAILURES, 1, topic)
-                if self._complaint.fires():
-                    log.warning("Could not update %s, and will try again. %s", topic, error)
+                self._log.warning(f"Could not update {topic}, and will try again. {error}")

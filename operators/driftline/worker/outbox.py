@@ -2,17 +2,21 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from driftline.clock import Clock, Result, Steps, Timer
 from driftline.events.batch import Rejection
 from driftline.events.limits import MAX_KEY_BYTES
+from driftline.events.predictions import OutputRecords
 from driftline.events.records import Headers, Records
-from driftline.fold.log import LogRecord, encode_record
+from driftline.fold.log import LogRecord
+from driftline.fold.log_format import encode_record
 from driftline.kafka.client import DeliveryError, Producer, RecordTooLarge
 from driftline.kafka.topics import Names
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
+from driftline.monitoring.throttle import ThrottledLog
 
 log = logging.getLogger(__name__)
 
@@ -41,17 +45,18 @@ class Outbox:
         self._names = names
         self._metrics = metrics
         self._clock = clock
-        self._complaint = Timer(clock, 30)
+        self._log = ThrottledLog(log, clock)
         for spec in names.specs():
             metrics.add(m.WRITE_FAILURES, 0, spec.name)
 
-    def publish(self, keys: list[bytes], values: list[bytes]) -> Steps[None]:
-        topic = self._names.predictions
-        yield from self._deliver(topic, lambda: self._producer.send_many(topic, keys, values))
+    def publish(self, predictions: OutputRecords, reviews: OutputRecords | None) -> Steps[None]:
+        for topic, records in (self._names.predictions, predictions), (self._names.review, reviews):
+            if records and records.values:
+                yield from self._deliver(topic, partial(self._producer.send_many, topic, *records))
 
-    def append(self, record: LogRecord) -> Steps[int]:
-        """Write to the log, and return the record's offset."""
-        topic, value = self._names.updates, encode_record(record)
+    def append(self, record: LogRecord, level: int) -> Steps[int]:
+        """Write to the log of a pipeline at this level, and return the record's offset."""
+        topic, value = self._names.updates, encode_record(record, level)
         receipt = yield from self._deliver(topic, lambda: self._producer.append(topic, value))
         return receipt.offset
 
@@ -104,8 +109,7 @@ class Outbox:
                 if may_shrink and isinstance(error, RecordTooLarge):
                     raise
                 self._metrics.add(m.WRITE_FAILURES, 1, topic)
-                if self._complaint.fires():
-                    log.warning("Retrying a write; input waits meanwhile. %s", error)
+                self._log.warning(f"Retrying a write; input waits meanwhile. {error}")
             retry = Timer(self._clock, pause, due=False)
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
             while not retry.fires():

@@ -5,25 +5,29 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from driftline.clock import Clock, Timer
+from driftline.events.decoding import Schemas
 from driftline.events.fields import EventFormat
 from driftline.events.records import Partition
-from driftline.fold.settings import Overrides
+from driftline.fold.fold import Fold
+from driftline.fold.overrides import Overrides
+from driftline.fold.settings import NEWEST_LEVEL
 from driftline.kafka.client import Cluster, Unavailable
 from driftline.kafka.topics import Names, find_inputs, set_up
 from driftline.monitoring import metric_definitions as m
-from driftline.monitoring.counters import read_fold
+from driftline.monitoring.fold_gauges import read_fold
 from driftline.monitoring.metrics import Metrics, Reading
 from driftline.monitoring.probes import serve_endpoints
+from driftline.monitoring.throttle import ThrottledLog
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
 from driftline.worker.background import Background
 from driftline.worker.loop import Clients, Input, Worker
 from driftline.worker.maintenance_scheduler import MaintenanceScheduler
 from driftline.worker.offset_watcher import OffsetWatcher
-from driftline.worker.startup import compile_kernels, join_pipeline, record_starts
+from driftline.worker.startup import compile_kernels, join_pipeline, join_review, record_starts
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +41,7 @@ class WorkerOptions:
     names: Names
     inputs: tuple[str, ...]
     event_format: EventFormat
+    schemas: Schemas | None
     overrides: Overrides
     start_at_latest: bool
     session_timeout: float
@@ -55,12 +60,18 @@ class Service:
         names, self._clock = options.names, Clock()
         admin = stack.enter_context(closing(cluster.admin()))
         inputs = find_inputs(admin, names, options.inputs)
-        topic_ids = {name: topic.id for name, topic in inputs.items()}
-        set_up(admin, names, names.specs(), max(topic.partitions for topic in inputs.values()))
+        partitions = max(topic.partitions for topic in inputs.values())
+        replicas = max(topic.replicas for topic in inputs.values())
+        set_up(admin, names, names.specs(), partitions, replicas=replicas)
         producer = stack.enter_context(closing(cluster.producer()))
         replica = stack.enter_context(closing(Replica(cluster, admin, names)))
         join_pipeline(replica, producer, options.overrides)
         record_starts(replica, admin, producer, inputs, options.start_at_latest)
+        event_format = options.event_format
+        if _needs_review_topics(replica.fold, options):
+            inputs |= join_review(replica, admin, producer, options.inputs)
+            event_format = replace(event_format, plain_topics=frozenset([names.labels]))
+        topic_ids = {name: topic.id for name, topic in inputs.items()}
         compile_kernels(replica.fold.settings)
         replica.catch_up()
 
@@ -90,30 +101,33 @@ class Service:
 
         consumer = cluster.consumer(
             names.group,
-            options.inputs,
+            list(inputs),
             session_timeout=options.session_timeout,
-            headers=options.event_format.needs_headers,
+            headers=True,
+            note=f"level{NEWEST_LEVEL}",
         )
         self._membership = stack.enter_context(ExitStack())
         self._membership.callback(consumer.close)
-        source = Input(topic_ids, options.event_format, options.buffer_bytes)
+        source = Input(topic_ids, event_format, options.buffer_bytes, options.schemas)
         clients = Clients(cluster, admin, producer, consumer)
         self._worker = Worker(clients, replica, source, metrics, self._clock)
         stack.callback(self._worker.buffer.close)
         # By name, so that workers agree on it in whichever order they list their inputs.
         self._maintainers_partition = Partition(min(options.inputs), 0)
         self._was_maintainer = False
+        self._outage: str | None = None
         self._stepped_at = self._clock.monotonic()
-        self._complaint = Timer(self._clock, 30)
+        self._log = ThrottledLog(log, self._clock)
 
     def run(self, stop: threading.Event) -> None:
-        while not stop.is_set():
+        """Serve until stopped, or until the pipeline needs topics that this service lacks."""
+        while not (stop.is_set() or self._worker.lacks_review_topics):
             self._step()
             if self._worker.intake.owned:
-                self._was_maintainer = self._is_maintenance
+                self._was_maintainer = self._is_maintainer
             if self._is_maintainer:
                 self._scheduler.run_due()
-        log.info("Stopping.")
+        log.info("Stopping." if stop.is_set() else "Rejoining, to take up the review topics.")
         patience = Timer(self._clock, _LAST_BATCH_SECONDS, due=False)
         while not (self._worker.is_between_batches or patience.fires()):
             self._step()
@@ -136,11 +150,11 @@ class Service:
         # A busy log always ends beyond the replica, so hold it to where the log was a moment ago.
         if replica.position < self._offsets.ranges.earlier_ends.get(replica.names.log, 0):
             return "the replica is catching up"
-        return self._offsets.problem()
+        return self._offsets.problem() or self._outage
 
     def readings(self) -> Iterator[Reading]:
         ranges, intake, replica = self._offsets.ranges, self._worker.intake, self._worker.replica
-        yield from read_fold(replica.fold)
+        yield from read_fold(replica.fold, self._clock.now())
         yield Reading(m.REPLICA_LAG, max(0, ranges.ends[replica.names.log] - replica.position))
         for partition in intake.owned:
             position = max(intake.delivered[partition], ranges.starts.get(partition, 0))
@@ -161,12 +175,20 @@ class Service:
         self._stepped_at = self._clock.monotonic()
         try:
             self._worker.step()
-            trouble = self._offsets.problem()
+            self._outage = None
         except Unavailable as error:
-            trouble = str(error)
+            self._outage = str(error)
             self._clock.sleep(0.2)
-        if trouble and self._complaint.fires():
-            log.warning("Not ready, and waiting: %s", trouble)
+        if trouble := self._offsets.problem() or self._outage:
+            self._log.warning(f"Not ready, and waiting: {trouble}")
+
+
+def _needs_review_topics(fold: Fold, options: WorkerOptions) -> bool:
+    """Answers are still read after the rates were turned off."""
+    answers = options.names.labels
+    return fold.settings.asks_for_labels or (
+        answers in fold.starts and answers not in options.inputs
+    )
 
 
 def run_worker(
@@ -184,14 +206,15 @@ def run_worker(
 
     checks = {"/healthz": health_problem, "/readyz": readiness_problem}
     metrics.watch(lambda: [Reading(m.READY, readiness_problem() is None)])
-    with ExitStack() as stack:
-        host = options.metrics_host
-        port = stack.enter_context(serve_endpoints(host, options.metrics_port, metrics, checks))
-        starting = Service(cluster, options, metrics, stack)
-        metrics.watch(starting.readings)
-        service = starting
-        started.set()
-        # The modules and compiled code will never be garbage, so spare the collector the visits.
-        gc.freeze()
-        log.info("Ready. Metrics are at http://%s:%d/metrics", host, port)
-        service.run(stop)
+    metrics.watch(lambda: service.readings() if service else ())
+    host = options.metrics_host
+    with serve_endpoints(host, options.metrics_port, metrics, checks) as port:
+        while not stop.is_set():
+            with ExitStack() as stack:
+                service = Service(cluster, options, metrics, stack)
+                started.set()
+                # The modules and compiled code will never be garbage, so spare the collector.
+                gc.freeze()
+                log.info("Ready. Metrics are at http://%s:%d/metrics", host, port)
+                service.run(stop)
+                service = None

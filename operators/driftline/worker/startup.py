@@ -1,20 +1,23 @@
 """What a worker does before it joins the group: agree on the pipeline, and compile."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from driftline.errors import SettingsError
 from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
 from driftline.events.records import Partition, Records
 from driftline.features.featurizer import Featurizer
 from driftline.fold.fold import Fold
-from driftline.fold.log import Start, encode_record
+from driftline.fold.log import Start
 from driftline.fold.model import Model
-from driftline.fold.settings import Overrides, Settings, describe_options
+from driftline.fold.overrides import Overrides, new_settings
+from driftline.fold.settings import Settings, describe_options
 from driftline.fold.updates import BatchSplitter
 from driftline.kafka.client import Admin, Producer, Topic
+from driftline.kafka.topics import find_inputs, set_up
 from driftline.models.learner import warm_up
 from driftline.replication.replica import Replica
 
@@ -25,7 +28,7 @@ def join_pipeline(replica: Replica, producer: Producer, overrides: Overrides) ->
     """Catch up with the pipeline, creating it if need be, and hold the overrides against it."""
     replica.restore()
     restored_at = replica.position
-    replica.create_if_missing(producer, lambda: overrides.applied_to(Settings()))
+    replica.create_if_missing(producer, lambda: new_settings(overrides, None).for_live_traffic())
     replica.catch_up()
     fold = replica.fold
     # The flags that created a pipeline stay valid, so that `set` cannot break a restart.
@@ -51,6 +54,21 @@ def record_starts(
             replica.catch_up()
 
 
+def join_review(
+    replica: Replica, admin: Admin, producer: Producer, inputs: Sequence[str]
+) -> dict[str, Topic]:
+    """Set up the review topics, and return that of the answers, which is one more input."""
+    names = replica.names
+    if names.review in inputs:
+        raise SettingsError(
+            f"--input {names.review} is this pipeline's review topic. Name another --review-topic."
+        )
+    set_up(admin, names, names.review_specs())
+    answers = find_inputs(admin, names, [names.labels])
+    record_starts(replica, admin, producer, answers, latest=False)
+    return answers
+
+
 def compile_kernels(settings: Settings) -> None:
     """Take one event down the whole path, so that no compilation holds up a partition."""
     Featurizer(settings.features).warm_up()
@@ -58,5 +76,5 @@ def compile_kernels(settings: Settings) -> None:
     records = Records(["t"], [0], [0], [0], [None], [b'{"features": {"a": 1}, "label": "a"}'])
     batch = BatchReader(EventFormat(), settings.features).read(records)
     batch.events.rows.take(np.arange(1))
-    if update := BatchSplitter(batch, {"t": ""}).take(1, 0, 0).update:
-        Fold(Model(settings)).apply(encode_record(update), 0)
+    if update := BatchSplitter(batch, {"t": ""}, settings.features).take(1, 0, 0).update:
+        Fold(Model(settings)).apply(update)

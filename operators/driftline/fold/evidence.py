@@ -1,0 +1,145 @@
+"""Recent counts of predictions and labels, which back the estimates and show a biased sample."""
+
+from collections import Counter, OrderedDict, deque
+from collections.abc import Iterable, Mapping
+from enum import IntEnum
+
+import msgspec
+
+from driftline.fold.intervals import wilson
+
+# Twice the day that a label may take to come.
+_MAX_AGE_MS = 2 * 86_400_000
+_SAMPLES_KEPT = 2000
+_PERIOD_SAMPLES = 250
+_PERIOD_MS = 3_600_000
+# Labels are no fair sample if one prediction plainly gets them this many times as often as another.
+_BIAS_RATIO = 3.0
+_BIAS_Z = 3.0
+
+
+class Seen(IntEnum):
+    """What is counted for each predicted class."""
+
+    EVENT = 0
+    DRAWN = 1
+    """An event whose label would be a sample: an audit, or any event where no rate is set."""
+    SAMPLE = 2
+    REVIEW = 3
+
+
+Key = tuple[Seen, str, str]
+"""What was seen, the prediction, and the label or ""."""
+
+
+class Period(msgspec.Struct):
+    started_at: int
+    samples: int = 0
+    counts: dict[Key, int] = {}
+
+
+class EvidenceState(msgspec.Struct):
+    periods: list[Period] = []
+    audits: dict[str, str | None] = {}
+    last_seen: dict[Seen, int] = {}
+
+
+class Evidence:
+    """Counts that cover about the last 2,000 samples, and two days at most."""
+
+    def __init__(self, state: EvidenceState | None = None) -> None:
+        state = state or EvidenceState()
+        self._periods = deque(map(_copy, state.periods))
+        self._open_audits = OrderedDict(state.audits)
+        self._last_seen = dict(state.last_seen)
+        self._totals: Counter[Key] = Counter()
+        for period in self._periods:
+            self._totals.update(period.counts)
+        self.bias = self._find_bias()
+        """The predictions that get labels most and least often, if these are no fair sample."""
+
+    def state(self) -> EvidenceState:
+        periods = list(map(_copy, self._periods))
+        return EvidenceState(
+            periods, dict(self._open_audits), dict(sorted(self._last_seen.items()))
+        )
+
+    @property
+    def open_audits(self) -> int:
+        return len(self._open_audits)
+
+    def count(self, seen: Seen, predictions: Iterable[str], labels: Iterable[str] = ("",)) -> int:
+        labels = tuple(labels)
+        return sum(self._totals[seen, served, label] for served in predictions for label in labels)
+
+    def answered_share(self, predictions: Iterable[str]) -> float | None:
+        """Return the share of the drawn events with these predictions that got their label."""
+        wanted = set(predictions)
+        drawn = self.count(Seen.DRAWN, wanted)
+        answered = sum(n for served, n in self._answered().items() if served in wanted)
+        return min(1.0, answered / drawn) if drawn else None
+
+    def has_recent(self, seen: Seen, now: int) -> bool:
+        """Tell whether any of this kind is still valid, as an idle log expires nothing."""
+        return seen in self._last_seen and now - self._last_seen[seen] <= _MAX_AGE_MS
+
+    def add(self, counts: Mapping[Key, int], now: int) -> None:
+        newest = self._periods[-1] if self._periods else None
+        if not newest or newest.samples >= _PERIOD_SAMPLES or now - newest.started_at > _PERIOD_MS:
+            self._periods.append(newest := Period(now))
+        for key, count in counts.items():
+            newest.counts[key] = newest.counts.get(key, 0) + count
+            self._totals[key] += count
+            self._last_seen[key[0]] = now
+            newest.samples += count * (key[0] == Seen.SAMPLE)
+        while self._is_spare(self._periods[0], now):
+            self._totals -= Counter(self._periods.popleft().counts)
+        self.bias = self._find_bias()
+
+    def open_audit(self, event_id: str, prediction: str | None, capacity: int) -> bool:
+        """Note an audit that awaits its label. Return False if it is a repeat."""
+        if event_id in self._open_audits:
+            return False
+        self._open_audits[event_id] = prediction
+        while len(self._open_audits) > capacity:
+            self._open_audits.popitem(last=False)
+        return True
+
+    def close_audit(self, event_id: str) -> tuple[bool, str | None]:
+        """Return whether this event was drawn for an audit, and what was then predicted."""
+        return event_id in self._open_audits, self._open_audits.pop(event_id, None)
+
+    def forget(self) -> None:
+        """Start afresh for another model. Open audits stay samples, but judge no prediction."""
+        self._periods.clear()
+        self._totals.clear()
+        self._open_audits = OrderedDict.fromkeys(self._open_audits)
+        self._last_seen.clear()
+        self.bias = None
+
+    def _is_spare(self, oldest: Period, now: int) -> bool:
+        others = sum(period.samples for period in self._periods) - oldest.samples
+        return others >= _SAMPLES_KEPT or now - oldest.started_at > _MAX_AGE_MS
+
+    def _answered(self) -> Counter[str]:
+        answered: Counter[str] = Counter()
+        for (seen, served, _), count in self._totals.items():
+            answered[served] += count * (seen == Seen.SAMPLE)
+        return answered
+
+    def _find_bias(self) -> tuple[str, str] | None:
+        answered = self._answered()
+        shares = {
+            served: wilson(min(answered[served], drawn), drawn, _BIAS_Z)
+            for (seen, served, _), drawn in sorted(self._totals.items())
+            if seen == Seen.DRAWN and drawn
+        }
+        if not shares:
+            return None
+        most = max(shares, key=lambda served: shares[served].low)
+        least = min(shares, key=lambda served: shares[served].high)
+        return (most, least) if shares[most].low > _BIAS_RATIO * shares[least].high else None
+
+
+def _copy(period: Period) -> Period:
+    return Period(period.started_at, period.samples, dict(sorted(period.counts.items())))

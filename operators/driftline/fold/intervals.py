@@ -1,0 +1,33 @@
+"""Confidence intervals for a share."""
+
+import math
+from typing import NamedTuple
+
+_Z_95 = 1.96
+
+
+class Interval(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def wilson(hits: float, count: float, z: float = _Z_95) -> Interval:
+    """Return Wilson's interval with the continuity correction, which rare hits need for 95%.
+
+    >>> [round(share, 3) for share in wilson(4, 500)]
+    [0.008, 0.003, 0.022]
+    """
+
+    def bound(hits: float, side: int) -> float:
+        spread = z * math.sqrt(hits * (count - hits) / count + z * z / 4)
+        return (hits + z * z / 2 + side * spread) / (count + z * z)
+
+    low = bound(hits - 0.5, -1) if hits >= 1 else 0.0
+    high = bound(hits + 0.5, 1) if hits <= count - 1 else 1.0
+    return Interval(hits / count, low, high)
+
+
+def weighted(interval: Interval, weight: float) -> Interval:
+    """Return the interval for a population in which each hit stands for `weight` misses' worth."""
+    return Interval(*(weight * share / (weight * share + 1 - share) for share in interval))

@@ -1,0 +1,85 @@
+"""Which labels the fold may trust as samples, and how each adds to the evidence."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from driftline.events.labels import Labels
+from driftline.events.verdicts import Verdicts
+from driftline.fold.estimates import flagged_weight
+from driftline.fold.evidence import Evidence, Key, Seen
+from driftline.fold.examples import Examples
+from driftline.fold.log import Traffic
+from driftline.fold.model import Model
+from driftline.fold.settings import Settings
+from driftline.rows import Floats, Integers, Mask
+
+
+def draw_audits(ids: Sequence[str], settings: Settings) -> Mask | None:
+    """Return which ids the audit draws, or None if no rate is set. A repeat draws the same."""
+    if not settings.asks_for_labels:
+        return None
+    if not settings.audit_rate:
+        return np.zeros(len(ids), np.bool_)
+    key = settings.audit_key
+    draws = b"".join(hashlib.blake2b(i.encode(), key=key, digest_size=4).digest() for i in ids)
+    return np.frombuffer(draws, "<u4") < settings.audit_rate * 2**32
+
+
+def sample_weights(examples: Examples, evidence: Evidence, model: Model) -> Floats:
+    """Return how many events each label stands for: 0 unless it is a sample to be trusted."""
+    weights = examples.samples * float(evidence.bias is None)
+    benign = model.benign_class
+    if benign is None or not (model.settings.audit_rate and weights.any()):
+        return weights
+    if (weight := flagged_weight(evidence, model.classes[benign], model.classes)) != 1:
+        served = _served(examples, model.classes)
+        served = model.score(examples.rows).predicted if served is None else served
+        weights[(served >= 0) & (served != benign)] *= weight
+    return weights
+
+
+def count_traffic(traffic: Traffic, evidence: Evidence, model: Model) -> Counter[Key]:
+    """Open the audits, and return what these unlabelled events add to the evidence."""
+    settings = model.settings
+    audits = Counter(
+        served
+        for event_id, served in traffic.audits
+        if evidence.open_audit(event_id, served, settings.label_capacity)
+    )
+    counts: Counter[Key] = Counter()
+    for name in model.classes:
+        events = counts[Seen.EVENT, name, ""] = traffic.predictions.get(name, 0)
+        counts[Seen.DRAWN, name, ""] = audits[name] if settings.asks_for_labels else events
+    return +counts
+
+
+def count_labels(
+    examples: Examples, verdicts: list[Verdicts], classes: Sequence[str], *, are_late: bool
+) -> Counter[Key]:
+    """Return what labelled rows add to the evidence. The events of late ones are in it already."""
+    counts: Counter[Key] = Counter()
+    if not examples.labels.present.any():
+        return counts
+    served = _served(examples, classes)
+    served = np.concatenate([run.predicted for run in verdicts]) if served is None else served
+    targets, size = examples.labels.targets(classes), len(classes)
+    kinds = np.where(examples.labels.feedback, 0, 2 - examples.samples)
+    cells = np.bincount(((kinds * size + served) * size + targets)[(served >= 0) & (targets >= 0)])
+    for cell in np.flatnonzero(cells).tolist():
+        kind, count = (None, Seen.SAMPLE, Seen.REVIEW)[cell // size**2], int(cells[cell])
+        prediction, label = classes[cell // size % size], classes[cell % size]
+        if kind:
+            counts[kind, prediction, label] += count
+        if not are_late:
+            counts[Seen.EVENT, prediction, ""] += count
+            counts[Seen.DRAWN, prediction, ""] += count * (kind == Seen.SAMPLE)
+    return +counts
+
+
+def _served(examples: Examples, classes: Sequence[str]) -> Integers | None:
+    if examples.served is None:
+        return None
+    return Labels.of(examples.served, []).targets(classes)

@@ -1,0 +1,36 @@
+"""`replay --labels-for`: which of a file's labels a team would really have given."""
+
+import numpy as np
+
+from driftline.errors import SettingsError
+from driftline.events.predictions import Scored
+from driftline.fold.estimates import benign_label
+from driftline.fold.model import Model
+from driftline.review.selection import FIRST_LABELS
+from driftline.rows import Mask
+
+_LONGEST_RUN = 256
+_RUNS_PER_AGE = 50
+
+
+def run_length(model: Model) -> int:
+    """Return how many events to score before the labels chosen among them are learned."""
+    return min(max(1, model.age // _RUNS_PER_AGE), _LONGEST_RUN)
+
+
+def labels_given(scored: Scored, model: Model, labels_for: str) -> Mask:
+    """Return the events that get their label: those asked for, and for "flagged" those too."""
+    verdicts, picks = scored.verdicts, scored.picks
+    asked = np.array(picks.reviews, np.bool_) if picks else np.zeros(len(verdicts), np.bool_)
+    if labels_for == "review":
+        return asked
+    if not verdicts.classes or model.learned < FIRST_LABELS:
+        return np.ones(len(verdicts), np.bool_)
+    benign = benign_label(model.settings, verdicts.classes)
+    if benign not in verdicts.classes:
+        classes = ", ".join(map(repr, verdicts.classes))
+        raise SettingsError(
+            f"--labels-for flagged needs --benign LABEL, the label of good events, of {classes}."
+        )
+    flagged: Mask = verdicts.predicted != verdicts.classes.index(benign)
+    return asked | flagged

@@ -1,0 +1,1 @@
+"""The labelling loop: which events to ask a label for, and the queue that holds them."""
