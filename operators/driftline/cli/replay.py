@@ -20,7 +20,7 @@ from driftline.writing import writing
 
 if TYPE_CHECKING:
     from driftline.fold.model import Model
-    from driftline.fold.settings import Overrides
+    from driftline.fold.overrides import Overrides
     from driftline.replay.loop import Replay
     from driftline.sources import FileOptions
 
@@ -45,6 +45,13 @@ save_option = option("--save", type=ModelPath(), help="Write the model to this f
     help="Learn each label only this many events later.",
 )
 @option(
+    "--labels-for",
+    type=click.Choice(["all", "flagged", "review"]),
+    default="all",
+    help="Learn only the labels of these events, as a team would give them, and judge on all.",
+)
+@option("--seed", type=click.IntRange(min=0), default=0, help="Fixes audits and --shuffle.")
+@option(
     "--predictions",
     type=OutputPath(allow_dash=True),
     help="Write predictions here as JSON Lines, in input order; - is stdout.",
@@ -60,6 +67,8 @@ def replay(
     load: Path | None,
     no_learn: bool,
     label_delay: int,
+    labels_for: str,
+    seed: int,
     predictions: Path | None,
     save: Path | None,
     plot: Path | None,
@@ -79,15 +88,17 @@ def replay(
     _check_plot(plot)
     _refuse_to_overwrite([*files, *(name.split("=")[-1] for name in files)], predictions, save)
     _refuse_to_overwrite([load] if load else [], predictions)
-    source = open_files(files, file_options, event_format)
-    model = _first_model(load, overrides)
+    source = open_files(files, file_options, event_format, seed)
+    model = _first_model(load, overrides, seed)
     with _output(predictions) as stream, progress_bar() as bar:
-        run = Replay(model, ReplayOptions(event_format, not no_learn, label_delay, stream))
+        run = Replay(
+            model, ReplayOptions(event_format, not no_learn, label_delay, stream, labels_for)
+        )
         task = bar.add_task("", total=source.total_bytes)
         for records in source:
             run.feed(records)
             bar.update(task, completed=source.bytes_read, description=_progress(run))
-    run._report.warned_of_no_labels = source.warned_of_no_labels
+    run.input_report.warned_of_no_labels = source.warned_of_no_labels
     _conclude(run, save, plot, title=", ".join(Path(name).name for name in files))
     if as_json:
         print_json(run.summary())
@@ -103,13 +114,13 @@ def replay(
 def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: bool) -> None:
     """Watch a model learn generated URLs, meet drift and recover."""
     from driftline.fold.model import Model
-    from driftline.fold.settings import Settings
+    from driftline.fold.overrides import new_settings
     from driftline.replay.demo_stream import CHAPTERS, DEMO_EVENTS, demo_records
     from driftline.replay.loop import Replay, ReplayOptions
 
     start_logging()
     _check_plot(plot)
-    run = Replay(Model(Settings()), ReplayOptions(EventFormat()))
+    run = Replay(Model(new_settings()), ReplayOptions(EventFormat()))
     with _output(output) as stream, progress_bar() as bar:
         task = bar.add_task("compiling, on the first run only", total=DEMO_EVENTS)
         for records in demo_records(DEMO_EVENTS):
@@ -154,13 +165,13 @@ def _refuse_to_overwrite(inputs: Sequence[str | Path], *outputs: Path | None) ->
         in_use.add(output.resolve())
 
 
-def _first_model(load: Path | None, overrides: "Overrides") -> "Model":
+def _first_model(load: Path | None, overrides: "Overrides", seed: int) -> "Model":
     from driftline.fold.model import Model
-    from driftline.fold.settings import Settings
+    from driftline.fold.overrides import new_settings
     from driftline.model_file import read_model
 
     if load is None:
-        return Model(overrides.applied_to(Settings()))
+        return Model(new_settings(overrides, seed))
     model = read_model(load)
     model.change_settings(overrides.live().applied_to(model.settings))
     overrides.require(f"The model {load}", model.settings)

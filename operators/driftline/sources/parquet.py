@@ -12,7 +12,7 @@ from driftline.sources.blocks import BLOCK_BYTES, Progress, shown
 from driftline.sources.cells import SAMPLE_ROWS, Row
 from driftline.sources.context import ReadContext
 from driftline.sources.hints import no_content_column
-from driftline.sources.layout import Table, header_row
+from driftline.sources.layout import Table, folded, header_row, is_stray
 from driftline.sources.typed_cells import as_cell, check_readable
 
 _BATCH_ROWS = 512
@@ -27,7 +27,7 @@ def open_parquet(path: str, context: ReadContext) -> Table:
     with _reading(path):
         file = ParquetFile(os.path.abspath(path), buffer_size=BLOCK_BYTES, pre_buffer=False)
         names = ["" if _FRAME_INDEX.fullmatch(n) else n.strip() for n in file.schema_arrow.names]
-    blocks = _blocks(file, path, context.progress)
+    blocks = _blocks(file, path, list(map(folded, names)), context.progress)
     first = next(blocks, [])
     sample = [cells for _, cells in first[:SAMPLE_ROWS]]
     if header_row([names], context) is None and not context.options.other_columns:
@@ -35,12 +35,13 @@ def open_parquet(path: str, context: ReadContext) -> Table:
     return Table(path, names, sample, chain([first], blocks), "row")
 
 
-def _blocks(file: Any, path: str, progress: Progress) -> Iterator[list[Row]]:
+def _blocks(file: Any, path: str, names: list[str], progress: Progress) -> Iterator[list[Row]]:
     size, done, counted = os.path.getsize(path), 0, 0
     with _reading(path), file:
         for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
             rows = zip(*map(_cells, batch.columns), strict=True)
-            block = [(n, list(row)) for n, row in enumerate(rows, done + 1) if any(row)]
+            numbered = enumerate(map(list, rows), done + 1)
+            block = [(number, cells) for number, cells in numbered if not is_stray(cells, names)]
             done += len(batch)
             share = size * done // file.metadata.num_rows
             progress.bytes_read += share - counted
