@@ -20,6 +20,9 @@ field_option = option(
     metavar="FIELD=SOURCE",
     help="Read an event field from another name, a dotted path, @key or @header.NAME. Repeats.",
 )
+keep_option = option(
+    "--keep", multiple=True, metavar="FIELD", help="Copy a field into predictions. Repeats."
+)
 
 
 def parse_fields(field: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
@@ -36,9 +39,7 @@ _FORMAT = (
         metavar="OLD=NEW",
         help="Rename a label, or drop it with OLD=. Repeats.",
     ),
-    option(
-        "--keep", multiple=True, metavar="FIELD", help="Copy a field into predictions. Repeats."
-    ),
+    keep_option,
     option(
         "--labels-are",
         type=click.Choice(["sample", "feedback"]),

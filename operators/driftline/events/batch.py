@@ -51,6 +51,8 @@ class Events:
     contents: Sequence[Content]
     labellers: list[str] | None
     """Who gave each label, or "". None if no event of the batch says."""
+    features: FeatureSpec
+    """What the rows were made by."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -66,6 +68,7 @@ class Events:
             None if self.kept is None else self.kept[span],
             self.contents[span],
             None if self.labellers is None else self.labellers[span],
+            self.features,
         )
 
 
@@ -182,8 +185,8 @@ class BatchReader:
         unusable = 0 if labels.present.all() else spelled.count(None)
         kept = [event.kept for event in events] if self._format.keep else None
         rows = self._featurizer.rows(events)
-        ids = _ids(records, events)
-        return Events(records, ids, rows, labels, kept, events, _labellers(events)), unusable
+        ids, labellers, spec = _ids(records, events), _labellers(events), self._featurizer.spec
+        return Events(records, ids, rows, labels, kept, events, labellers, spec), unusable
 
     def _spell(self, given: list[object]) -> list[str | None]:
         spellings = {value: self._label(value) for value in set(given)}

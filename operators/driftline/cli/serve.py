@@ -1,0 +1,101 @@
+"""`driftline serve`."""
+
+import ipaddress
+import os
+import signal
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from driftline.cli.cluster_options import connection_options, name_options, secret
+from driftline.cli.event_options import field_option, keep_option, parse_fields
+from driftline.cli.options import option
+from driftline.cli.terminal import start_logging
+from driftline.errors import SettingsError
+from driftline.events.fields import EventFormat
+from driftline.kafka.connection import Connection, connect
+from driftline.kafka.topics import Names
+
+
+@click.command()
+@option("--load", type=click.Path(path_type=Path), help="A model file, instead of a live pipeline.")
+@option("--host", default="127.0.0.1", help="Any other address needs --token-file or --no-auth.")
+@option("--port", type=click.IntRange(0, 65535), default=8080, help="0 picks a free one.")
+@option(
+    "--token-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Holds the bearer token that callers must send. Or set DRIFTLINE_TOKEN.",
+)
+@option("--no-auth", is_flag=True, help="Let anyone who reaches --host have events scored.")
+@option("--forward", metavar="TOPIC", help="The workers' input: what is scored also goes there.")
+@field_option
+@keep_option
+@name_options(required=False)
+@connection_options(required=False)
+@option("--log-format", type=click.Choice(["text", "json"]), default="text")
+@option("--log-level", type=click.Choice(["debug", "info", "warning"], False), default="info")
+def serve(
+    load: Path | None,
+    host: str,
+    port: int,
+    token_file: Path | None,
+    no_auth: bool,
+    forward: str | None,
+    field: tuple[str, ...],
+    keep: tuple[str, ...],
+    names: Names | None,
+    connection: Connection | None,
+    log_format: str,
+    log_level: str,
+) -> None:
+    """Score events over HTTP, with a model file or a live pipeline's model.
+
+    POST an event to /v1/score. SIGTERM stops the server once it has answered what it took.
+    """
+    _on_signals(lambda: os._exit(0))  # Nothing is lost before it listens.
+    source = load or (names if connection else None)
+    if source is None:
+        raise SettingsError(
+            "Name the model: --load FILE, or --bootstrap and --name for a live one."
+        )
+    if forward and connection is None:
+        raise SettingsError("--forward needs a broker. Give --bootstrap.")
+    token = _token(token_file)
+    if not (token or no_auth or _is_loopback(host)):
+        raise SettingsError(
+            f"On --host {host}, others could probe the model. Give --token-file FILE, or --no-auth "
+            "if the network keeps them out."
+        )
+    from driftline.server.service import ServerOptions, Service, tune_process
+
+    start_logging(log_format, log_level)
+    event_format = EventFormat(parse_fields(field), keep=keep)
+    service = Service(
+        connect(connection) if connection and (forward or not load) else None,
+        ServerOptions(source, event_format, host, port, token, forward),
+    )
+    tune_process()
+    _on_signals(service.stop)
+    service.run()
+
+
+def _token(file: Path | None) -> str | None:
+    token = (secret("DRIFTLINE_TOKEN", file) or "").strip()
+    if (file or token) and not (token and token.isascii() and token.isprintable()):
+        raise SettingsError(
+            "The token must be one line of ASCII. Make one with: openssl rand -hex 32 > FILE"
+        )
+    return token or None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _on_signals(act: Callable[[], object]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: act())

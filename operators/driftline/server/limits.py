@@ -1,0 +1,17 @@
+"""The stated limits on requests. docs/serving.md says what happens past each."""
+
+from driftline.events.limits import MAX_RECORD_BYTES
+
+MAX_BODY_BYTES = MAX_RECORD_BYTES
+MAX_HEAD_BYTES = 64 << 10
+MAX_EVENTS = 10_000
+MAX_EXPLAINED = 100
+REQUEST_SECONDS = 10
+# Longer than the minute that load balancers keep a connection, so that they close it first.
+IDLE_SECONDS = 75
+MAX_BYTES_IN_PROGRESS = 256 << 20
+
+MAX_QUEUED_BYTES = 64 << 20
+# Below what a default broker takes, with room for the key and the header.
+MAX_FORWARDED_BYTES = 990_000
+CONFIRM_SECONDS = 10

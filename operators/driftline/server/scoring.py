@@ -1,0 +1,116 @@
+"""The score step for requests. Nothing here can teach the model."""
+
+import asyncio
+import json
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from itertools import repeat
+from typing import NamedTuple
+
+from driftline.events.batch import Batch, BatchReader, Events, Rejection
+from driftline.events.fields import EventFormat
+from driftline.events.predictions import Scored, as_lines
+from driftline.events.records import Records
+from driftline.fold.explain import Contribution, explain
+from driftline.monitoring.metrics import Metrics
+from driftline.review.selection import Selector
+from driftline.server import metric_definitions as m
+from driftline.server.models import Served
+
+_REASONS = 20
+
+
+class Result(NamedTuple):
+    """An event's id, and its prediction as JSON."""
+
+    id: str
+    prediction: bytes
+
+
+class Scorer:
+    """Scores on the event loop's thread. Only reading a large request is done beside it."""
+
+    def __init__(self, served: Served, event_format: EventFormat, metrics: Metrics) -> None:
+        self._served = served
+        self._keep = event_format.keep
+        self._metrics = metrics
+        self._selector = Selector()
+        features = served.current()[0].settings.features
+        self._reader, self._thread_reader = (BatchReader(event_format, features) for _ in range(2))
+        self._thread = ThreadPoolExecutor(1, "reading")
+        # An event without an id is named after its place, which this makes unique.
+        self._name, self._count = f"http-{secrets.token_hex(8)}", 0
+        self._waiting: list[bytes] = []
+        self._results: list[Result | Rejection] = []
+
+    async def score_small(self, values: list[bytes]) -> list[Result] | Rejection:
+        """Score a request in one batch with all others that have arrived by now."""
+        waiting, results, first = self._waiting, self._results, len(self._waiting)
+        waiting += values
+        await asyncio.sleep(0)
+        if waiting is self._waiting:
+            self._waiting, self._results = [], []
+            batch = self._reader.read(self._records(waiting))
+            results += self._score(batch.events)
+            for rejection in batch.rejections:
+                results.insert(rejection.position, rejection)
+        own = []
+        for position in range(len(values)):
+            if isinstance(result := results[first + position], Rejection):
+                return result._replace(position=position)
+            own.append(result)
+        return own
+
+    async def score_large(
+        self, values: list[bytes], *, with_reasons: bool
+    ) -> list[Result] | Rejection:
+        """Score a request by itself, letting others pass."""
+        loop = asyncio.get_running_loop()
+        batch = await loop.run_in_executor(self._thread, self._read_aside, self._records(values))
+        if batch.rejections:
+            return batch.rejections[0]
+        if not with_reasons:
+            return self._score(batch.events)
+        results = []
+        for at in range(len(values)):
+            results += self._score(batch.events[at : at + 1], with_reasons=True)
+            await asyncio.sleep(0)
+        return results
+
+    def _read_aside(self, records: Records) -> Batch:
+        self._thread_reader.use_features(self._served.current()[0].settings.features)
+        return self._thread_reader.read(records)
+
+    def _records(self, values: list[bytes]) -> Records:
+        count, first = len(values), self._count
+        self._count += count
+        offsets = list(range(first, self._count))
+        zeros = [0] * count
+        return Records([self._name] * count, zeros, offsets, zeros, [None] * count, list(values))
+
+    def _score(self, events: Events, *, with_reasons: bool = False) -> list[Result]:
+        if not events:
+            return []
+        with self._served.lock:
+            model, version = self._served.current()
+            if events.features != model.settings.features:  # A deployment has changed them.
+                self._reader.use_features(model.settings.features)
+                events = self._reader.read(events.records).events
+            verdicts = model.score(events.rows)
+            picks = self._selector.pick(events, verdicts, model)
+            scored = Scored(events, verdicts, repeat(version), model.settings.benign, picks)
+            can_explain = with_reasons and verdicts.classes
+            parts = explain(model, events.contents[0]).parts if can_explain else []
+        lines = as_lines(scored, self._keep).split(b"\n")
+        if with_reasons:
+            strongest = sorted(parts, key=lambda part: -abs(part.weight))[:_REASONS]
+            lines = [b'%b,"reasons":%b}' % (lines[0][:-1], _encode_reasons(strongest))]
+        for code in verdicts.predicted.tolist():
+            self._metrics.add(m.PREDICTIONS, 1, verdicts.classes[code] if code >= 0 else "")
+        return list(map(Result, events.ids, lines))
+
+
+def _encode_reasons(parts: list[Contribution]) -> bytes:
+    # Unlike msgspec, this takes half an emoji.
+    return json.dumps(list(map(asdict, parts)), separators=(",", ":")).encode()

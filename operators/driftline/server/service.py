@@ -1,0 +1,170 @@
+"""`driftline serve` as a process: its socket, threads and clean stop."""
+
+import gc
+import logging
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+
+from driftline.errors import DriftlineError, SettingsError
+from driftline.events.fields import EventFormat
+from driftline.features.featurizer import Featurizer
+from driftline.kafka.client import Cluster
+from driftline.kafka.topics import Names, check_topic_name
+from driftline.model_file import read_model
+from driftline.monitoring.metrics import Metrics, Reading
+from driftline.server import limits
+from driftline.server import metric_definitions as m
+from driftline.server.app import App, Writers
+from driftline.server.connection import LimitedConnection
+from driftline.server.forwarding import Forwarder
+from driftline.server.models import FileModel, LiveModel
+from driftline.server.submitting import Submitter
+
+log = logging.getLogger(__name__)
+
+_LAST_REQUESTS_SECONDS = 15
+_LAST_WRITES_SECONDS = 5
+# How long a request waits for a busy thread. Python's own 5 ms are many times an answer.
+_SWITCH_SECONDS = 0.0005
+
+
+@dataclass(frozen=True)
+class ServerOptions:
+    source: Path | Names
+    """A model file, or the pipeline to follow."""
+    event_format: EventFormat
+    host: str
+    port: int
+    token: str | None = field(default=None, repr=False)
+    forward: str | None = None
+
+
+class Service:
+    """A server whose model is loaded, and that is yet to listen."""
+
+    def __init__(self, cluster: Cluster | None, options: ServerOptions) -> None:
+        self._socket = _bind(options.host, options.port)
+        self._jobs: list[Callable[[threading.Event], None]] = []
+        self._failure: BaseException | None = None
+        source = options.source
+        metrics = Metrics(source.pipeline if isinstance(source, Names) else source.name, m.ALL)
+        self._served: FileModel | LiveModel
+        if isinstance(source, Path):
+            self._served = FileModel(read_model(source))
+        else:
+            assert cluster is not None
+            self._served = LiveModel(cluster, source)
+            self._jobs.append(self._served.follow)
+        self._writers = None
+        if cluster and (topic := options.forward):
+            _check_forward(cluster, topic, source)
+            forwarder = Forwarder(cluster.producer(), topic, options.event_format, metrics)
+            submitter = Submitter(cluster.producer(), topic, options.event_format)
+            self._writers = Writers(forwarder, submitter)
+            self._jobs += [forwarder.run, submitter.run]
+        metrics.watch(self._readings)
+        Featurizer(self._served.current()[0].settings.features).warm_up()
+        app = App(self._served, options.event_format, metrics, options.token, self._writers)
+        self._server = uvicorn.Server(server_config(app))
+
+    @property
+    def url(self) -> str:
+        host, port = self._socket.getsockname()[:2]
+        return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+    def run(self) -> None:
+        """Serve until `stop`, then finish the requests in progress and the queue."""
+        done = threading.Event()
+        threads = [
+            threading.Thread(target=self._run_job, args=(job, done), daemon=True)
+            for job in self._jobs
+        ]
+        for thread in threads:
+            thread.start()
+        self._socket.listen()
+        log.info("Ready at %s, with model version %d.", self.url, self._served.current()[1])
+        self._server.run([self._socket])
+        log.info("Stopping.")
+        done.set()
+        deadline = time.monotonic() + _LAST_WRITES_SECONDS
+        for thread in reversed(threads):
+            thread.join(max(0, deadline - time.monotonic()))
+        if self._writers and (left := self._writers.forwarder.queued_bytes):
+            log.warning("Kafka did not take the last %d bytes of scored events.", left)
+        if self._failure:
+            raise self._failure
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+    def _run_job(self, job: Callable[[threading.Event], None], done: threading.Event) -> None:
+        try:
+            job(done)
+        except (
+            Exception
+        ) as error:  # A server that no longer follows its log must not pass for live.
+            self._failure = error
+            self.stop()
+
+    def _readings(self) -> Iterator[Reading]:
+        yield Reading(m.MODEL_VERSION, self._served.current()[1])
+        if isinstance(self._served, LiveModel):
+            yield Reading(m.MODEL_AGE, self._served.seconds_behind)
+        if self._writers:
+            yield Reading(m.QUEUED_BYTES, self._writers.forwarder.queued_bytes)
+
+
+def server_config(app: Any) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        interface="asgi3",
+        http=LimitedConnection,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=limits.IDLE_SECONDS,
+        timeout_graceful_shutdown=_LAST_REQUESTS_SECONDS,
+    )
+
+
+def tune_process() -> None:
+    """Call once all is loaded, in a process that only serves."""
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise DriftlineError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Check --host, or give another "
+            "--port; 0 picks a free one."
+        ) from None
+    return listener
+
+
+def _check_forward(cluster: Cluster, topic: str, source: Path | Names) -> None:
+    check_topic_name(topic)
+    own = source.specs() + source.review_specs() if isinstance(source, Names) else []
+    with closing(cluster.admin()) as admin:
+        if topic in [spec.name for spec in own] or admin.topic(topic) is None:
+            raise SettingsError(
+                f"--forward {topic} is missing, or one of the pipeline's own topics. "
+                "Name a topic that the workers have as --input."
+            )

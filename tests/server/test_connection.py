@@ -1,0 +1,109 @@
+"""Clients that send too much, too slowly, or no HTTP."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+from contextlib import suppress
+from http.client import HTTPResponse
+
+import pytest
+
+from driftline.server import limits, messages
+from harness.pipeline import DRIFTLINE, run
+from harness.server import Client
+from harness.waiting import wait_until
+
+URL = {"url": "http://a.test/"}
+POST = b"POST /v1/score HTTP/1.1\r\nHost: a\r\n"
+
+
+def connect(server):
+    return socket.create_connection(("127.0.0.1", server.port), timeout=60)
+
+
+def reply_on(connection):
+    reply = HTTPResponse(connection)
+    reply.begin()
+    return reply.status, json.loads(reply.read())
+
+
+def test_a_gigabyte_is_refused_before_any_of_it_is_sent(server):
+    with connect(server) as connection:
+        connection.sendall(POST + b"Content-Length: 1000000000\r\n\r\n")
+        status, answer = reply_on(connection)
+    assert (status, answer["error"]) == (413, "too_large")
+
+
+def test_a_body_in_chunks_is_refused_once_it_is_too_large(server):
+    chunks = (b" " * (1 << 20) for _ in range((limits.MAX_BODY_BYTES >> 20) + 2))
+    assert server.request("POST", "/v1/score", chunks).status == 413
+
+
+def test_uploads_cannot_crowd_out_small_requests(server, monkeypatch):
+    monkeypatch.setattr(messages, "MAX_BYTES_IN_PROGRESS", 1 << 20)
+    large = URL | {"unused": " " * 700_000}
+    with connect(server) as holder:
+        holder.sendall(POST + b"Content-Length: 1000000\r\n\r\n" + b" " * 900_000)
+        wait_until(lambda: server.post(large).status == 503, "a refusal")
+        assert server.score(URL)["prediction"]
+    wait_until(lambda: server.post(large).status == 200, "room")
+
+
+@pytest.mark.parametrize("start", [b"", POST, POST + b"Content-Length: 99\r\n\r\n{"])
+def test_a_client_that_never_finishes_is_cut_off_and_harms_nobody(server, monkeypatch, start):
+    monkeypatch.setattr(limits, "REQUEST_SECONDS", 0.2)
+    with connect(server) as connection:
+        monkeypatch.setattr(limits, "REQUEST_SECONDS", 60)
+        connection.sendall(start)
+        assert server.score(URL)["prediction"]
+        monkeypatch.setattr(limits, "REQUEST_SECONDS", 0.2)
+        status, answer = reply_on(connection)
+        assert (status, answer["error"], connection.recv(1)) == (408, "too_slow", b"")
+
+
+def test_endless_headers_are_refused(server):
+    with connect(server) as connection:
+        with suppress(ConnectionError):
+            connection.sendall(POST + b"X-Filler: " + b"a" * (limits.MAX_HEAD_BYTES + 1))
+        assert reply_on(connection)[0] == 431
+
+
+def test_what_is_not_http_gets_json_too(server):
+    with connect(server) as connection:
+        connection.sendall(b"\x16\x03\x01 hello")
+        assert reply_on(connection)[1]["error"] == "invalid_http"
+
+
+def test_sigterm_lets_a_request_finish(model_path):
+    command = [*DRIFTLINE, "serve", "--load", model_path, "--port", "0"]
+    body = json.dumps(URL).encode()
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            server = Client(re.search(r"http://[\d.:]+", process.stderr.readline())[0])
+            with connect(server) as connection:
+                head = b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(body)
+                connection.sendall(POST + head)
+                assert b"100 Continue" in connection.recv(100)
+                process.terminate()
+                wait_until(lambda: not server.answers(), "the port to close")
+                connection.sendall(body)
+                assert reply_on(connection)[0] == 200
+            assert process.wait(60) == 0
+            assert "Traceback" not in process.stderr.read()
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        ([], "--load FILE"),
+        (["--load", "missing.model", "--host", "0.0.0.0"], "--token-file"),
+        (["--load", "missing.model", "--forward", "mail"], "--bootstrap"),
+        (["--load", "missing.model", "--token-file", os.devnull], "one line"),
+    ],
+)
+def test_wrong_options_give_one_message(arguments, hint):
+    assert hint in run("serve", *arguments, expect=2).stderr
