@@ -3,17 +3,17 @@ PROMETHEUS ?= http://127.0.0.1:9090
 GRAFANA ?= http://127.0.0.1:3000
 BIN := .venv/bin
 # Broker tests mostly wait, so three processes suit two cores.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # Tests start Driftline hundreds of times, and each start would compile its source.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-kafka test-alerts lint format stack smoke bench
+.PHONY: help demo test test-fast test-kafka test-alerts lint format stack smoke bench
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
-demo: .venv/has-package ## Watch a model learn, meet drift and recover; needs no broker
-	$(BIN)/driftline demo
+demo: .venv/has-package ## Watch a model learn, meet drift and recover, and save it; needs no broker
+	$(BIN)/driftline demo --save demo.model
 
 stack: .venv/has-package ## Run Kafka, the demo feed, workers and Prometheus without Docker
 	@exec $(BIN)/python deploy/stack.py $(OPTIONS)
@@ -24,13 +24,16 @@ smoke: ## Check a running `docker compose up`; add GRAFANA= to check `make stack
 test: .venv/has-test ## Run every test; those that lack a program are skipped, and say which
 	$(PYTEST)
 
+test-fast: .venv/has-test ## Run the tests that need neither a broker nor a build of the image
+	$(PYTEST) -m 'not kafka and not image'
+
 test-kafka: .venv/has-test ## Run the tests that use a real broker
 	$(PYTEST) -m kafka
 
 test-alerts: .venv/has-test ## Check and test the Prometheus rules
 	$(BIN)/pytest tests/deploy/test_alerts.py
 
-lint: .venv/has-test .venv/has-lint ## Check style, types and the direction of imports
+lint: .venv/has-test+lint ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -41,7 +44,7 @@ format: .venv/has-lint ## Format the code and sort its imports
 	$(BIN)/ruff format .
 
 bench: .venv/has-bench ## Measure speed beside other tools; DATA=FOLDER names the public streams
-	$(BIN)/python -m benchmarks $(DATA)
+	$(BIN)/python -m benchmarks $(DATA) $(OPTIONS)
 
 # One pip at a time.
 .NOTPARALLEL:
@@ -51,10 +54,12 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/has-package: pyproject.toml | $(BIN)/pip
+	@echo 'Installing Driftline and compiling its kernels, which takes a minute or two once.'
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-# The stem is an extra of pyproject.toml.
+# The stem is an extra of pyproject.toml, or several joined by +. Each install builds the kernels.
+COMMA := ,
 .venv/has-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[$*]'
-	@touch $@ .venv/has-package
+	$(BIN)/pip install --quiet --editable '.[$(subst +,$(COMMA),$*)]'
+	@touch $@ $(addprefix .venv/has-,package $(subst +, ,$*))

@@ -3,11 +3,10 @@ FROM python:3.11-slim
 
 COPY . /src
 RUN python -m venv /opt/driftline \
-    && /opt/driftline/bin/pip install --no-cache-dir "/src[fast]" \
-    && install /src/deploy/image/entrypoint /src/deploy/image/probe /opt/driftline/bin
-RUN NUMBA_CACHE_DIR=/opt/driftline/kernels \
-    /opt/driftline/bin/python /src/deploy/image/compile_kernels.py
+    && /opt/driftline/bin/pip install --no-cache-dir "/src[fast,registry]" \
+    && install /src/deploy/image/probe /opt/driftline/bin
 
+# pip has compiled the kernels. On another family of processor, a container compiles them into /tmp.
 # The late-label buffer is an SQLite temporary file. It can be large, so keep /var/tmp on a disk.
 ENV PATH=/opt/driftline/bin:$PATH \
     NUMBA_CACHE_DIR=/tmp/kernels \
@@ -20,5 +19,5 @@ USER 10001:10001
 WORKDIR /var/tmp
 EXPOSE 9108
 HEALTHCHECK CMD ["probe", "/healthz"]
-ENTRYPOINT ["entrypoint"]
+ENTRYPOINT ["driftline"]
 CMD ["worker"]

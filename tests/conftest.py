@@ -4,7 +4,9 @@ import os
 import tempfile
 import unicodedata
 import uuid
-from contextlib import ExitStack, closing, contextmanager
+from collections import Counter
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -19,21 +21,64 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 BOOTSTRAP = "DRIFTLINE_TEST_BOOTSTRAP"
+# The seconds that a test with this fixture tends to take. They only decide the order of files.
+SECONDS = {"image": 40, "private_broker": 15, "new_pipeline": 6, "local_kafka": 2, "broker": 1}
 
 
 def pytest_configure(config):
-    """Start one broker for all processes of a parallel run, as even an idle one costs CPU."""
+    config.addinivalue_line("markers", "image: builds what deploy/Dockerfile describes")
     if config.getoption("numprocesses") and not hasattr(config, "workerinput"):
-        running = ExitStack()
-        config.add_cleanup(running.close)
-        os.environ[BOOTSTRAP] = running.enter_context(any_broker())
+        config.pluginmanager.register(SharedBroker(config))
 
 
-@pytest.hookimpl(tryfirst=True)  # before `-m` selects
-def pytest_collection_modifyitems(items):
+class SharedBroker:
+    """Starts one broker for all processes of a parallel run, if a selected test needs it.
+
+    Only those processes collect tests. They ask by making a file, which then gets the address.
+    """
+
+    def __init__(self, config):
+        self._running = ExitStack()
+        config.add_cleanup(self._running.close)
+        self._file = Path(self._running.enter_context(tempfile.TemporaryDirectory()), "address")
+
+    def pytest_configure_node(self, node):
+        node.workerinput["broker_file"] = str(self._file)
+
+    def pytest_xdist_node_collection_finished(self):
+        if self._file.exists() and not self._file.read_text():
+            self._file.write_text(self._running.enter_context(any_broker()))
+
+
+def broker_file(config):
+    name = getattr(config, "workerinput", {}).get("broker_file")
+    return name and Path(name)
+
+
+def fixtures_of(item):
+    return set(getattr(item, "fixturenames", ()))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
     for item in items:
-        if {"broker", "local_kafka"} & set(getattr(item, "fixturenames", ())):
+        if {"broker", "local_kafka"} & fixtures_of(item):
             item.add_marker(pytest.mark.kafka)
+        if "image" in fixtures_of(item):
+            item.add_marker(pytest.mark.image)
+    yield  # `-m` and `-k` select.
+    if file := broker_file(config):
+        put_slow_files_first(items)
+        if any("broker" in fixtures_of(item) for item in items):
+            file.touch()
+
+
+def put_slow_files_first(items):
+    """Leave the quick files to fill the gaps at the end, so that no process finishes alone."""
+    seconds = Counter()
+    for item in items:
+        seconds[item.path] += sum(SECONDS.get(name, 0) for name in fixtures_of(item))
+    items.sort(key=lambda item: -seconds[item.path])
 
 
 @pytest.fixture
@@ -50,9 +95,10 @@ def endless_accents(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def broker():
+def broker(pytestconfig):
     """The address of a broker that all tests share. Give topics and groups `unique` names."""
-    with any_broker() as address:
+    file = broker_file(pytestconfig)
+    with nullcontext(file.read_text()) if file else any_broker() as address:
         yield address or go_without(
             f"No Kafka: set {BOOTSTRAP}, start Docker or install Java and Maven"
         )

@@ -6,13 +6,24 @@ import shutil
 import signal
 import stat
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
+from driftline.models.spec import SOLVERS
 from harness.pipeline import Pipeline
 from harness.programs import go_without
 from harness.waiting import free_port, wait_until
 from tests.deploy.image import Container, argument_of, check, copy_context
+
+FROM_PYTHON = """
+import sys, driftline
+driftline.load_model("model").predict_one({"text": "hello"})
+for estimator in (driftline.Blend(), driftline.LSLDA(), driftline.IISClassifier()):
+    estimator.learn_one(driftline.TextFeaturizer().transform_one("hello"), "ham")
+    estimator.predict_one({"a": 1})
+print("numba" in sys.modules)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +59,9 @@ def up(image, kafka):
         yield up
 
 
-def kernels_in(folder):
-    return {path.name for path in folder.rglob("*.nbc")}
+def compiled_by(container):
+    """Return the kernels that the installation lacked."""
+    return [path.name for path in Path(container.env["NUMBA_CACHE_DIR"]).rglob("driftline.*")]
 
 
 def test_the_demo_services_learn_without_compiling_and_stop_within_the_grace_period(
@@ -73,7 +85,7 @@ def test_the_demo_services_learn_without_compiling_and_stop_within_the_grace_per
         worker.process.send_signal(signal.SIGTERM)
     for worker in workers:
         assert worker.process.wait(30) == 0, worker.log
-        assert kernels_in(worker.root / "tmp") == kernels_in(image.installed) != set()
+        assert compiled_by(worker) == []
         assert "does not answer" in worker.execute("probe", "/healthz").stderr
 
 
@@ -102,10 +114,14 @@ def test_any_user_id_can_read_the_installation_and_its_kernels(image):
         assert bool(mode & stat.S_IXOTH) == bool(mode & stat.S_IXUSR), path
 
 
-def test_a_container_that_cannot_keep_the_kernels_still_starts(image):
+def test_no_command_and_no_estimator_has_to_compile(image):
     container = Container(image)
-    (container.root / "tmp").rmdir()
-    assert "version" in container.run("--version")
+    container.run("demo", "--output", "events.jsonl", "--save", "model")
+    for model in SOLVERS:
+        container.run("replay", "events.jsonl", "--model", model)
+    container.run("explain", "--load", "model", "--text", "see http://a.example")
+    assert container.execute("python", "-c", FROM_PYTHON).stdout == "False\n"
+    assert compiled_by(container) == []
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -131,3 +147,4 @@ def test_installed_outside_the_checkout_demo_and_replay_run(image, source, tmp_p
     replay = json.loads(container.run("replay", "--json", "events.jsonl"))
     assert replay["learned"] == demo["learned"] == 30_000
     assert replay["accuracy"] == demo["accuracy"] > 0.9
+    assert compiled_by(container) == []
