@@ -24,6 +24,8 @@ from driftline.fold.snapshots import DriftEvent, Progress, Snapshot, decode_snap
 from driftline.fold.staging import Staging
 
 _DRIFT_EVENTS_KEPT = 100
+# What Kafka adds to a record that travels alone.
+_FRAMING_BYTES = 72
 
 
 @dataclass(slots=True)
@@ -126,6 +128,8 @@ class Fold:
     def apply_encoded(self, data: bytes | None, offset: int, timestamp: int = 0) -> Outcome:
         """Apply the log's record at this offset. Only a newer format raises."""
         previous, self.version = self.version, offset + 1
+        if self.settings.level >= 2:
+            self.counts.log_bytes += len(data or b"") + _FRAMING_BYTES
         try:
             try:
                 record = decode_record(data)

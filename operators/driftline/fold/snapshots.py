@@ -38,6 +38,12 @@ class Counts(msgspec.Struct):
     samples: int = 0
     reviews: int = 0
     feedback: int = 0
+    blocked: int = 0
+    compared: int = 0
+    """Labels that were held against a prediction, of which the model `disagreed` with some."""
+    disagreed: int = 0
+    log_bytes: int = 0
+    """About how much the log has taken on disk, from format level 2 on."""
 
 
 class DriftEvent(msgspec.Struct, frozen=True):
