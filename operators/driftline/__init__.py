@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from driftline.errors import DriftlineError
+    from driftline.estimator.model import Model, load_model
     from driftline.features.transformers import (
         EmailFeaturizer,
         EventFeaturizer,
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
         URLFeaturizer,
         ValueFeaturizer,
     )
-    from driftline.model_file import load_model
     from driftline.models.blend import Blend
     from driftline.models.iis import IIS, IISClassifier
     from driftline.models.lslda import LSLDA
@@ -25,6 +25,7 @@ __all__ = [
     "EmailFeaturizer",
     "EventFeaturizer",
     "IISClassifier",
+    "Model",
     "TextFeaturizer",
     "URLFeaturizer",
     "ValueFeaturizer",
@@ -37,7 +38,8 @@ _HOMES = dict.fromkeys(__all__, "features.transformers") | {
     "IIS": "models.iis",
     "IISClassifier": "models.iis",
     "LSLDA": "models.lslda",
-    "load_model": "model_file",
+    "Model": "estimator.model",
+    "load_model": "estimator.model",
 }
 
 

@@ -1,0 +1,1 @@
+"""The model of a pipeline, for use from Python."""

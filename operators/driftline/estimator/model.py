@@ -1,0 +1,216 @@
+"""`driftline.Model`: what a pipeline serves, as a River classifier.
+
+Of River only `river.base` is imported up front. It takes milliseconds, and the rest a second.
+"""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from river import base
+
+from driftline.errors import SettingsError
+from driftline.estimator.inputs import EventReader, Fields, label_of
+from driftline.events.labels import Labels
+from driftline.events.limits import MAX_CLASSES
+from driftline.events.parsing import Event
+from driftline.events.verdicts import NO_PREDICTION, Verdicts
+from driftline.features.featurizer import Featurizer
+from driftline.fold.examples import Examples
+from driftline.fold.model import Model as FoldModel
+from driftline.fold.overrides import Overrides, new_settings
+from driftline.fold.snapshots import Snapshot
+from driftline.model_file import read_model_and_version, write_model
+
+if TYPE_CHECKING:
+    from driftline.fold.explain import Explanation
+    from driftline.fold.fold import Fold
+
+
+class Model(base.MiniBatchClassifier):
+    """A classifier of events that scores and learns exactly as a worker does.
+
+    It holds the featurizer, the model, recovery from drift and the false-positive budget. An event
+    is a dict of event fields, or the bytes of a raw message.
+
+    Parameters
+    ----------
+    model, solver, beta, ridge, max_fpr, benign
+        As the flags of `driftline replay`, and with the same defaults.
+    fields
+        Your own names for event fields, such as `{"text": "body"}`. With `{"features": "*"}`, every
+        key or column that no other field reads is a feature.
+
+    Examples
+    --------
+    >>> model = Model()
+    >>> for _ in range(20):
+    ...     model.learn_one({"text": "Claim your free prize"}, "spam")
+    ...     model.learn_one({"text": "Lunch at noon?"}, "ham")
+    >>> model.predict_one({"text": "A free prize"}), model.classes, model.version
+    ('spam', ('spam', 'ham'), 40)
+    """
+
+    def __init__(
+        self,
+        model: str | None = None,
+        solver: str | None = None,
+        beta: float | None = None,
+        ridge: float | None = None,
+        max_fpr: float | None = None,
+        benign: Any = None,
+        fields: Fields | None = None,
+    ) -> None:
+        self.model, self.solver, self.beta, self.ridge = model, solver, beta, ridge
+        self.max_fpr, self.benign, self.fields = max_fpr, benign, fields
+        overrides = Overrides(model, solver, beta, ridge, max_fpr, label_of(benign)[0] or None)
+        self._settings = new_settings(overrides)
+        self._reader = EventReader(fields)
+        self._given_labels: dict[str, Any] = {}
+        self._version_offset = 0
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """The labels met so far, as `learn_one` was given them, or else as the file spells them."""
+        return tuple(self._given_labels.get(name, name) for name in self._state.classes)
+
+    @property
+    def version(self) -> int:
+        """How many labels it has learned. One exported from a pipeline counts on from there."""
+        return self._state.learned + self._version_offset
+
+    def learn_one(self, x: Any, y: Any) -> None:
+        """Learn one event. With a label of None or NaN, nothing is learned."""
+        self._learn([self._reader.event(x)], self._checked_labels([y]))
+
+    def learn_many(self, X: Any, y: Any) -> None:
+        """Learn a frame's rows in turn, but for those that lack a label or any content."""
+        frame, labels = _frame(X), self._checked_labels(y)
+        if len(frame) != len(labels):
+            raise ValueError(f"There are {len(frame)} rows, but {len(labels)} labels.")
+        start = 0
+        for events in self._reader.frame_events(frame):
+            self._learn(events, labels[start : start + len(events)])
+            start += len(events)
+
+    def predict_one(self, event: Any = None, **kwargs: Any) -> Any:
+        """Return the predicted class, or None if the model knows fewer than two."""
+        predicted = self._score([self._reader.event(kwargs.get("x", event))]).predicted[0]
+        return None if predicted == NO_PREDICTION else self.classes[predicted]
+
+    def predict_proba_one(self, event: Any = None, **kwargs: Any) -> dict[Any, float]:
+        """Return the probability of each class, or nothing if the model knows fewer than two."""
+        verdict = self._score([self._reader.event(kwargs.get("x", event))])
+        return dict(zip(self.classes, verdict.probabilities[0].tolist(), strict=False))
+
+    def predict_many(self, X: Any) -> Any:
+        """Return a series of predicted classes, which is missing for a row with no content."""
+        from river.utils.dataframe import to_native_series
+
+        frame, classes = _frame(X), [*self.classes, None]
+        predictions = [classes[predicted] for predicted in self._score_frame(frame)[0].tolist()]
+        return to_native_series(predictions, name=None, like=frame)
+
+    def predict_proba_many(self, X: Any) -> Any:
+        """Return a frame with each class's probability, which is NaN for a row with no content."""
+        from river.utils.dataframe import to_native_frame
+
+        frame = _frame(X)
+        probabilities = self._score_frame(frame)[1]
+        return to_native_frame(
+            probabilities, like=frame, columns=self.classes[: probabilities.shape[1]]
+        )
+
+    def explain(self, x: Any) -> "Explanation":
+        """Return what each word, URL part and value added to the event's score."""
+        from driftline.fold.explain import explain
+
+        return explain(self._state, self._reader.event(x))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `load_model`, `driftline deploy` and `--load`."""
+        version = self.version if self._version_offset else 0
+        write_model(Path(path), Snapshot(self._state.state(), version))
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def _unit_test_skips(self) -> set[str]:
+        # River expects certainty from a model that knows one class. A worker gives no answer.
+        return {"check_predict_proba_one"}
+
+    @cached_property
+    def _state(self) -> FoldModel:
+        return FoldModel(self._settings)
+
+    @cached_property
+    def _fold(self) -> "Fold":
+        from driftline.fold.fold import Fold
+
+        return Fold(self._state)
+
+    @cached_property
+    def _featurizer(self) -> Featurizer:
+        return Featurizer(self._state.settings.features)
+
+    def _checked_labels(self, given: Any) -> list[tuple[str, Any]]:
+        labels = list(map(label_of, given))
+        if len({*self._state.classes, *(name for name, _ in labels if name)}) > MAX_CLASSES:
+            raise ValueError(f"A model has at most {MAX_CLASSES} classes. Merge some labels.")
+        return labels
+
+    def _learn(self, events: Sequence[Event], labels: Sequence[tuple[str, Any]]) -> None:
+        usable = [at for at, event in enumerate(events) if event.has_content and labels[at][0]]
+        rows = self._featurizer.rows([events[at] for at in usable])
+        if problem := self._state.capacity_problem(rows):
+            raise SettingsError(problem)
+        feedback = [bool(events[at].feedback) for at in usable]
+        self._fold.apply(Examples(rows, Labels.of([labels[at][0] for at in usable], feedback)))
+        for at in usable:
+            self._given_labels.setdefault(*labels[at])
+
+    def _score(self, events: Sequence[Event]) -> Verdicts:
+        return self._state.score(self._featurizer.rows(events))
+
+    def _score_frame(self, frame: Any) -> tuple[Any, Any]:
+        """Return each row's predicted class, by its index, and its probabilities."""
+        width = len(self.classes) if len(self.classes) > 1 else 0
+        predicted = np.full(len(frame), NO_PREDICTION)
+        probabilities = np.full((len(frame), width), np.nan)
+        start = 0
+        for events in self._reader.frame_events(frame):
+            usable = np.flatnonzero([event.has_content for event in events])
+            verdicts = self._score([events[at] for at in usable])
+            predicted[start + usable] = verdicts.predicted
+            probabilities[start + usable] = verdicts.probabilities
+            start += len(events)
+        return predicted, probabilities
+
+
+def load_model(path: str | os.PathLike[str], fields: Fields | None = None) -> Model:
+    """Load a file from `Model.save`, `driftline replay --save` or `driftline snapshots export`.
+
+    Raises `DriftlineError` if the file is missing, damaged or from a later release.
+    """
+    state, version = read_model_and_version(Path(path))
+    settings, spec = state.settings, state.settings.model
+    budget = settings.max_fpr or None, settings.benign or None
+    model = Model(spec.model, spec.solver, spec.beta, spec.ridge, *budget, fields)
+    model._state, model._version_offset = state, version - state.learned
+    return model
+
+
+def _frame(X: Any) -> Any:
+    import narwhals.stable.v2 as nw
+
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        raise TypeError(
+            f"Expected a pandas or polars data frame, but got a {type(X).__name__}. For a series "
+            'of texts, use series.to_frame("text"), and for a lazy frame, collect().'
+        )
+    return frame
