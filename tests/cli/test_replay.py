@@ -183,6 +183,17 @@ def test_a_row_of_totals_is_pointed_out(cli):
     assert "the label '40'. If that is a stray row" in cli("replay", "a.csv").err
 
 
+def test_estimates_are_shown_with_their_intervals_or_the_reason_for_none(cli, events_file):
+    flags = ["replay", events_file, "--labels-for", "review", "--review-rate", 0.02]
+    recall = cli(*flags, "--audit-rate", 0.1, "--json").json["estimates"]["recall"]
+    assert (
+        "{value:.2%} (95% interval {low:.2%}".format(**recall)
+        in cli(*flags, "--audit-rate", 0.1).out
+    )
+    assert "There is no audit" in cli(*flags, "--json").err
+    assert "estimated" not in cli("replay", events_file).out
+
+
 def test_a_wide_table_breaks_no_number_or_label(cli, tmp_path):
     events = [{"text": f"word{n % 9}", "label": f"a-long-label-{n % 9}"} for n in range(10_000)]
     *_, header, first = cli("replay", write_events(tmp_path / "e", events)).out.splitlines()[:6]

@@ -1,7 +1,8 @@
 """`driftline replay` and `driftline demo`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
     from driftline.fold.model import Model
     from driftline.fold.overrides import Overrides
     from driftline.replay.loop import Replay
-    from driftline.sources import FileOptions
+    from driftline.replay.report.collector import Collector
+    from driftline.sources import EventFiles, FileOptions
 
 plot_option = option(
     "--plot", type=OutputPath(), help="Draw accuracy over time, with drift marked, to a PNG or SVG."
@@ -58,6 +60,7 @@ save_option = option("--save", type=ModelPath(), help="Write the model to this f
 )
 @save_option
 @plot_option
+@option("--report", type=OutputPath(), help="Write an HTML page of curves and the worst mistakes.")
 @options.json_flag
 def replay(
     files: tuple[str, ...],
@@ -72,6 +75,7 @@ def replay(
     predictions: Path | None,
     save: Path | None,
     plot: Path | None,
+    report: Path | None,
     as_json: bool,
 ) -> None:
     """Score each event of some files, then learn its label.
@@ -81,29 +85,34 @@ def replay(
     LABEL=FILE labels all that a source holds, as in: ham=mail/ham spam=mail/spam
     """
     from driftline.replay.loop import Replay, ReplayOptions
+    from driftline.replay.report.collector import Collector
 
     start_logging()
     if no_learn and not load:
         raise SettingsError("--no-learn needs a model that has learned: give one with --load.")
     _check_plot(plot)
-    _refuse_to_overwrite([*files, *(name.split("=")[-1] for name in files)], predictions, save)
-    _refuse_to_overwrite([load] if load else [], predictions)
+    inputs = [*files, *(name.split("=")[-1] for name in files)]
+    _refuse_to_overwrite(inputs, predictions, save, plot, report)
+    _refuse_to_overwrite([load] if load else [], predictions, plot, report)
     source = open_files(files, file_options, event_format, seed)
     model = _first_model(load, overrides, seed)
-    with _output(predictions) as stream, progress_bar() as bar:
-        run = Replay(
-            model, ReplayOptions(event_format, not no_learn, label_delay, stream, labels_for)
-        )
-        task = bar.add_task("", total=source.total_bytes)
-        for records in source:
-            run.feed(records)
-            bar.update(task, completed=source.bytes_read, description=_progress(run))
-    run.input_report.warned_of_no_labels = source.warned_of_no_labels
-    _conclude(run, save, plot, title=", ".join(Path(name).name for name in files))
+    how = ReplayOptions(event_format, not no_learn, label_delay, labels_for=labels_for)
+    collector = Collector(model, how) if report else None
+    title = ", ".join(Path(name).name for name in files)
+    with collector.messages.listening() if collector else nullcontext():
+        with _output(predictions) as stream:
+            observe = collector.observe if collector else None
+            run = Replay(model, replace(how, predictions=stream, observe=observe))
+            _feed(source, run, collector)
+        _conclude(run, save, plot, title)
+    if report and collector:
+        from driftline.replay.report.page import write_report
+
+        write_report(report, run, collector, title)
     if as_json:
         print_json(run.summary())
     else:
-        show_summary(run.summary(), stderr=str(predictions) == "-")
+        show_summary(run.summary(), stderr=str(predictions) == "-", estimates=labels_for != "all")
 
 
 @click.command()
@@ -146,6 +155,17 @@ def _output(path: Path | None) -> Iterator[IO[bytes] | None]:
         yield stream
 
 
+def _feed(source: "EventFiles", run: "Replay", collector: "Collector | None") -> None:
+    with progress_bar() as bar:
+        task = bar.add_task("", total=source.total_bytes)
+        for records in source:
+            run.feed(records)
+            if collector:
+                collector.feed(records)
+            bar.update(task, completed=source.bytes_read, description=_progress(run))
+    run.input_report.warned_of_no_labels = source.warned_of_no_labels
+
+
 def _progress(run: "Replay") -> str:
     return f"{run.evaluation.seen:,} events"
 
@@ -167,13 +187,18 @@ def _refuse_to_overwrite(inputs: Sequence[str | Path], *outputs: Path | None) ->
 
 def _first_model(load: Path | None, overrides: "Overrides", seed: int) -> "Model":
     from driftline.fold.model import Model
-    from driftline.fold.overrides import new_settings
+    from driftline.fold.overrides import at_newest_level, new_settings
+    from driftline.fold.settings import FROM_LEVEL_2
     from driftline.model_file import read_model
 
     if load is None:
         return Model(new_settings(overrides, seed))
     model = read_model(load)
-    model.change_settings(overrides.live().applied_to(model.settings))
+    settings = model.settings
+    # A file has no audit key. One of level 1 stays so if it can, to be deployed to old pipelines.
+    if settings.level >= 2 or any(name in FROM_LEVEL_2 for name in overrides.given()):
+        settings = at_newest_level(settings, seed)
+    model.change_settings(overrides.live().applied_to(settings))
     overrides.require(f"The model {load}", model.settings)
     return model
 

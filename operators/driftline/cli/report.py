@@ -1,4 +1,4 @@
-"""What `replay` and `demo` print for a person."""
+"""The summaries that `replay`, `demo` and `status` print for a person."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -11,11 +11,18 @@ from driftline.cli.terminal import percent, print_facts, print_table, printable,
 _STORY_LINES = 24
 _BAR_WIDTH = 24
 _WIDEST_CONFUSION = 10
+_ESTIMATES = {
+    "recall": "recall",
+    "false_positive_rate": "false positives",
+    "precision": "precision",
+}
 _MARKS = {"alarm": "drift alarm", "promotion": "challenger takes over"}
 
 
-def show_summary(summary: dict[str, Any], *, stderr: bool = False) -> None:
-    print_facts(_facts(summary), stderr=stderr)
+def show_summary(summary: dict[str, Any], *, stderr: bool = False, estimates: bool = False) -> None:
+    """Print a replay's scores. `estimates` add nothing where the model had every label."""
+    shown = summary if estimates else summary | {"estimates": None}
+    print_facts(_facts(shown), stderr=stderr)
     if not summary["scored"]:
         return
     predicted = list(summary["classes"]) if len(summary["classes"]) <= _WIDEST_CONFUSION else []
@@ -33,13 +40,15 @@ def _facts(summary: dict[str, Any]) -> dict[str, str]:
         "events": "{events:,} scored, {learned:,} learned, {rejected:,} rejected".format(**summary),
         "accuracy": percent(summary["accuracy"]),
     }
+    if summary.get("skipped"):
+        facts["events"] += f", {summary['skipped']:,} records skipped"
     if summary["roc_auc"] is not None:
         facts["ROC AUC"] = f"{summary['roc_auc']:.5f}"
     return facts | describe_extras(summary)
 
 
 def describe_extras(summary: dict[str, Any]) -> dict[str, str]:
-    """Describe drift, late labels and the budget, of a replay or of a live pipeline."""
+    """Describe drift, late labels, the budget and estimates, of a replay or of a live pipeline."""
     facts = {"drift": "alarms {drift_alarms}, promotions {drift_promotions}".format(**summary)}
     if late := summary.get("late_labels"):
         facts["late labels"] = ", ".join(f"{count:,} {state}" for state, count in late.items())
@@ -50,6 +59,17 @@ def describe_extras(summary: dict[str, Any]) -> dict[str, str]:
             if budget["ready"]
             else f"too few benign labels yet to hold the budget of {allowed}"
         )
+    return facts | _estimates(summary.get("estimates") or {})
+
+
+def _estimates(estimates: dict[str, Any]) -> dict[str, str]:
+    facts = {
+        f"estimated {name}": "{value:.2%} (95% interval {low:.2%} to {high:.2%})".format(**found)
+        for key, name in _ESTIMATES.items()
+        if (found := estimates.get(key))
+    }
+    if problem := estimates.get("problem"):
+        facts["estimated recall"] = f"none. {problem}"
     return facts
 
 

@@ -15,6 +15,7 @@ from driftline.fold.fold import Fold
 from driftline.replay.label_order import LabelOrder
 
 log = logging.getLogger(__name__)
+rejections_log = log.getChild("rejections")
 
 _REJECTIONS_LOGGED = 20
 
@@ -23,7 +24,7 @@ class InputReport:
     """Counts what each batch held."""
 
     def __init__(self, event_format: EventFormat) -> None:
-        self.events = self.unusable_labels = 0
+        self.events = self.unusable_labels = self.skipped = 0
         self.rejected: Counter[str] = Counter()
         self.quiet = False
         """Set for a second run over the same input, which has nothing new to say."""
@@ -42,6 +43,7 @@ class InputReport:
         self.events += len(batch.events)
         self.unusable_labels += batch.unusable_labels
         self._labels += int(batch.events.labels.present.sum()) + len(batch.label_records)
+        self.skipped += sum(batch.skipped.values())
         self._order.add(batch.events.labels)
         if len(batch.rejections) < len(records):
             self._usable_files.update(records.topics)
@@ -52,9 +54,9 @@ class InputReport:
             if self.quiet:
                 continue
             if self.rejected[reason] <= _REJECTIONS_LOGGED:
-                log.warning("Rejected %s, %s", name, cause)
+                rejections_log.warning("Rejected %s, %s", name, cause)
             if self.rejected[reason] == _REJECTIONS_LOGGED:
-                log.warning("Further lines with the reason %s are only counted.", reason)
+                rejections_log.warning("Further lines with the reason %s are only counted.", reason)
 
     def conclude(self, fold: Fold, met_unknown_labels: bool) -> None:
         """Raise if a file was of no use, and warn of what else looks wrong."""
@@ -105,6 +107,9 @@ class InputReport:
             yield f"--benign {model.settings.benign!r} is none of the classes {classes}."
         elif model.budget and not model.budget.is_ready:
             yield "There were too few benign labels to hold the false-positive budget."
+        is_sampled = model.settings.asks_for_labels or fold.evidence.bias
+        if is_sampled and not fold.paused and (problem := fold.estimates(now=0).problem):
+            yield f"A live pipeline could not estimate its recall. {problem}"
         if self._order.strays and not fold.paused:
             yield (
                 f"Only one event each has the label {', '.join(map(repr, self._order.strays))}. If "

@@ -1,0 +1,1 @@
+"""`replay --report`: one HTML page about a replay, gathered in flat memory."""
