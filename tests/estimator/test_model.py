@@ -108,6 +108,10 @@ def test_a_missing_value_is_no_content_and_no_label(model, missing):
     assert model.version == len(EVENTS)
 
 
+def test_the_event_may_be_passed_by_either_name(model):
+    assert model.predict_proba_one(event=PROBES[0]) == model.predict_proba_one(x=PROBES[0])
+
+
 def test_bytes_are_a_raw_message(model):
     raw = b"Content-Type: text/plain; charset=latin-1\n\ncaf\xe9 a1 b2"
     assert "cafe" in [part.text.replace("é", "e") for part in model.explain(raw).parts]
@@ -124,7 +128,7 @@ def test_rivers_metrics_get_labels_as_they_were_given(spam):
 
 def test_it_passes_rivers_checks(monkeypatch):
     shortened = list(datasets.Phishing().take(40))
-    monkeypatch.setattr(checks, "_yield_datasets", lambda _: [shortened])
+    monkeypatch.setattr(checks, "_yield_datasets", lambda *_, **__: [shortened])
     model = driftline.Model(fields={"features": "*"})
     assert isinstance(model, base.MiniBatchClassifier)
     checks.check_estimator(model)

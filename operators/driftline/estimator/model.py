@@ -96,14 +96,14 @@ class Model(base.MiniBatchClassifier):
             self._learn(events, labels[start : start + len(events)])
             start += len(events)
 
-    def predict_one(self, event: Any = None, **kwargs: Any) -> Any:
+    def predict_one(self, x: Any = None, **kwargs: Any) -> Any:
         """Return the predicted class, or None if the model knows fewer than two."""
-        predicted = self._score([self._reader.event(kwargs.get("x", event))]).predicted[0]
+        predicted = self._score_one(x, kwargs).predicted[0]
         return None if predicted == NO_PREDICTION else self.classes[predicted]
 
-    def predict_proba_one(self, event: Any = None, **kwargs: Any) -> dict[Any, float]:
+    def predict_proba_one(self, x: Any = None, **kwargs: Any) -> dict[Any, float]:
         """Return the probability of each class, or nothing if the model knows fewer than two."""
-        verdict = self._score([self._reader.event(kwargs.get("x", event))])
+        verdict = self._score_one(x, kwargs)
         return dict(zip(self.classes, verdict.probabilities[0].tolist(), strict=False))
 
     def predict_many(self, X: Any) -> Any:
@@ -172,6 +172,10 @@ class Model(base.MiniBatchClassifier):
         self._fold.apply(Examples(rows, Labels.of([labels[at][0] for at in usable], feedback)))
         for at in usable:
             self._given_labels.setdefault(*labels[at])
+
+    def _score_one(self, x: Any, kwargs: dict[str, Any]) -> Verdicts:
+        # River names the argument `x`, and programs may know it as `event`.
+        return self._score([self._reader.event(kwargs.get("event", x))])
 
     def _score(self, events: Sequence[Event]) -> Verdicts:
         return self._state.score(self._featurizer.rows(events))

@@ -45,7 +45,8 @@ def reader_for(field: str | None, decimal_comma: bool = False) -> Reader:
     """How to read the cells of an event field, or with None those of a column that has none."""
     if field == "features":
         return partial(_feature, decimal_comma=decimal_comma)
-    return {"text": str, "email": str, "url": str.strip, None: _unless_empty}.get(field, _trimmed)
+    readers: dict[str | None, Reader] = {"text": str, "email": str, "url": str.strip}
+    return readers.get(field, _trimmed if field else _unless_empty)
 
 
 def is_missing(cell: str) -> bool:

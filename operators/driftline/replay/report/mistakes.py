@@ -65,7 +65,7 @@ class WorstMistakes:
         wrong = np.flatnonzero((targets >= 0) & (targets != verdicts.predicted))
         chosen = verdicts.predicted[wrong]
         margins = verdicts.logits[wrong, chosen] - verdicts.logits[wrong, targets[wrong]]
-        for row, predicted, margin in zip(wrong, chosen, margins.tolist(), strict=True):
+        for row, predicted, margin in zip(wrong.tolist(), chosen, margins.tolist(), strict=True):
             label = verdicts.classes[targets[row]]
             kept = self._by_label.setdefault(label, [])
             if len(kept) == KEPT_PER_LABEL and margin <= kept[-1].margin:
