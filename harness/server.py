@@ -56,9 +56,9 @@ class Client:
             if sample.name == f"driftline_serve_{name}" and labels.items() <= sample.labels.items()
         )
 
-    def answers(self):
+    def listens(self):
         try:
-            return self.request("GET", "/readyz").status == 200
+            return bool(self.request("GET", "/readyz"))
         except OSError:
             return False
 
@@ -72,7 +72,7 @@ def serving(source, cluster=None, event_format=None, **options):
     thread.start()
     try:
         client = Client(service.url, given.token)
-        wait_until(client.answers, "the server")
+        wait_until(client.listens, "the server")
         yield client
     finally:
         service.stop()

@@ -87,7 +87,7 @@ def test_sigterm_lets_a_request_finish(model_path):
                 connection.sendall(POST + head)
                 assert b"100 Continue" in connection.recv(100)
                 process.terminate()
-                wait_until(lambda: not server.answers(), "the port to close")
+                wait_until(lambda: not server.listens(), "the port to close")
                 connection.sendall(body)
                 assert reply_on(connection)[0] == 200
             assert process.wait(60) == 0

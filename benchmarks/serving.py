@@ -1,0 +1,169 @@
+"""`python -m benchmarks.serving [DATA]`: single-URL requests a second, and their latency.
+
+Each server has one core and the load has another. It needs Linux and wrk, and takes two minutes.
+"""
+
+import gc
+import json
+import os
+import random
+import re
+import select
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median, quantiles
+from typing import NamedTuple
+
+from benchmarks.speed.measure import print_table, spread
+from benchmarks.speed.streams import labelled_urls, write
+from harness.pipeline import DRIFTLINE, run
+from harness.server import Client
+from harness.waiting import free_port, wait_until
+
+SERVE, FASTAPI, EMPTY = "`serve`", "FastAPI with River", "an empty route"
+CONNECTIONS, SECONDS, REPEATS, LEARNED = 16, 3, 5, 10_000
+SERVERS_CORE, *_, LOADS_CORE = sorted(os.sched_getaffinity(0))
+
+WRK_SCRIPT = """
+local requests, at = {}, 0
+function init(arguments)
+  for line in io.lines(arguments[1]) do
+    local headers = {["Content-Type"] = "application/json"}
+    table.insert(requests, wrk.format("POST", "/v1/score", headers, line))
+  end
+end
+function request()
+  at = at % #requests + 1
+  return requests[at]
+end
+"""
+
+
+class Server(NamedTuple):
+    port: int
+    process_id: int
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.process_id}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+@contextmanager
+def started(port: int, command: list[object]) -> Iterator[Server]:
+    with subprocess.Popen(["taskset", "-c", str(SERVERS_CORE), *map(str, command)]) as process:
+        try:
+            client = Client(f"http://127.0.0.1:{port}")
+            wait_until(lambda: process.poll() is not None or client.listens(), "a server", 300)
+            client.score({"url": "http://a.example/"})
+            yield Server(port, process.pid)
+        finally:
+            process.terminate()
+
+
+def full_load(server: Server, folder: Path) -> tuple[float, float]:
+    """Return the requests a second, and the server's CPU microseconds for each."""
+    flags = f"-t1 -c{CONNECTIONS} -d{SECONDS} -s wrk.lua http://127.0.0.1:{server.port} -- bodies"
+    before = server.cpu_seconds()
+    printed = subprocess.check_output(["wrk", *flags.split()], cwd=folder, text=True)
+    assert not re.search("Non-2xx|Socket errors", printed), printed
+    count = int(re.findall(r"(\d+) requests in", printed)[0])
+    rate = float(re.findall(r"Requests/sec: +([\d.]+)", printed)[0])
+    return rate, (server.cpu_seconds() - before) / count * 1e6
+
+
+def latencies(server: Server, bodies: list[bytes], rate: float) -> list[float]:
+    """Send at random times, whatever the answers do. Each wait counts from when it was due."""
+    head = b"POST /v1/score HTTP/1.1\r\nHost: a\r\nContent-Type: application/json\r\n"
+    requests = [head + b"Content-Length: %d\r\n\r\n%b" % (len(body), body) for body in bodies]
+    gaps, waits, due_at = random.Random(0), [], {}
+    with ExitStack() as opened, select.epoll() as poller:
+        address = ("127.0.0.1", server.port)
+        idle = [opened.enter_context(socket.create_connection(address)) for _ in range(CONNECTIONS)]
+        by_number = {connection.fileno(): connection for connection in idle}
+        for connection in idle:
+            poller.register(connection, select.EPOLLIN)
+        due = time.perf_counter()
+        while len(waits) < rate * SECONDS:
+            if idle and time.perf_counter() >= due:
+                connection = idle.pop()
+                connection.send(requests[len(waits) % len(requests)])
+                due_at[connection], due = due, due + gaps.expovariate(rate)
+            for number, _ in poller.poll(0):
+                connection = by_number[number]
+                received = connection.recv(4096)
+                assert received, "The server closed a connection"
+                if received.endswith(b"}\n"):
+                    waits.append((time.perf_counter() - due_at[connection]) * 1000)
+                    idle.append(connection)
+    return waits
+
+
+def measure(servers: dict[str, Server], folder: Path) -> None:
+    loads = {name: [] for name in servers}
+    for _ in range(REPEATS):
+        for name, server in servers.items():
+            loads[name].append(full_load(server, folder))
+    rates = {name: [rate for rate, _ in runs] for name, runs in loads.items()}
+    print_table(
+        ["server", "thousand requests a second", "CPU µs a request", "times FastAPI's rate"],
+        [
+            [
+                name,
+                spread([rate / 1000 for rate in rates[name]]),
+                spread([cost for _, cost in runs]),
+                spread([a / b for a, b in zip(rates[name], rates[FASTAPI], strict=True)]),
+            ]
+            for name, runs in loads.items()
+        ],
+    )
+    half, bodies = median(rates[SERVE]) / 2, (folder / "bodies").read_bytes().splitlines()
+    cuts = {SERVE: [], EMPTY: []}
+    gc.disable()
+    for _ in range(REPEATS):
+        for name, runs in cuts.items():
+            runs.append(quantiles(latencies(servers[name], bodies, half), n=100))
+    print_table(
+        [f"at {half:,.0f} requests a second", "median, ms", "p99, ms", "times the empty p99"],
+        [
+            [
+                name,
+                spread([run[49] for run in runs]),
+                spread([run[98] for run in runs]),
+                spread([a[98] / b[98] for a, b in zip(runs, cuts[EMPTY], strict=True)]),
+            ]
+            for name, runs in cuts.items()
+        ],
+    )
+
+
+def main() -> None:
+    events = labelled_urls(Path(sys.argv[1]) if sys.argv[1:] else None)
+    with tempfile.TemporaryDirectory() as name, ExitStack() as running:
+        folder = Path(name)
+        learned, model = write(folder / "learned.jsonl", events, LEARNED), folder / "urls.model"
+        run("replay", learned, "--save", model)
+        bodies = (json.dumps({"url": event["url"]}) for event in events[LEARNED : 2 * LEARNED])
+        (folder / "bodies").write_text("\n".join(bodies))
+        (folder / "wrk.lua").write_text(WRK_SCRIPT)
+        first, peers = free_port(3), [sys.executable, "-m", "benchmarks.serving_peers"]
+        commands = {
+            SERVE: [*DRIFTLINE, "serve", "--load", model, "--log-level=warning", "--port", first],
+            FASTAPI: [*peers, "fastapi_with_river", first + 1, learned],
+            EMPTY: [*peers, "empty_route", first + 2, learned],
+        }
+        servers = {
+            name: running.enter_context(started(port, command))
+            for port, (name, command) in enumerate(commands.items(), first)
+        }
+        os.sched_setaffinity(0, {LOADS_CORE})
+        measure(servers, folder)
+
+
+if __name__ == "__main__":
+    main()
