@@ -1,4 +1,4 @@
-"""The servers that `serve` is held against: `python -m benchmarks.serving_peers NAME PORT EVENTS`."""
+"""The servers that `serve` is measured beside. The arguments are NAME PORT EVENTS."""
 
 import json
 import sys

@@ -127,7 +127,7 @@ class BatchReader:
         return Batch(records, columns, np.arange(len(records)), [], [], unusable)
 
     def _has_plain_topic(self, records: Records) -> bool:
-        return any(topic in records.topics for topic in self._format.plain_topics)
+        return any(map(records.topics.__contains__, self._format.plain_topics))
 
     def _read_one_by_one(self, records: Records, late_labels: bool, score_only: set[int]) -> Batch:
         events, positions, label_records, rejections = [], [], [], []
@@ -176,17 +176,23 @@ class BatchReader:
 
     def _columns(self, records: Records, events: list[Any]) -> tuple[Events, int]:
         """Return the events as columns, and how many of their labels were unusable."""
-        spelled = self._spell([event.label for event in events])
-        if self._has_plain_topic(records):
-            for at, topic in enumerate(records.topics):
-                if topic in self._format.plain_topics:
-                    spelled[at] = spell_label(events[at].label)
-        labels = Labels.of(spelled, self._feedback(events))
-        unusable = 0 if labels.present.all() else spelled.count(None)
+        labels, unusable = self._labels(records, events)
         kept = [event.kept for event in events] if self._format.keep else None
         rows = self._featurizer.rows(events)
         ids, labellers, spec = _ids(records, events), _labellers(events), self._featurizer.spec
         return Events(records, ids, rows, labels, kept, events, labellers, spec), unusable
+
+    def _labels(self, records: Records, events: list[Event]) -> tuple[Labels, int]:
+        given: list[object] = [event.label for event in events]
+        if given.count(None) == len(given):
+            return _no_labels(len(given)), 0
+        spelled = self._spell(given)
+        if self._has_plain_topic(records):
+            for at, topic in enumerate(records.topics):
+                if topic in self._format.plain_topics:
+                    spelled[at] = spell_label(given[at])
+        labels = Labels.of(spelled, self._feedback(events))
+        return labels, 0 if labels.present.all() else spelled.count(None)
 
     def _spell(self, given: list[object]) -> list[str | None]:
         spellings = {value: self._label(value) for value in set(given)}
@@ -205,6 +211,12 @@ class BatchReader:
         if marks.count(None) == len(marks):
             return np.full(len(marks), default)
         return [default if mark is None else mark for mark in marks]
+
+
+@lru_cache(maxsize=64)
+def _no_labels(count: int) -> Labels:
+    """Shared by all batches of a size, as making it would double the cost of reading one event."""
+    return Labels.of([None] * count, [False] * count)
 
 
 def _score_only(records: Records) -> set[int]:

@@ -46,7 +46,15 @@ class RegistryAccess:
                 f"--schema-registry needs {error.name or 'more packages'}. "
                 "Install it with: pip install 'driftline[registry]'"
             ) from None
-        return Registry(self)
+        has_password = self.username is not None
+        settings = {
+            "url": self.url,
+            "basic.auth.user.info": f"{self.username}:{self.password}" if has_password else None,
+            "ssl.ca.location": self.ca_file,
+            "ssl.certificate.location": self.cert_file,
+            "ssl.key.location": self.key_file,
+        }
+        return Registry({key: str(value) for key, value in settings.items() if value})
 
 
 def _is_web_address(url: str) -> bool:

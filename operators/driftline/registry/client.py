@@ -1,7 +1,7 @@
 """Fetches each schema once, and tells a record's faults from the registry's."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
@@ -11,9 +11,6 @@ from driftline.events.decoding import Reason, Unreadable, decode_json
 from driftline.kafka.client import Forbidden, Unavailable
 from driftline.registry.avro import avro_decoder
 from driftline.registry.protobuf import protobuf_decoder
-
-if TYPE_CHECKING:
-    from driftline.registry.access import RegistryAccess
 
 _TIMEOUT_SECONDS = 5
 _SCHEMA_NOT_FOUND = 40403
@@ -26,24 +23,17 @@ Answer = TypeVar("Answer")
 class Registry:
     """Decodes records by the schema that they were written with."""
 
-    def __init__(self, access: "RegistryAccess") -> None:
-        files = {
-            "ssl.ca.location": access.ca_file,
-            "ssl.certificate.location": access.cert_file,
-            "ssl.key.location": access.key_file,
-        }
-        settings: dict[str, Any] = {key: str(path) for key, path in files.items() if path}
+    def __init__(self, settings: Mapping[str, str]) -> None:
+        """Take the settings of Confluent's client."""
         # The worker retries, and stays in its group meanwhile.
-        settings |= {"url": access.url, "timeout": _TIMEOUT_SECONDS, "max.retries": 0}
-        if access.username is not None:
-            settings["basic.auth.user.info"] = f"{access.username}:{access.password}"
+        patience = {"timeout": _TIMEOUT_SECONDS, "max.retries": 0}
         try:
-            self._client = SchemaRegistryClient(settings)
+            self._client = SchemaRegistryClient({**settings, **patience})
         except OSError as error:
             raise SettingsError(
                 f"The schema registry's certificates or key are unusable: {error}. Give PEM files."
             ) from None
-        self._url = access.url
+        self._url = settings["url"]
         self._decoders: dict[int, Callable[[bytes], Any]] = {}
 
     def decode(self, schema_id: int, body: bytes) -> Any:

@@ -22,7 +22,7 @@ def protobuf_decoder(schema: str, imports: Mapping[str, str]) -> Callable[[bytes
     def decode(body: bytes) -> Any:
         # The body starts with the path to its message in the file, in zigzag varints as Avro's.
         stream = io.BytesIO(body)
-        numbers: Any = BinaryDecoder(stream)
+        numbers: Any = BinaryDecoder(stream)  # type: ignore[no-untyped-call]
         members, names = root.message_type, [root.package] if root.package else []
         for index in [numbers.read_long() for _ in range(numbers.read_long())] or [0]:
             names.append(members[index].name)
