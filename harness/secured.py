@@ -29,6 +29,7 @@ _PROTOCOLS = {
     "MISNAMED": "SSL",
     "SASL_SSL": "SASL_SSL",
     "SASL": "SASL_PLAINTEXT",
+    "OAUTH": "SASL_SSL",
 }
 
 
@@ -78,7 +79,8 @@ class SecuredKafka(LocalKafka):
     def options(self, listener, user="root", mechanism="SCRAM-SHA-512"):
         """Return the fields of a `Connection` to "TLS", "MUTUAL", "SASL_SSL" or "SASL".
 
-        There is also "MISNAMED", whose certificate is for another host.
+        There is also "MISNAMED", whose certificate is for another host, and "OAUTH", which takes
+        the unsigned tokens of `harness.token_server` and ends a session when its token expires.
         """
         protocol = _PROTOCOLS[listener]
         options = {"bootstrap": self.addresses[listener], "security_protocol": protocol}
@@ -132,6 +134,12 @@ class SecuredKafka(LocalKafka):
             for mechanism, login in logins.items()
         } | {
             "sasl.enabled.mechanisms": ",".join(logins).upper(),
+            "listener.name.oauth.sasl.enabled.mechanisms": "OAUTHBEARER",
+            "listener.name.oauth.oauthbearer.connections.max.reauth.ms": 3_600_000,
+            "listener.name.oauth.oauthbearer.sasl.jaas.config": (
+                f"{modules}.oauthbearer.OAuthBearerLoginModule required "
+                'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";'
+            ),
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": self.folder / "server.store",
             "listener.name.misnamed.ssl.keystore.location": self.folder / "misnamed.store",

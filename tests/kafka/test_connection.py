@@ -11,6 +11,7 @@ from harness.secured import issue
 ADDRESS = "127.0.0.1:9092"  # Nothing here connects.
 SECRET = "test-only-secret"
 SASL = {"security_protocol": "SASL_SSL", "sasl_mechanism": "PLAIN", "sasl_username": "user"}
+OAUTH = SASL | {"sasl_mechanism": "OAUTHBEARER", "sasl_password": SECRET}
 
 
 def refusal(**options):
@@ -31,7 +32,17 @@ def refusal(**options):
         ({"security_protocol": "SSL", "sasl_password": SECRET}, "--security-protocol SASL"),
         ({"security_protocol": "SASL_SSL"}, "--sasl-mechanism, --sasl-username"),
         (SASL, "DRIFTLINE_SASL_PASSWORD"),
-        (SASL | {"sasl_mechanism": "OAUTHBEARER"}, "not supported"),
+        (SASL | {"sasl_mechanism": "GSSAPI"}, "not supported"),
+        (OAUTH, "--oauth-token-url"),
+        (OAUTH | {"oauth_token_url": "http://login.invalid/token"}, "https://"),
+        (OAUTH | {"oauth_token_url": "http://localhost.invalid/token"}, "https://"),
+        (OAUTH | {"oauth_token_url": f"https://me:{SECRET}@login.invalid/"}, "names no user"),
+        (OAUTH | {"oauth_token_url": "https://a.invalid", "oauth_extensions": {"a_b": "c"}}, "a_b"),
+        ({"oauth_scope": "kafka"}, "--sasl-mechanism OAUTHBEARER"),
+        ({"aws_region": "eu-west-1"}, "--sasl-mechanism AWS_MSK_IAM"),
+        ({"sasl_mechanism": "AWS_MSK_IAM"}, "SASL_SSL"),
+        (SASL | {"sasl_mechanism": "AWS_MSK_IAM"}, "Leave out --sasl-username"),
+        ({"security_protocol": "SASL_SSL", "sasl_mechanism": "AWS_MSK_IAM"}, "--aws-region"),
     ],
 )
 def test_a_wrong_combination_names_the_option(options, named):

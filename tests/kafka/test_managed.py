@@ -1,16 +1,22 @@
 """Brokers that are older or stricter than Apache Kafka with its defaults."""
 
+import subprocess
+import sys
+from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import pytest
 from kafka.protocol.consumer import FetchResponse, ListOffsetsResponse
+from kafka.protocol.metadata import FindCoordinatorResponse, MetadataResponse
 
 from driftline.errors import SettingsError
 from driftline.kafka.client import Forbidden, Unsupported
-from driftline.kafka.connection import Connection
+from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names, set_up
 from harness.clients import Clients, consume, numbered, read
 from harness.proxy import NO_TOPIC_IDS, Proxy, rewritten
+from harness.waiting import free_port
 
 # As Apache Kafka 4.3 marks them in org.apache.kafka.common.protocol.Errors.
 RETRIABLE = [2, 3, 5, 6, 7, 9, 13, 14, 15, 16, 19, 20, 41, 51, 56, 70, 71, 72, 74, 75, 78, 80, 83]
@@ -117,6 +123,61 @@ def test_every_retriable_code_is_retried_by_an_admin(proxy, through, unique):
         with proxy.editing("ListOffsets", failing(ListOffsetsResponse, "topics", codes)):
             assert clients.admin.end_offsets([partition]) == {partition: 0}
         assert not codes
+
+
+def test_an_admin_follows_a_role_that_moved(proxy, unique):
+    def lose_controller(answer):
+        if proxy.requests["Metadata"] == asked + 2:  # after the look at the topic
+            answer.controller_id = 99
+
+    def lose_coordinator(answer):
+        if proxy.requests["FindCoordinator"] == 1:
+            [found] = answer.coordinators
+            found.node_id, found.port = 99, free_port()
+
+    with closing(connect(Connection(proxy.address)).admin()) as admin:
+        asked = proxy.requests["Metadata"]
+        with proxy.editing(
+            "Metadata", partial(rewritten, MetadataResponse, change=lose_controller)
+        ):
+            admin.create_topic(unique, 1, {})
+        lost = partial(rewritten, FindCoordinatorResponse, change=lose_coordinator)
+        with proxy.editing("FindCoordinator", lost):
+            assert admin.group_commits(unique) == {}
+
+
+# In a process of its own, since the fault is an abort.
+LATE_COORDINATOR = """
+import sys, pytest
+from driftline.kafka import tuning
+from driftline.kafka.client import Unavailable
+from driftline.kafka.connection import Connection, connect
+from harness.proxy import Proxy
+
+broker, group = sys.argv[1:]
+with Proxy(broker) as proxy:
+    for own in ({}, {"ssl.endpoint.identification.algorithm": "none"}):
+        tuning.REQUEST_TIMEOUT = 1
+        settings = {"socket.timeout.ms": "60000"} | own
+        admin = connect(Connection(proxy.address, "librdkafka", settings=settings)).admin()
+        admin.topic(group)
+        with proxy.delaying("FindCoordinator"), pytest.raises(Unavailable) as held_on_to:
+            admin.group_commits(group)
+        while True:
+            try:
+                assert (admin.group_commits(group), admin.group_members(group)) == ({}, [])
+                break
+            except Unavailable:
+                pass
+        admin.close()
+"""
+
+
+def test_a_coordinator_that_is_found_too_late_does_not_abort_librdkafka(broker, unique):
+    command = [sys.executable, "-c", LATE_COORDINATOR, broker, unique]
+    root = Path(__file__).parents[2]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=90, cwd=root)
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("kind", ["reader", "consumer"])

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 import trustme
-from kafka.net.transport import KafkaTCPTransport
 
 from driftline.kafka.client import Commit, DeliveryError, Forbidden
 from driftline.kafka.connection import Connection, connect
+from driftline.kafka.kafka_python import internals
 from harness.clients import Clients, consume, numbered, read, share_out
 from harness.secured import KEY_PASSWORD, PASSWORD, issue
 
@@ -72,11 +72,9 @@ def test_a_wrong_password_is_refused(secured_broker, client, mechanism):
 
 
 def test_a_refusal_is_heard_even_if_the_hang_up_comes_with_it(secured_broker, monkeypatch):
-    def slowly(receive):
-        return lambda transport: time.sleep(0.2) or receive(transport)
-
-    monkeypatch.setattr(KafkaTCPTransport, "_sock_recv", slowly(KafkaTCPTransport._sock_recv))
-    connection = secured_broker.connection("SASL", sasl_mechanism="PLAIN", sasl_password=WRONG)
+    receive = internals.receive
+    monkeypatch.setattr(internals, "receive", lambda socket: time.sleep(0.2) or receive(socket))
+    connection = secured_broker.connection("SASL_SSL", sasl_mechanism="PLAIN", sasl_password=WRONG)
     assert "the password" in refused(connection)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from driftline.cli.options import Command, Decorator, group, option, split_pairs
-from driftline.kafka.connection import CLIENTS, SASL_MECHANISMS, SECURITY_PROTOCOLS, Connection
+from driftline.kafka.settings import CLIENTS, SASL_MECHANISMS, SECURITY_PROTOCOLS, Connection
 from driftline.kafka.topics import ROLES, Names
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -32,8 +32,17 @@ _CLIENT_OPTIONS = (
     option("--ssl-key-file", type=_FILE, help="That certificate's private key."),
     option("--ssl-key-password-file", type=_FILE, help="Or set DRIFTLINE_SSL_KEY_PASSWORD."),
     option("--sasl-mechanism", **_one_of(SASL_MECHANISMS, help="How to sign in.")),
-    option("--sasl-username", metavar="NAME", help="Whom to sign in as."),
+    option("--sasl-username", metavar="NAME", help="Whom to sign in as; OAuth's client id."),
     option("--sasl-password-file", type=_FILE, help="Or set DRIFTLINE_SASL_PASSWORD."),
+    option("--oauth-token-url", metavar="URL", help="Where OAUTHBEARER gets its tokens."),
+    option("--oauth-scope", metavar="SCOPE", help="The scope to ask tokens for."),
+    option(
+        "--oauth-extension",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Told to the broker with each token. Repeats.",
+    ),
+    option("--aws-region", metavar="REGION", help="For AWS_MSK_IAM.  [default: the broker's]"),
     option(
         "--client-setting",
         multiple=True,
@@ -54,6 +63,10 @@ def _connection(
     sasl_mechanism: str | None,
     sasl_username: str | None,
     sasl_password_file: Path | None,
+    oauth_token_url: str | None,
+    oauth_scope: str | None,
+    oauth_extension: tuple[str, ...],
+    aws_region: str | None,
     client_setting: tuple[str, ...],
 ) -> Connection | None:
     if bootstrap is None:
@@ -69,6 +82,12 @@ def _connection(
         sasl_mechanism=sasl_mechanism,
         sasl_username=sasl_username,
         sasl_password=secret("DRIFTLINE_SASL_PASSWORD", sasl_password_file),
+        oauth_token_url=oauth_token_url,
+        oauth_scope=oauth_scope,
+        oauth_extensions=dict(
+            split_pairs("--oauth-extension", oauth_extension, "logicalCluster=a")
+        ),
+        aws_region=aws_region,
         settings=dict(split_pairs("--client-setting", client_setting, "client.rack=a")),
     )
 

@@ -1,127 +1,23 @@
-"""Where a cluster is, how to sign in to it, and which client library to use."""
+"""The way in: `connect` turns a `Connection` into a `Cluster` of the chosen library."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
 
 from driftline.errors import SettingsError
-from driftline.kafka.client import CLIENT_ID, NOTE_SEPARATOR, Cluster
+from driftline.kafka.client import Cluster
+from driftline.kafka.settings import CLIENTS, Connection, check_tls_files
+from driftline.kafka.tokens import Tokens, tokens_for
 
-CLIENTS = ("kafka-python", "librdkafka")
-SECURITY_PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
-SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
-
-_SASL_PASSWORD = "DRIFTLINE_SASL_PASSWORD or --sasl-password-file"
-_KEY_PASSWORD = "DRIFTLINE_SSL_KEY_PASSWORD or --ssl-key-password-file"
-_ADDRESS = re.compile(
-    r"\s*(\[[0-9A-Fa-f:.]+\]|[\w-]{1,63}(\.[\w-]{1,63})*\.?)(:(?P<port>\d{1,5}))?\s*", re.ASCII
-)
-
-# Each in the spelling of both libraries.
-_SET_BY_OPTION = {
-    "--bootstrap": ("bootstrap.servers", "metadata.broker.list"),
-    "--security-protocol": ("security.protocol",),
-    "--ssl-ca-file": ("ssl.ca.location", "ssl.cafile"),
-    "--ssl-cert-file": ("ssl.certificate.location", "ssl.certfile"),
-    "--ssl-key-file": ("ssl.key.location", "ssl.keyfile"),
-    _KEY_PASSWORD: ("ssl.key.password", "ssl.password"),
-    "--sasl-mechanism": ("sasl.mechanism", "sasl.mechanisms"),
-    "--sasl-username": ("sasl.username", "sasl.plain.username"),
-    _SASL_PASSWORD: ("sasl.password", "sasl.plain.password"),
-    "--session-timeout": ("session.timeout.ms",),
-    "--group": ("group.id",),
-}
-_NEEDED_FOR = {
-    "writing every record safely and in order": (
-        *("acks", "request.required.acks", "enable.idempotence", "transactional.id"),
-        *("retries", "message.send.max.retries", "delivery.report.only.error"),
-    ),
-    "committing only what was processed": (
-        *("enable.auto.commit", "auto.commit.enable", "enable.auto.offset.store"),
-    ),
-    "reading every committed record and no other": (
-        *("isolation.level", "auto.offset.reset", "enable.partition.eof"),
-    ),
-    "letting any workers share a group": (
-        *("partition.assignment.strategy", "group.protocol", "group.protocol.type"),
-        *("group.instance.id", "partitioner"),
-    ),
-    "keeping secrets out of its log": ("logger", "debug"),
-    "creating topics only with the right settings": ("allow.auto.create.topics",),
-}
-
-
-@dataclass(frozen=True)
-class Connection:
-    """How to reach a cluster. `settings` holds any other client setting, in dotted spelling."""
-
-    bootstrap: str
-    client: str = "kafka-python"
-    client_id: str = CLIENT_ID
-    security_protocol: str = "PLAINTEXT"
-    ssl_ca_file: str | Path | None = None
-    ssl_cert_file: str | Path | None = None
-    ssl_key_file: str | Path | None = None
-    ssl_key_password: str | None = field(default=None, repr=False)
-    sasl_mechanism: str | None = None
-    sasl_username: str | None = None
-    sasl_password: str | None = field(default=None, repr=False)
-    settings: Mapping[str, str] = field(default_factory=dict, repr=False)
-
-    def __post_init__(self) -> None:
-        _check_bootstrap(self.bootstrap)
-        _check_choice("--client", self.client, CLIENTS)
-        _check_choice("--security-protocol", self.security_protocol, SECURITY_PROTOCOLS)
-        self._check_tls()
-        self._check_sasl()
-        for name in self.settings:
-            _check_setting(name)
-
-    @property
-    def uses_tls(self) -> bool:
-        return self.security_protocol.endswith("SSL")
-
-    def client_id_with(self, note: str) -> str:
-        """Return a group member's client id. A user's own stays whole, as quotas go by it."""
-        if note and self.client_id == CLIENT_ID:
-            return f"{CLIENT_ID}{NOTE_SEPARATOR}{note}"
-        return self.client_id
-
-    def _check_tls(self) -> None:
-        identity = {"--ssl-key-file": self.ssl_key_file, _KEY_PASSWORD: self.ssl_key_password}
-        files = {"--ssl-ca-file": self.ssl_ca_file, "--ssl-cert-file": self.ssl_cert_file}
-        if not self.uses_tls:
-            _refuse_any(files | identity, without="--security-protocol SSL or SASL_SSL")
-        if not self.ssl_cert_file:
-            _refuse_any(identity, without="--ssl-cert-file")
-
-    def _check_sasl(self) -> None:
-        options = {
-            "--sasl-mechanism": self.sasl_mechanism,
-            "--sasl-username": self.sasl_username,
-            _SASL_PASSWORD: self.sasl_password,
-        }
-        if not self.security_protocol.startswith("SASL"):
-            _refuse_any(options, without="--security-protocol SASL_SSL or SASL_PLAINTEXT")
-            return
-        if self.sasl_mechanism:
-            _check_choice("--sasl-mechanism", self.sasl_mechanism, SASL_MECHANISMS)
-        if missing := [option for option, value in options.items() if not value]:
-            raise SettingsError(
-                f"--security-protocol {self.security_protocol} also needs {', '.join(missing)}."
-            )
+__all__ = ["CLIENTS", "Connection", "connect"]
 
 
 def connect(connection: Connection) -> Cluster:
-    """Load the chosen library and check files and settings. No broker is asked yet."""
+    """Load the chosen library and check files and settings. No server is asked yet."""
     if connection.uses_tls:
-        _check_tls_files(connection)
+        check_tls_files(connection)
+    tokens = tokens_for(connection)
     if connection.client == "kafka-python":
-        from driftline.kafka.kafka_python.cluster import KafkaPythonCluster
-
-        return KafkaPythonCluster(connection)
+        return _kafka_python(connection, tokens)
     if find_spec("confluent_kafka") is None:
         raise SettingsError(
             "--client librdkafka needs the 'fast' extra. In Driftline's source folder run "
@@ -129,67 +25,14 @@ def connect(connection: Connection) -> Cluster:
         )
     from driftline.kafka.librdkafka.cluster import LibrdkafkaCluster
 
-    return LibrdkafkaCluster(connection)
+    if any("ssl" in name or "sasl" in name for name in connection.settings):
+        return LibrdkafkaCluster(connection, tokens, None)  # Only librdkafka can sign in so.
+    client_id = connection.settings.get("client.id", connection.client_id)
+    plain = replace(connection, client="kafka-python", client_id=client_id, settings={})
+    return LibrdkafkaCluster(connection, tokens, lambda: _kafka_python(plain, tokens).admin())
 
 
-def _check_bootstrap(bootstrap: str) -> None:
-    for address in bootstrap.split(","):
-        match = _ADDRESS.fullmatch(address)
-        if not match or not 0 < int(match["port"] or 9092) < 65536:
-            # Not quoted, since a mistaken URL may hold a password.
-            raise SettingsError(
-                "--bootstrap must be HOST:PORT, such as localhost:9092, or several joined by "
-                "commas, with no scheme or user."
-            )
+def _kafka_python(connection: Connection, tokens: Tokens | None) -> Cluster:
+    from driftline.kafka.kafka_python.cluster import KafkaPythonCluster
 
-
-def _check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise SettingsError(f"{option} {value!r} is not supported. Use {' or '.join(choices)}.")
-
-
-def _refuse_any(options: Mapping[str, object], *, without: str) -> None:
-    for option, value in options.items():
-        if value:
-            raise SettingsError(f"{option} has no effect without {without}. Give both or neither.")
-
-
-def _check_setting(name: str) -> None:
-    bare = name.removeprefix("topic.")  # librdkafka takes "topic.acks" for "acks"
-    for option, names in _SET_BY_OPTION.items():
-        if bare in names:
-            raise SettingsError(f"Use {option} instead of --client-setting {name}.")
-    for purpose, names in _NEEDED_FOR.items():
-        if bare in names:
-            raise SettingsError(
-                f"Leave out --client-setting {name}: Driftline relies on it for {purpose}."
-            )
-    if not re.fullmatch(r"[a-z0-9.]+", name):
-        raise SettingsError(
-            f"--client-setting {name!r} is not in Kafka's dotted spelling, as client.rack is."
-        )
-
-
-def _check_tls_files(connection: Connection) -> None:
-    """Load the files once, since the libraries report a bad one late, or prompt for a password."""
-    import ssl
-
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if authority := connection.ssl_ca_file:
-        try:
-            context.load_verify_locations(authority)
-        except OSError as error:
-            raise SettingsError(
-                f"Cannot load --ssl-ca-file {authority}: {error.strerror}. "
-                "Give a readable PEM file of certificates."
-            ) from None
-    if certificate := connection.ssl_cert_file:
-        key = connection.ssl_key_file or certificate
-        try:
-            context.load_cert_chain(certificate, key, connection.ssl_key_password or "")
-        except OSError as error:
-            raise SettingsError(
-                f"Cannot load --ssl-cert-file {certificate} with the key in {key}: "
-                f"{error.strerror}. Both must be readable PEM files that belong together, and an "
-                f"encrypted key needs its password in {_KEY_PASSWORD}."
-            ) from None
+    return KafkaPythonCluster(connection, tokens)

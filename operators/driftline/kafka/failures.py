@@ -16,7 +16,7 @@ from driftline.kafka.client import (
     Unavailable,
     Unsupported,
 )
-from driftline.kafka.connection import Connection
+from driftline.kafka.settings import MSK_IAM, OAUTH, Connection
 
 log = logging.getLogger("driftline.kafka")
 
@@ -79,6 +79,7 @@ _ADVICE: dict[int, tuple[type[KafkaError], str]] = {
     Code.RECORD_LIST_TOO_LARGE: _CHECK_SIZE,
 }
 
+_CHECK_PASSWORD = "Check --sasl-mechanism, --sasl-username and the password."
 # OpenSSL's and the brokers' words reach us only as text, through both libraries.
 _REFUSALS = {
     r"certificate verify failed": (
@@ -90,8 +91,12 @@ _REFUSALS = {
     ),
     # librdkafka says the same of a broker that dies during the sign-in, with a "Local:" cause.
     r"SaslAuthenticationFailed|SASL authentication error(?!.*Local:)|Unsupported ?SASL ?mech": (
-        "Check --sasl-mechanism, --sasl-username and the password."
+        _CHECK_PASSWORD
     ),
+}
+_CHECK_TOKEN = {
+    OAUTH: "It refused the token. Check --oauth-scope, --oauth-extension and whom it trusts.",
+    MSK_IAM: "Check --aws-region, and that the IAM policy allows kafka-cluster:Connect.",
 }
 
 
@@ -127,6 +132,8 @@ def refusal(connection: Connection, detail: str) -> Forbidden | None:
     """Return an error if a failed connection was down to certificates or credentials."""
     for pattern, advice in _REFUSALS.items():
         if re.search(pattern, detail, re.IGNORECASE):
+            if advice == _CHECK_PASSWORD:
+                advice = _CHECK_TOKEN.get(connection.sasl_mechanism or "", advice)
             return Forbidden(
                 f"Cannot sign in to Kafka at {connection.bootstrap}. {advice} ({detail})"
             )

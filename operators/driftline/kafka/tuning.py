@@ -5,6 +5,8 @@ REQUEST_TIMEOUT = 10.0
 DELIVERY_TIMEOUT = 30.0
 RECONNECT_BACKOFF = 1.0
 """The longest pause between attempts, and so the delay after an outage of any length."""
+TOKEN_RETRY_PAUSE = 0.25
+"""After a failed renewal. It doubles with each further one."""
 METADATA_AGE = 10.0
 """How soon a partition that was added to a topic is noticed."""
 HEARTBEATS_PER_SESSION = 10

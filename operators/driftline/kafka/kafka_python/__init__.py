@@ -1,5 +1,1 @@
-"""The adapter for kafka-python.
-
-It reaches below the public API where that is wrong or slow for a worker, and says why in each
-place. So the dependency is pinned to one minor version: run tests/kafka before moving the pin.
-"""
+"""The adapter for kafka-python. All that it needs of private names is in `internals`."""

@@ -11,28 +11,28 @@ from driftline.events.records import Partition
 from driftline.kafka.admin import Declined, RetryingAdmin, topic_id
 from driftline.kafka.client import Commit, Member, Topic
 from driftline.kafka.failures import Code, Failure
+from driftline.kafka.kafka_python import internals
 from driftline.kafka.kafka_python.consumers import as_commits
-from driftline.kafka.kafka_python.network import describe
+from driftline.kafka.kafka_python.network import Network, describe
 
 
 class KafkaPythonAdmin(RetryingAdmin):
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, network: Network) -> None:
+        super().__init__()
+        self._network = network
         self._client = client
 
     def close(self) -> None:
         self._client.close()
 
     def _explain(self, error: Exception) -> Failure:
+        if isinstance(error, RuntimeError) and "controller" in str(error):
+            error = errors.NotControllerError()  # how the library reports two in a row
         if not isinstance(error, errors.KafkaError):
             raise error
-        self._client._manager.check_access()
-        self._forget_routes()
+        self._network.access.check()
+        internals.forget_routes(self._client, self._network.manager.cluster)
         return describe(error)
-
-    def _forget_routes(self) -> None:
-        # The library would ask a former controller or coordinator for ever.
-        self._client._controller_id = None
-        self._client._manager.cluster._coordinators.clear()
 
     def _topic(self, name: str) -> Topic:
         [topic] = self._client.describe_topics([name])

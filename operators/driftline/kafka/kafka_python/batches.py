@@ -19,12 +19,13 @@ from kafka.record import MemoryRecordsBuilder
 from driftline.events.records import Headers
 from driftline.kafka.client import Receipt
 from driftline.kafka.failures import Failure
-from driftline.kafka.kafka_python.network import describe
+from driftline.kafka.kafka_python import internals
+from driftline.kafka.kafka_python.network import Network, describe
 
 _Record = tuple[bytes | None, bytes | None, Headers]
 
 
-class Parcel(NamedTuple):
+class PendingWrite(NamedTuple):
     """The records of one call. With a receipt it is one record, for partition 0."""
 
     topic: str
@@ -34,40 +35,41 @@ class Parcel(NamedTuple):
     receipt: Receipt | None = None
 
 
-class Outbox:
+class Batcher:
     """Packs records into batches, and counts them until the producer has settled them."""
 
-    def __init__(self, producer: Any) -> None:
+    def __init__(self, producer: Any, network: Network) -> None:
         self.producer = producer
+        self.network = network
         self.failures: list[tuple[str, Failure]] = []
         self._unsettled: dict[str, int] = defaultdict(int)
         self._changed = threading.Condition()
         self._open: dict[Any, Any] = {}
         self._keyless = random.getrandbits(31)
 
-    def pack(self, parcel: Parcel, partition_count: int) -> None:
-        headers = parcel.headers or [()] * len(parcel.values)
-        records = zip(parcel.keys, parcel.values, headers, strict=True)
-        if parcel.receipt:
+    def pack(self, write: PendingWrite, partition_count: int) -> None:
+        headers = write.headers or [()] * len(write.values)
+        records = zip(write.keys, write.values, headers, strict=True)
+        if write.receipt:
             # Alone in its batch, the record is never moved by a split.
-            partition = TopicPartition(parcel.topic, 0)
+            partition = TopicPartition(write.topic, 0)
             self._submit(partition)
             self._fill(partition, records)
-            self._submit(partition, parcel.receipt)
+            self._submit(partition, write.receipt)
             return
         shares: dict[int, list[_Record]] = defaultdict(list)
         for record in records:
             spread = self._keyless if record[0] is None else murmur2(record[0]) & 0x7FFFFFFF
             shares[spread % partition_count].append(record)
         for number, share in shares.items():
-            self._fill(TopicPartition(parcel.topic, number), share)
+            self._fill(TopicPartition(write.topic, number), share)
 
     def dispatch(self) -> None:
         """Send what is packed. The next records without a key go to another partition."""
         for partition in list(self._open):
             self._submit(partition)
         self._keyless += 1
-        self.producer._sender.wakeup()
+        self.network.manager.loop.wakeup()
 
     def await_settled(self, timeout: float) -> list[str]:
         """Wait for every batch, and return the topics that still have records on their way."""
@@ -98,16 +100,12 @@ class Outbox:
         if (builder := self._open.pop(partition, None)) is None:
             return
         batch = ProducerBatch(partition, builder)
-        batch._record_futures = [self] * batch.record_count  # see `rebind`
         with self._changed:
             self._unsettled[partition.topic] += batch.record_count
         batch.produce_future.add_callback(
             self._settle, partition.topic, batch.record_count, receipt
         )
-        accumulator = self.producer._accumulator
-        with accumulator._tp_lock(partition):
-            accumulator._incomplete.add(batch)
-            accumulator._batches[partition].append(batch)
+        internals.enqueue(self.producer, batch, follower=self)
 
     def _settle(self, topic: str, count: int, receipt: Receipt | None, outcome: Any) -> None:
         offset, _timestamp, error_at = outcome

@@ -1,20 +1,23 @@
 """Opens kafka-python's clients with Driftline's settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.errors import KafkaConfigurationError
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from driftline.kafka import tuning
+from driftline.kafka.access import Access
 from driftline.kafka.client import Admin, GroupConsumer, Producer, Reader
-from driftline.kafka.connection import Connection
 from driftline.kafka.failures import invalid_setting, quieten, unknown_setting
 from driftline.kafka.kafka_python.admin import KafkaPythonAdmin
 from driftline.kafka.kafka_python.consumers import KafkaPythonConsumer, KafkaPythonReader
 from driftline.kafka.kafka_python.network import Network
 from driftline.kafka.kafka_python.producer import KafkaPythonProducer
+from driftline.kafka.settings import Connection
+from driftline.kafka.tokens import Tokens
 from driftline.kafka.tuning import milliseconds
 
 _DEFAULTS = KafkaAdminClient.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
@@ -23,15 +26,28 @@ _CODECS = {"none": None, "gzip": "gzip", "snappy": "snappy", "lz4": "lz4", "zstd
 _BOOLEANS = {"true": True, "false": False}
 
 
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, tokens: Tokens, extensions: Mapping[str, str]) -> None:
+        self._tokens = tokens
+        self._extensions = extensions
+
+    def token(self) -> str:
+        return self._tokens.current.value
+
+    def extensions(self) -> Mapping[str, str]:
+        return self._extensions
+
+
 class KafkaPythonCluster:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, tokens: Tokens | None) -> None:
         quieten("kafka")
         self._connection = connection
+        self._tokens = tokens
+        self._versions: Any = None
         self._given: dict[str, Any] = {
             name.replace(".", "_"): _parse(connection, name) for name in connection.settings
         }
         self._common = {
-            "kafka_client": Network(connection),
             "bootstrap_servers": connection.bootstrap,
             "client_id": connection.client_id,
             "security_protocol": connection.security_protocol,
@@ -39,7 +55,9 @@ class KafkaPythonCluster:
             "ssl_certfile": connection.ssl_cert_file,
             "ssl_keyfile": connection.ssl_key_file,
             "ssl_password": connection.ssl_key_password,
-            "sasl_mechanism": connection.sasl_mechanism,
+            "sasl_mechanism": connection.sasl_on_the_wire,
+            "sasl_oauth_token_provider": tokens
+            and _TokenProvider(tokens, connection.oauth_extensions),
             "sasl_plain_username": connection.sasl_username,
             "sasl_plain_password": connection.sasl_password,
             "bootstrap_timeout_ms": milliseconds(tuning.CONNECT_TIMEOUT),
@@ -53,15 +71,15 @@ class KafkaPythonCluster:
         }
 
     def admin(self) -> Admin:
-        return KafkaPythonAdmin(self._open(KafkaAdminClient))
+        return KafkaPythonAdmin(*self._open(KafkaAdminClient))
 
     def producer(self) -> Producer:
         timeout = self._given.get("delivery_timeout_ms", milliseconds(tuning.DELIVERY_TIMEOUT))
         return KafkaPythonProducer(self._open_producer, timeout / 1000)
 
     def reader(self, topic: str, partition: int = 0, *, headers: bool = False) -> Reader:
-        consumer = self._open(KafkaConsumer, auto_offset_reset="none")
-        return KafkaPythonReader(consumer, topic, partition, headers)
+        consumer, network = self._open(KafkaConsumer, auto_offset_reset="none")
+        return KafkaPythonReader(consumer, network, topic, partition, headers)
 
     def consumer(
         self,
@@ -72,7 +90,7 @@ class KafkaPythonCluster:
         headers: bool,
         note: str = "",
     ) -> GroupConsumer:
-        consumer = self._open(
+        consumer, network = self._open(
             KafkaConsumer,
             group_id=group,
             client_id=self._connection.client_id_with(note),
@@ -81,9 +99,9 @@ class KafkaPythonCluster:
             session_timeout_ms=milliseconds(session_timeout),
             heartbeat_interval_ms=milliseconds(session_timeout / tuning.HEARTBEATS_PER_SESSION),
         )
-        return KafkaPythonConsumer(consumer, topics, headers)
+        return KafkaPythonConsumer(consumer, network, topics, headers)
 
-    def _open_producer(self) -> Any:
+    def _open_producer(self) -> tuple[Any, Network]:
         return self._open(
             KafkaProducer,
             acks="all",
@@ -94,14 +112,21 @@ class KafkaPythonCluster:
             overrides={"delivery_timeout_ms": 2**31, "linger_ms": 0},
         )
 
-    def _open(self, kind: Any, overrides: dict[str, int] | None = None, **config: Any) -> Any:
-        config = self._common | config | self._given | (overrides or {})
+    def _open(
+        self, kind: Any, overrides: dict[str, int] | None = None, **config: Any
+    ) -> tuple[Any, Network]:
+        if self._tokens:
+            self._tokens.start()
+        network = Network(Access(self._connection, self._tokens), self._versions)
+        config = self._common | config | self._given | (overrides or {}) | {"kafka_client": network}
         try:
-            return kind(**{name: config[name] for name in config.keys() & kind.DEFAULT_CONFIG})
+            client = kind(**{name: config[name] for name in config.keys() & kind.DEFAULT_CONFIG})
         except (KafkaConfigurationError, ValueError):
             if not self._given:
                 raise
             raise invalid_setting(self._connection, *self._connection.settings) from None
+        self._versions = network.manager.broker_version_data
+        return client, network
 
 
 def _parse(connection: Connection, name: str) -> object:

@@ -12,8 +12,9 @@ from driftline.events.records import Partition, Records
 from driftline.kafka import tuning
 from driftline.kafka.client import Assignment, Commit, Unavailable
 from driftline.kafka.failures import Code, Failure
+from driftline.kafka.kafka_python import internals
 from driftline.kafka.kafka_python.fetching import Fetching
-from driftline.kafka.kafka_python.network import describe
+from driftline.kafka.kafka_python.network import Network, describe
 from driftline.kafka.tuning import milliseconds
 
 _LEAVE_TIMEOUT_MS = 2000
@@ -24,11 +25,13 @@ _NUL = "\0"
 class KafkaPythonConsumer:
     """Joins on the library's I/O thread, but changes its `Assignment` only in `poll` and `hold`."""
 
-    def __init__(self, consumer: Any, topics: Sequence[str], headers: bool) -> None:
+    def __init__(
+        self, consumer: Any, network: Network, topics: Sequence[str], headers: bool
+    ) -> None:
         self._consumer = consumer
-        self._coordinator = consumer._coordinator
-        self._subscription = consumer._subscription
-        self._fetching = Fetching(consumer, headers)
+        self._manager = network.manager
+        self._coordinator, self._subscription, _ = internals.parts(consumer)
+        self._fetching = Fetching(consumer, network, headers)
         self._headers = headers
         self._name = f"group {self._coordinator.group_id!r}"
         self._reading = f"read {', '.join(map(repr, topics))} as {self._name}"
@@ -72,7 +75,7 @@ class KafkaPythonConsumer:
     def committed(self, partitions: Collection[Partition]) -> dict[Partition, Commit]:
         wanted = [TopicPartition(*partition) for partition in partitions]
         with _translated(f"read the offsets of {self._name}"):
-            return as_commits(self._consumer._manager.run(self._fetch_commits, wanted))
+            return as_commits(self._manager.run(self._fetch_commits, wanted))
 
     def commit(self, commits: Mapping[Partition, Commit]) -> bool:
         if not commits.keys() <= self._assignment.partitions:
@@ -99,7 +102,7 @@ class KafkaPythonConsumer:
             if self._assignment.partitions:
                 self._own(())
             self._joined.clear()
-            self._join = self._consumer._manager.call_soon(self._rejoin)
+            self._join = self._manager.call_soon(self._rejoin)
             self._join.add_both(lambda _: self._joined.set())
         if self._joined.wait(timeout):
             join, self._join = self._join, None
@@ -120,26 +123,28 @@ class KafkaPythonConsumer:
         while True:
             with suppress(errors.RetriableError):
                 # As the leader we would otherwise share out the partitions that we last saw.
-                await self._consumer._cluster.request_update()
+                await self._manager.cluster.request_update()
                 if await self._coordinator.ensure_active_group_async():
                     commits = await self._fetch_commits(self._subscription.assigned_partitions())
                     break
-            await self._consumer._net.sleep(0.1)
+            await self._manager.loop.sleep(0.1)
         for partition, commit in commits.items():
             self._subscription.seek(partition, commit.offset)
         self._subscription.reset_missing_positions()
 
     async def _fetch_commits(self, partitions: Collection[Any]) -> Any:
-        # The library keeps a request that timed out, and would give its old answer to this one.
-        self._coordinator._offset_fetch_futures.clear()
+        internals.forget_offset_requests(self._coordinator)
         return await self._coordinator.fetch_committed_offsets_async(partitions, self._patience_ms)
 
 
 class KafkaPythonReader:
-    def __init__(self, consumer: Any, topic: str, partition: int, headers: bool) -> None:
+    def __init__(
+        self, consumer: Any, network: Network, topic: str, partition: int, headers: bool
+    ) -> None:
         self._consumer = consumer
         self._partition = TopicPartition(topic, partition)
-        self._fetching = Fetching(consumer, headers)
+        self._subscription = internals.parts(consumer).subscription
+        self._fetching = Fetching(consumer, network, headers)
         self._out_of_range = False
         _check_names(consumer, [topic])
         consumer.assign([self._partition])
@@ -158,7 +163,7 @@ class KafkaPythonReader:
             raise errors.OffsetOutOfRangeError
 
     def position(self) -> int:
-        position = self._consumer._subscription.position(self._partition)
+        position = self._subscription.position(self._partition)
         return int(position.offset) if position else 0
 
     def close(self) -> None:

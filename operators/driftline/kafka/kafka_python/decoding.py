@@ -11,6 +11,7 @@ from kafka.errors import KafkaError
 from kafka.record.util import decode_varint
 
 from driftline.events.records import Headers
+from driftline.kafka.kafka_python import internals
 
 Row = tuple[int, int, bytes | None, bytes | None, Headers]
 """Offset, timestamp, key, value and headers."""
@@ -58,9 +59,11 @@ class FetchedRows(Fetcher.PartitionRecords):  # type: ignore[misc]
     def _is_visible(self, batch: Any) -> bool:
         if not batch.is_transactional:
             return not batch.is_control_batch
-        self._consume_aborted_transactions_up_to(batch.last_offset)
+        aborted = self.aborted_transactions
+        while aborted and aborted[0].first_offset <= batch.last_offset:
+            self.aborted_producer_ids.add(aborted.popleft().producer_id)
         if not batch.is_control_batch:
-            return not self._is_batch_aborted(batch)
+            return batch.producer_id not in self.aborted_producer_ids
         if any(marker.abort for marker in batch):  # Compaction may have emptied the batch.
             self.aborted_producer_ids.discard(batch.producer_id)
         return False
@@ -68,8 +71,7 @@ class FetchedRows(Fetcher.PartitionRecords):  # type: ignore[misc]
 
 def decode(batch: Any) -> list[Row]:
     """Unpack a batch of format 2. Its varints are zigzag-coded; the usual sizes are inlined."""
-    batch._maybe_uncompress()
-    data, at = bytes(batch._buffer), batch._pos
+    data, at = internals.encoded_records(batch)
     first_offset, first_time = batch.base_offset, batch.first_timestamp
     rows: list[Row] = []
     for _ in range(batch.records_count):

@@ -12,8 +12,9 @@ from typing import Any
 from kafka import errors
 
 from driftline.events.records import Records
+from driftline.kafka.kafka_python import internals
 from driftline.kafka.kafka_python.decoding import FetchedRows, Row
-from driftline.kafka.kafka_python.network import describe
+from driftline.kafka.kafka_python.network import Network, describe
 
 _RETRY_PAUSE = 0.1
 _BRIEF_FETCH_MS = 20
@@ -22,9 +23,10 @@ _BRIEF_FETCH_MS = 20
 class Fetching:
     """Keeps a fetch in flight and hands out what has arrived. It raises the library's errors."""
 
-    def __init__(self, consumer: Any, headers: bool) -> None:
-        self._manager = consumer._manager
-        self._fetcher = consumer._fetcher
+    def __init__(self, consumer: Any, network: Network, headers: bool) -> None:
+        self._manager = network.manager
+        self._access = network.access
+        self._fetcher = internals.parts(consumer).fetcher
         self._fetcher.PartitionRecords = FetchedRows
         self._headers = headers
         self._news = threading.Event()
@@ -38,7 +40,7 @@ class Fetching:
             had_news = self._news.is_set()
             self._news.clear()
             fetched = self._fetched(max_records)
-            if not self._has_unread():
+            if not internals.has_unread(self._fetcher):
                 self._settle_positions()
                 if fetched or had_news or not self._fetcher.in_flight_fetches():
                     self._manager.run(self._fetch)
@@ -55,7 +57,7 @@ class Fetching:
         self._news.set()
 
     def check_access(self) -> None:
-        self._manager.check_access()
+        self._access.check()
         if self._manager.cluster.unauthorized_topics:
             raise errors.TopicAuthorizationFailedError
 
@@ -67,9 +69,6 @@ class Fetching:
                 raise
             return {}
 
-    def _has_unread(self) -> bool:
-        return bool(self._fetcher._completed_fetches or self._fetcher._next_partition_records)
-
     def _settle_positions(self) -> None:
         """Look up offsets that aged out, and check the others after a change of leader."""
         self._fetcher.maybe_validate_positions()
@@ -78,8 +77,10 @@ class Fetching:
             lookup.add_both(self._wake)
 
     async def _fetch(self) -> None:
-        if not self._has_unread():  # An answer may have come since the caller looked.
-            for fetch in await self._fetcher._send_fetches_async():
+        if not internals.has_unread(
+            self._fetcher
+        ):  # An answer may have come since the caller looked.
+            for fetch in await internals.send_fetches(self._fetcher):
                 if not fetch.failed():
                     fetch.add_both(self._wake)
 

@@ -2,15 +2,16 @@
 
 import re
 from typing import Any
+from weakref import WeakSet
 
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
-from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 
+from driftline.kafka.access import Access
 from driftline.kafka.client import Forbidden
-from driftline.kafka.connection import Connection
-from driftline.kafka.failures import Code, Failure, refusal, unreachable
+from driftline.kafka.failures import Code, Failure
+from driftline.kafka.kafka_python import internals
 
 _OUTAGES = (errors.RetriableError, errors.UnknownBrokerIdError, errors.CommitFailedError)
 
@@ -27,23 +28,17 @@ def describe(error: Exception) -> Failure:
     return Failure(code, str(error))
 
 
-class Manager(KafkaConnectionManager):  # type: ignore[misc]
+class Manager(internals.ConnectionManager):
     """The connections of one client."""
 
-    def __init__(self, connection: Connection, **config: Any) -> None:
-        super().__init__(NetworkSelector(**config), **config)
+    def __init__(self, loop: Any, access: Access, **config: Any) -> None:
+        super().__init__(loop, **config)
         # The library accepts this setting, but does not pass it on to where it is read.
         self.cluster.config["allow_auto_create_topics"] = False
-        self._connection = connection
-        self._last_failure = "no answer"
-        self._refusal: Forbidden | None = None
+        self.loop = loop
+        self._access = access
+        self._watched: WeakSet[Any] = WeakSet()
         self._impatient = False
-
-    def check_access(self) -> None:
-        """Raise if a broker has refused our certificate or credentials since the last check."""
-        refused, self._refusal = self._refusal, None
-        if refused:
-            raise refused
 
     def bootstrap(self, timeout_ms: int | None = None, refresh: bool = True) -> None:
         """Connect. The library would retry a wrong password, report a timeout and leak a thread."""
@@ -52,71 +47,65 @@ class Manager(KafkaConnectionManager):  # type: ignore[misc]
             super().bootstrap(timeout_ms, refresh)
         except (errors.KafkaError, Forbidden) as error:
             self.close()
-            self._net.close()
+            self.loop.close()
             if isinstance(error, Forbidden):
                 raise
-            raise unreachable(self._connection, self._last_failure) from None
+            raise self._access.unreachable() from None
         finally:
             self._impatient = False
+        self._access.note_success()
 
-    def get_connection(self, node_id: int | str | None, *args: Any, **kwargs: Any) -> Any:
-        if self._impatient:
-            self.check_access()
-        return super().get_connection(node_id, *args, **kwargs)
-
-    async def _connect(
-        self, node: Any, conn: Any, reset_backoff_on_connect: bool, timeout_at: float
-    ) -> None:
+    def get_connection(
+        self,
+        node_id: int | str | None,
+        timeout_ms: float | None = None,
+        reset_backoff_on_connect: bool = True,
+        **options: Any,
+    ) -> Any:
         # The library sets no deadline for a TLS handshake, and takes a connection that fails
         # after it for a success, so that it would try again without a pause.
-        timeout = errors.KafkaConnectionError("timed out")
-        timer = self._net.call_at(timeout_at, lambda: conn.close(timeout))
-        conn.init_future.add_errback(self._note_failure)
-        await super()._connect(node, conn, False, timeout_at)
-        self._net.cancel(timer)
-        if not conn.connected and not self.connection_delay(node.node_id):
-            self.update_backoff(node.node_id)
-        elif conn.connected and reset_backoff_on_connect:
-            self.reset_backoff(node.node_id)
+        if self._impatient:
+            self._access.check()
+        connection = super().get_connection(
+            node_id, timeout_ms, reset_backoff_on_connect=False, **options
+        )
+        if not connection.init_future.is_done and connection not in self._watched:
+            self._watched.add(connection)
+            seconds = (timeout_ms or self.socket_connection_setup_timeout_ms(node_id)) / 1000
+            self.loop.call_later(seconds, lambda: _give_up(connection))
+            connection.init_future.add_errback(self._note_failure, node_id)
+            if reset_backoff_on_connect:
+                connection.init_future.add_callback(lambda _: self.reset_backoff(node_id))
+        return connection
 
-    async def _build_transport(self, node: Any, timeout_at: float) -> Any:
-        try:
-            transport = await super()._build_transport(node, timeout_at)
-        except OSError as error:
-            # A reset just before TLS begins escapes as it is, and would end the heartbeats.
-            raise errors.KafkaConnectionError(str(error)) from None
-        receive = transport._sock_recv
+    def _note_failure(self, node_id: int | str, error: Exception) -> None:
+        self._access.note_failure(str(error))
+        self.update_backoff(node_id)
 
-        def answer_first() -> tuple[bytes, Exception | None]:
-            # A broker hangs up right after refusing a password. If both are read at once, the
-            # library drops the refusal. The hang-up is still there for the next read.
-            data, error = receive()
-            return data, None if data else error
 
-        transport._sock_recv = answer_first
-        return transport
-
-    def _note_failure(self, error: Exception) -> None:
-        self._last_failure = str(error)
-        self._refusal = refusal(self._connection, self._last_failure)
+def _give_up(connection: Any) -> None:
+    if not connection.init_future.is_done:
+        connection.close(errors.KafkaConnectionError("timed out"))
 
 
 class Network:
-    """Makes the network layer of each client, as the library's `kafka_client` setting."""
+    """The network layer of one client, which calls it as its `kafka_client` setting."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._versions: Any = None
+    manager: Manager
+
+    def __init__(self, access: Access, versions: Any) -> None:
+        self.access = access
+        self._versions = versions
 
     def __call__(self, **config: Any) -> Any:
-        manager = Manager(self._connection, **config)
+        self.manager = manager = Manager(NetworkSelector(**config), self.access, **config)
         # A client that knows the broker's versions connects in the background. So only the
         # first one waits, and a producer can be replaced during an outage.
         if self._versions is None:
             manager.bootstrap(config["bootstrap_timeout_ms"])
-            self._versions = manager.broker_version_data
-        manager.broker_version_data = self._versions
-        return _NetClient(manager._net, manager)
+        else:
+            manager.broker_version_data = self._versions
+        return _NetClient(manager.loop, manager)
 
 
 class _NetClient(KafkaNetClient):  # type: ignore[misc]

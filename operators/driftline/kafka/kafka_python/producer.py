@@ -10,8 +10,9 @@ from kafka import errors
 from driftline.events.records import Headers
 from driftline.kafka.client import DeliveryError, Forbidden, Receipt
 from driftline.kafka.failures import Code, Failure, undelivered
-from driftline.kafka.kafka_python.batches import Outbox, Parcel
-from driftline.kafka.kafka_python.network import describe
+from driftline.kafka.kafka_python import internals
+from driftline.kafka.kafka_python.batches import Batcher, PendingWrite
+from driftline.kafka.kafka_python.network import Network, describe
 from driftline.kafka.tuning import RECORD_BYTES
 
 _ACCESS_CHECK_INTERVAL = 0.25
@@ -20,17 +21,19 @@ _ACCESS_CHECK_INTERVAL = 0.25
 class KafkaPythonProducer:
     """Keeps records until `confirm`, so that no other call waits for a topic's metadata."""
 
-    def __init__(self, open_producer: Callable[[], Any], delivery_timeout: float) -> None:
+    def __init__(
+        self, open_producer: Callable[[], tuple[Any, Network]], delivery_timeout: float
+    ) -> None:
         self._open_producer = open_producer
         self._delivery_timeout = delivery_timeout
-        self._current: Outbox | None = Outbox(open_producer())
-        self._parcels: deque[Parcel] = deque()
+        self._current: Batcher | None = Batcher(*open_producer())
+        self._pending: deque[PendingWrite] = deque()
         self._expiry: float | None = None
 
     def send(
         self, topic: str, value: bytes | None, *, key: bytes | None = None, headers: Headers = ()
     ) -> None:
-        self._queue(Parcel(topic, [key], [value], [tuple(headers)]))
+        self._queue(PendingWrite(topic, [key], [value], [tuple(headers)]))
 
     def send_many(
         self,
@@ -40,11 +43,11 @@ class KafkaPythonProducer:
         headers: Sequence[Headers] | None = None,
     ) -> None:
         if values:
-            self._queue(Parcel(topic, tuple(keys), tuple(values), headers and tuple(headers)))
+            self._queue(PendingWrite(topic, tuple(keys), tuple(values), headers and tuple(headers)))
 
     def append(self, topic: str, value: bytes | None, *, key: bytes | None = None) -> Receipt:
         receipt = Receipt()
-        self._queue(Parcel(topic, [key], [value], receipt=receipt))
+        self._queue(PendingWrite(topic, [key], [value], receipt=receipt))
         return receipt
 
     def confirm(self, timeout: float) -> bool:
@@ -58,7 +61,7 @@ class KafkaPythonProducer:
         if waiting and time.monotonic() < self._expiry:
             return False
         late = Failure(Code.REQUEST_TIMED_OUT, f"no answer in {self._delivery_timeout:g} s")
-        failures = self._outbox.failures + [(topic, late) for topic in waiting]
+        failures = self._batcher.failures + [(topic, late) for topic in waiting]
         if failures:
             # A failed batch leaves a gap in the sequence numbers, so the next would be refused.
             self.close()
@@ -66,58 +69,55 @@ class KafkaPythonProducer:
         return True
 
     def close(self) -> None:
-        self._parcels.clear()
+        self._pending.clear()
         if self._current:
             producer, self._current = self._current.producer, None
-            # Its `close` flushes first, and raises instead of closing if that takes too long.
-            producer._closed = True
-            producer.close()
-            producer._sender.force_close()
+            internals.abandon(producer)
 
     @property
-    def _outbox(self) -> Outbox:
-        self._current = self._current or Outbox(self._open_producer())
+    def _batcher(self) -> Batcher:
+        self._current = self._current or Batcher(*self._open_producer())
         return self._current
 
-    def _queue(self, parcel: Parcel) -> None:
+    def _queue(self, write: PendingWrite) -> None:
         self._expiry = None
-        if max(map(len, filter(None, parcel.values)), default=0) > RECORD_BYTES:
-            self._fail(parcel, Failure(Code.MESSAGE_TOO_LARGE, f"over {RECORD_BYTES} bytes"))
+        if max(map(len, filter(None, write.values)), default=0) > RECORD_BYTES:
+            self._fail(write, Failure(Code.MESSAGE_TOO_LARGE, f"over {RECORD_BYTES} bytes"))
         else:
-            self._parcels.append(parcel)
+            self._pending.append(write)
 
     def _deliver(self, deadline: float) -> list[str]:
         """Work until the deadline, and return the topics whose records have not settled."""
         while True:
             self._pack()
             remaining = deadline - time.monotonic()
-            patience = 0 if self._parcels else min(remaining, _ACCESS_CHECK_INTERVAL)
-            waiting = self._outbox.await_settled(patience)
-            if self._parcels:
-                waiting.append(self._parcels[0].topic)
+            patience = 0 if self._pending else min(remaining, _ACCESS_CHECK_INTERVAL)
+            waiting = self._batcher.await_settled(patience)
+            if self._pending:
+                waiting.append(self._pending[0].topic)
             if waiting:
-                self._outbox.producer._sender._client._manager.check_access()
+                self._batcher.network.access.check()
             if not waiting or time.monotonic() >= deadline:
                 return waiting
 
     def _pack(self) -> None:
-        """Send parcels in order, up to the first whose topic is not yet known."""
-        if not self._parcels:
+        """Send pending writes in order, up to the first whose topic is not yet known."""
+        if not self._pending:
             return
-        while self._parcels:
-            parcel = self._parcels[0]
+        while self._pending:
+            write = self._pending[0]
             try:
-                count = len(self._outbox.producer.partitions_for(parcel.topic))
+                count = len(self._batcher.producer.partitions_for(write.topic))
             except errors.RetriableError:
                 break
             except errors.KafkaError as error:
-                self._fail(parcel, describe(error))
+                self._fail(write, describe(error))
             except ValueError:
-                self._fail(parcel, Failure(Code.INVALID_TOPIC, "invalid name"))
+                self._fail(write, Failure(Code.INVALID_TOPIC, "invalid name"))
             else:
-                self._outbox.pack(parcel, count)
-            self._parcels.popleft()
-        self._outbox.dispatch()
+                self._batcher.pack(write, count)
+            self._pending.popleft()
+        self._batcher.dispatch()
 
-    def _fail(self, parcel: Parcel, failure: Failure) -> None:
-        self._outbox.failures.append((parcel.topic, failure))
+    def _fail(self, write: PendingWrite, failure: Failure) -> None:
+        self._batcher.failures.append((write.topic, failure))

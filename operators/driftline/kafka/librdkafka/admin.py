@@ -1,4 +1,10 @@
-"""`Admin` on librdkafka."""
+"""`Admin` on librdkafka.
+
+The library's admin calls to a group's coordinator can end the process. If one times out while the
+coordinator is sought, and is answered later, it is freed twice (librdkafka issues 3663 and 4605,
+pull request 5397). An answer of NOT_COORDINATOR has crashed it too (issue 5040). A rolling restart
+brings about both. So kafka-python answers questions about groups, wherever it can sign in.
+"""
 
 import time
 from collections.abc import Callable, Collection
@@ -18,17 +24,21 @@ from confluent_kafka import (
 
 from driftline.events.records import Partition
 from driftline.kafka import tuning
-from driftline.kafka.admin import EARLIEST, LATEST, RetryingAdmin, topic_id
-from driftline.kafka.client import Commit, Member, Topic
-from driftline.kafka.failures import Failure, unreachable
+from driftline.kafka.admin import EARLIEST, LATEST, Declined, RetryingAdmin, topic_id
+from driftline.kafka.client import Admin, Commit, Member, Topic
+from driftline.kafka.failures import Code, Failure
 from driftline.kafka.librdkafka.consumers import as_commits, as_partitions
 from driftline.kafka.librdkafka.handles import Opener, describe
 
 _API: Any = admin  # only partly typed
+_LONGEST_TIMEOUT = 3600
 
 
 class LibrdkafkaAdmin(RetryingAdmin):
-    def __init__(self, opener: Opener) -> None:
+    def __init__(self, opener: Opener, open_group_admin: Callable[[], Admin] | None) -> None:
+        super().__init__()
+        self._open_group_admin = open_group_admin
+        self._group_admin: Admin | None = None
         self._opener = opener
         self._client = opener.open(_API.AdminClient, {})
         try:
@@ -39,6 +49,19 @@ class LibrdkafkaAdmin(RetryingAdmin):
 
     def close(self) -> None:
         self._client = None  # The binding closes a client when its last reference goes.
+        if self._group_admin:
+            self._group_admin.close()
+
+    def group_members(self, group: str) -> list[Member]:
+        return (self._for_groups() or super()).group_members(group)
+
+    def group_commits(self, group: str) -> dict[Partition, Commit]:
+        return (self._for_groups() or super()).group_commits(group)
+
+    def _for_groups(self) -> Admin | None:
+        if self._open_group_admin and not self._group_admin:
+            self._group_admin = self._open_group_admin()
+        return self._group_admin
 
     def _await_broker(self) -> None:
         deadline = time.monotonic() + tuning.CONNECT_TIMEOUT
@@ -48,18 +71,18 @@ class LibrdkafkaAdmin(RetryingAdmin):
                 answer.exception(timeout=0.05)
             self._hear_errors()
         if not answer.done() or answer.exception():
-            raise unreachable(self._opener.connection, self._opener.last_failure)
+            raise self._opener.access.unreachable()
+        self._opener.access.note_success()
 
     def _hear_errors(self) -> None:
         self._client.poll(0)  # Log lines and errors pile up until they are polled.
-        self._opener.check_access()
+        self._opener.access.check()
 
     def _explain(self, error: Exception) -> Failure:
         if not isinstance(error, KafkaException):
             raise error
         if error.args[0].code() == KafkaError._TIMED_OUT:
-            # After a broker's restart, the library would go on waiting for its former coordinator.
-            self._client = self._opener.open(_API.AdminClient, {})
+            self._reopen()
         return describe(error.args[0])
 
     def _call(self, method: Callable[..., Any], request: Any, **options: Any) -> dict[Any, Any]:
@@ -68,6 +91,21 @@ class LibrdkafkaAdmin(RetryingAdmin):
             return {key: future.result() for key, future in futures.items()}
         finally:
             self._hear_errors()
+
+    def _call_coordinator(self, method: Callable[..., Any], request: Any) -> Any:
+        """Keep the deadline here, so that the call never times out within the library."""
+        try:
+            [answer] = method([request], request_timeout=_LONGEST_TIMEOUT).values()
+            return answer.result(tuning.REQUEST_TIMEOUT)
+        except TimeoutError:
+            self._reopen()
+            raise Declined(Code.REQUEST_TIMED_OUT, "no answer from its coordinator") from None
+        finally:
+            self._hear_errors()
+
+    def _reopen(self) -> None:
+        # After a broker's restart, the library would go on waiting for its former coordinator.
+        self._client = self._opener.open(_API.AdminClient, {})
 
     def _topic(self, name: str) -> Topic:
         topic = self._call(self._client.describe_topics, TopicCollection([name]))[name]
@@ -113,7 +151,7 @@ class LibrdkafkaAdmin(RetryingAdmin):
         self._call(self._client.delete_records, request, operation_timeout=tuning.REQUEST_TIMEOUT)
 
     def _group_members(self, group: str) -> list[Member]:
-        members = self._call(self._client.describe_consumer_groups, [group])[group].members
+        members = self._call_coordinator(self._client.describe_consumer_groups, group).members
         return [
             Member(
                 member.client_id,
@@ -124,6 +162,6 @@ class LibrdkafkaAdmin(RetryingAdmin):
         ]
 
     def _group_commits(self, group: str) -> dict[Partition, Commit]:
-        request = [ConsumerGroupTopicPartitions(group)]
-        answer = self._call(self._client.list_consumer_group_offsets, request)[group]
+        request = ConsumerGroupTopicPartitions(group)
+        answer = self._call_coordinator(self._client.list_consumer_group_offsets, request)
         return as_commits(answer.topic_partitions)

@@ -67,7 +67,7 @@ class Fetching:
             and not self.failures
             and not self._restarted
         ):
-            self._opener.check_access()
+            self._opener.access.check()
             if (remaining := deadline - time.monotonic()) <= 0:
                 break
             self._consume(1, max(remaining, 0.001))  # Asked for more, it would wait for them all.
@@ -81,7 +81,7 @@ class Fetching:
         messages, self._in_hand = self._in_hand, []
         if messages:
             self._sort(self._withhold(messages, {(messages[0].topic(), messages[0].partition())}))
-        self._opener.check_access()
+        self._opener.access.check()
 
     def _unpaused(self) -> list[Any]:
         messages, self._in_hand = self._in_hand, []

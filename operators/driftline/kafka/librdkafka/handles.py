@@ -1,20 +1,22 @@
 """What every librdkafka client needs: its settings, and sense made of its errors."""
 
+import time
+from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from driftline.kafka import tuning
-from driftline.kafka.client import Forbidden
-from driftline.kafka.connection import Connection
+from driftline.kafka.access import Access
 from driftline.kafka.failures import (
     Code,
     Failure,
     invalid_setting,
     quieten,
-    refusal,
     unknown_setting,
 )
+from driftline.kafka.settings import Connection
+from driftline.kafka.tokens import Tokens
 from driftline.kafka.tuning import milliseconds
 
 # The library's own errors have negative codes.
@@ -57,16 +59,25 @@ def check_settings(connection: Connection) -> None:
             raise unknown_setting(connection, name) from None
 
 
+def _token(tokens: Tokens, connection: Connection, _config: str) -> tuple[Any, ...]:
+    # The library asks again shortly before the expiry. Given one that is past, it would wait 10 s.
+    value, expires_at = tokens.current
+    return value, max(expires_at, time.time() + 1), "", dict(connection.oauth_extensions)
+
+
 class Opener:
     """Opens clients for one user of the adapter, and hears why their connections fail."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, tokens: Tokens | None) -> None:
         self.connection = connection
-        self.last_failure = "no answer"
-        self._refusal: Forbidden | None = None
+        self.access = Access(connection, tokens)
+        self._tokens = tokens
 
     def open(self, kind: Any, config: dict[str, Any]) -> Any:
         given = dict(self.connection.settings)
+        if self._tokens:
+            self._tokens.start()
+            config = config | {"oauth_cb": partial(_token, self._tokens, self.connection)}
         try:
             return kind(self._common() | config | given)
         except KafkaException as error:
@@ -74,16 +85,9 @@ class Opener:
                 raise invalid_setting(self.connection, *given) from None
             raise describe(error.args[0]).error("start a Kafka client") from None
 
-    def check_access(self) -> None:
-        """Raise if a broker has refused our certificate or credentials since the last check."""
-        refused, self._refusal = self._refusal, None
-        if refused:
-            raise refused
-
     def _on_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self.last_failure = error.str()
-            self._refusal = refusal(self.connection, error.str()) or self._refusal
+            self.access.note_failure(error.str())
 
     def _common(self) -> dict[str, Any]:
         connection = self.connection
@@ -92,10 +96,11 @@ class Opener:
             "ssl.certificate.location": connection.ssl_cert_file,
             "ssl.key.location": connection.ssl_key_file or connection.ssl_cert_file,
             "ssl.key.password": connection.ssl_key_password,
-            "sasl.mechanism": connection.sasl_mechanism,
-            "sasl.username": connection.sasl_username,
-            "sasl.password": connection.sasl_password,
+            "sasl.mechanism": connection.sasl_on_the_wire,
         }
+        if not self._tokens:
+            security["sasl.username"] = connection.sasl_username
+            security["sasl.password"] = connection.sasl_password
         return {name: str(value) for name, value in security.items() if value} | {
             "bootstrap.servers": connection.bootstrap,
             "client.id": connection.client_id,

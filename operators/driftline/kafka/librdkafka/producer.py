@@ -115,7 +115,7 @@ class LibrdkafkaProducer:
 
     def _flush(self, client: Any, deadline: float) -> bool:
         while client.flush(min(max(deadline - time.monotonic(), 0), _ACCESS_CHECK_INTERVAL)):
-            self._opener.check_access()
+            self._opener.access.check()
             if time.monotonic() >= deadline:
                 return False
         return True

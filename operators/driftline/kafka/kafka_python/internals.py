@@ -1,0 +1,108 @@
+"""Every private name of kafka-python that the adapter uses, and what fails without it.
+
+Tests are those of tests/kafka. Costs are from `python -m benchmarks.clients`. These names may
+change in any release of the library, so run both before widening its bounds.
+"""
+
+import ssl
+from functools import partial
+from typing import Any, NamedTuple
+
+from kafka import errors
+from kafka.net.manager import KafkaConnectionManager
+
+_RECEIVE_BYTES = 256 << 10
+
+
+class ConsumerParts(NamedTuple):
+    coordinator: Any
+    subscription: Any
+    fetcher: Any
+
+
+def parts(consumer: Any) -> ConsumerParts:
+    """Return what `KafkaConsumer.poll` and `position` drive.
+
+    `poll` can drop a join (test_a_join_that_ends_between_two_calls_is_kept) and stops at some
+    header names (test_a_header_name_that_is_not_utf8_stops_nothing). `position` makes requests.
+    """
+    return ConsumerParts(consumer._coordinator, consumer._subscription, consumer._fetcher)
+
+
+def has_unread(fetcher: Any) -> bool:
+    """Tell whether a fetch would leave out a partition, and so wait on the idle ones instead."""
+    return bool(fetcher._completed_fetches or fetcher._next_partition_records)
+
+
+async def send_fetches(fetcher: Any) -> Any:
+    """Fetch from the I/O thread, where no answer can come between `has_unread` and this."""
+    return await fetcher._send_fetches_async()
+
+
+def forget_offset_requests(coordinator: Any) -> None:
+    """Drop a request that timed out, whose old answer the library would give to the next one."""
+    coordinator._offset_fetch_futures.clear()
+
+
+def forget_routes(admin: Any, metadata: Any) -> None:
+    """Stop asking a former controller or coordinator (test_an_admin_follows_a_role_that_moved)."""
+    admin._controller_id = None
+    metadata._coordinators.clear()
+
+
+def encoded_records(batch: Any) -> tuple[bytes, int]:
+    """Return a batch's uncompressed bytes and where its records begin, for `decoding`."""
+    batch._maybe_uncompress()
+    return bytes(batch._buffer), batch._pos
+
+
+def enqueue(producer: Any, batch: Any, follower: Any) -> None:
+    """Queue a whole batch. If it is split, `follower.rebind` is called for each record."""
+    batch._record_futures = [follower] * batch.record_count
+    accumulator = producer._accumulator
+    with accumulator._tp_lock(batch.topic_partition):
+        accumulator._incomplete.add(batch)
+        accumulator._batches[batch.topic_partition].append(batch)
+
+
+def abandon(producer: Any) -> None:
+    """Close a producer at once. Its `close` flushes, and raises instead if that takes too long.
+
+    Left open, it would write what was given up (test_no_call_hangs_with_a_broker...).
+    """
+    producer._closed = True
+    producer.close()
+    producer._sender.force_close()
+
+
+class ConnectionManager(KafkaConnectionManager):  # type: ignore[misc]
+    """Makes connections that read with `receive`."""
+
+    async def _build_transport(self, node: Any, timeout_at: float) -> Any:
+        try:
+            transport = await super()._build_transport(node, timeout_at)
+        except OSError as error:
+            # It would end the heartbeats (test_a_reset_just_before_tls_begins_is_an_outage).
+            raise errors.KafkaConnectionError(str(error)) from None
+        transport._sock_recv = partial(receive, transport._sock)
+        return transport
+
+
+def receive(socket: Any) -> tuple[bytes, Exception | None]:
+    """Return what a socket holds, or else why it is closed.
+
+    The library reads 4 KB at a time, and waits for the interpreter's lock after each read. It also
+    drops what came with a hang-up (test_a_refusal_is_heard_even_if_the_hang_up_comes_with_it).
+    """
+    chunks, cause = [], "socket disconnected"
+    try:
+        while chunk := socket.recv(_RECEIVE_BYTES):
+            chunks.append(chunk)
+            if len(chunk) < _RECEIVE_BYTES and not isinstance(socket, ssl.SSLSocket):
+                break
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        return b"".join(chunks), None
+    except OSError as error:
+        cause = str(error)
+    # The hang-up is still there for the next read.
+    return b"".join(chunks), None if chunks else errors.KafkaConnectionError(cause)

@@ -1,0 +1,173 @@
+"""OAuth against a real broker, and the signatures of MSK IAM, which no broker here can check."""
+
+import base64
+import logging
+import os
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from driftline.errors import SettingsError
+from driftline.kafka.client import DeliveryError, Forbidden, Unavailable
+from driftline.kafka.connection import CLIENTS, Connection, connect
+from driftline.kafka.tokens import tokens_for
+from harness.clients import Clients, consume, read
+from harness.pipeline import Pipeline
+from harness.secured import PASSWORD
+from harness.token_server import TokenServer
+from harness.waiting import wait_until
+
+MSK = {"security_protocol": "SASL_SSL", "sasl_mechanism": "AWS_MSK_IAM"}
+AWS_SECRETS = {"AWS_SECRET_ACCESS_KEY": "test-only-key", "AWS_SESSION_TOKEN": "test-only-session"}
+
+
+@pytest.fixture
+def server(caplog, capfd):
+    caplog.set_level(logging.DEBUG)
+    with TokenServer() as running:
+        yield running
+    logged = "\n".join(record.getMessage() for record in caplog.get_records("call"))
+    assert not any(secret in logged for secret in (PASSWORD, *running.issued))
+    assert capfd.readouterr().err == ""
+
+
+@pytest.fixture
+def oauth(secured_broker, server):
+    return secured_broker.connection(
+        "OAUTH",
+        sasl_mechanism="OAUTHBEARER",
+        oauth_token_url=server.url,
+        oauth_scope="kafka",
+        oauth_extensions={"logicalCluster": "lkc-1"},
+    )
+
+
+@pytest.fixture
+def aws(monkeypatch, tmp_path):
+    """Made-up credentials, and no other place to look for any."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    files = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG")
+    variables = dict.fromkeys(files, str(tmp_path / "none")) | AWS_SECRETS
+    variables |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "TESTONLY"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+
+
+def test_every_kind_of_client_signs_in_with_one_token(oauth, server, client, unique):
+    with Clients(replace(oauth, client=client)) as clients:
+        clients.topic(unique)
+        clients.write(unique, [b"value"])
+        assert read(clients.reader(unique), 1).values == [b"value"]
+        assert consume(clients.consumer(unique, unique), 1).values == [b"value"]
+        assert len(clients.admin.group_members(unique)) == 1
+    assert server.requests == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [({"sasl_password": "test-only-wrong"}, "invalid_client"), ({"oauth_scope": "mail"}, "token")],
+)
+def test_a_refusal_by_either_server_is_explained(oauth, client, change, named):
+    with pytest.raises(Forbidden, match=f"{named}.*--oauth-scope") as caught:
+        connect(replace(oauth, client=client, **change)).admin()
+    assert "Basic" not in str(caught.value)
+
+
+def test_a_token_server_that_is_away_at_the_start_is_named(oauth, server, client):
+    server.failing = [1]
+    with pytest.raises(Unavailable, match=r"--oauth-token-url.*503"):
+        connect(replace(oauth, client=client)).admin()
+
+
+def test_workers_outlive_three_renewals_and_one_that_fails(secured_broker, oauth, unique, tmp_path):
+    def outlive(client):
+        with (
+            TokenServer(lifetime=4) as server,
+            Pipeline(secured_broker.address, f"{unique}-{client}", tmp_path, 1, client) as pipeline,
+        ):
+            server.failing = [3]
+            worker = pipeline.start(
+                *("--bootstrap", oauth.bootstrap, "--security-protocol", "SASL_SSL"),
+                *("--ssl-ca-file", oauth.ssl_ca_file, "--sasl-mechanism", "OAUTHBEARER"),
+                *("--sasl-username", "root", "--oauth-token-url", server.url),
+                *("--oauth-scope", "kafka", "--log-level", "debug"),
+                env={"DRIFTLINE_SASL_PASSWORD": PASSWORD},
+            )
+            when_ready = len(server.issued)
+            wait_until(lambda: len(server.issued) >= when_ready + 3, "three renewals", 60)
+            pipeline.send([{"text": "free prize", "label": "spam"}])
+            worker.wait_for("model_learned_events", 1)
+            worker.stop()
+            assert worker.log.count("The token was not renewed") == 1
+            assert not any(secret in worker.log for secret in (PASSWORD, *server.issued))
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(outlive, CLIENTS))
+
+
+def test_a_token_that_runs_out_is_an_outage_that_ends_with_the_next(oauth, server, unique, caplog):
+    server.lifetime = 3
+    with ExitStack() as stack:
+        both = [stack.enter_context(Clients(replace(oauth, client=name))) for name in CLIENTS]
+        both[0].topic(unique)
+        consumers = [it.consumer(unique + it.connection.client, unique) for it in both]
+        server.failing = range(sys.maxsize)
+
+        def both_were_refused():
+            assert not any(consumer.poll(1, 0.05) for consumer in consumers)
+            return caplog.text.count("It refused the token") >= 2
+
+        def written():
+            with suppress(DeliveryError):
+                both[0].write(unique, [b"value"])
+                return True
+
+        wait_until(both_were_refused, "the broker to refuse the tokens", interval=0)
+        server.lifetime, server.failing = 600, ()
+        wait_until(written, "a write", 60)
+        for consumer in consumers:
+            assert consume(consumer, 1).values[0] == b"value"
+
+
+@pytest.mark.parametrize(
+    ("bootstrap", "given", "region"),
+    [
+        ("b-1.spam.abc123.c2.kafka.eu-west-1.amazonaws.com:9098", None, "eu-west-1"),
+        ("boot-abc123.c1.kafka-serverless.us-east-2.amazonaws.com:9098", None, "us-east-2"),
+        ("kafka.invalid:9098", "ap-south-1", "ap-south-1"),
+    ],
+)
+def test_an_iam_token_is_signed_for_the_brokers_region(aws, caplog, bootstrap, given, region):
+    caplog.set_level(logging.DEBUG)
+    tokens = tokens_for(Connection(bootstrap, aws_region=given, **MSK))
+    tokens.start()  # Signing asks no server.
+    url = urlsplit(base64.urlsafe_b64decode(tokens.current.value + "==").decode())
+    [credential] = parse_qs(url.query)["X-Amz-Credential"]
+    assert credential.split("/")[::2] == ["TESTONLY", region, "aws4_request"]
+    assert 600 < tokens.current.expires_at - time.time() <= 900
+    assert not any(secret in caplog.text for secret in AWS_SECRETS.values())
+
+
+def test_an_iam_token_reaches_the_broker_as_a_bearer_token(aws, secured_broker, client):
+    address, authority = secured_broker.addresses["OAUTH"], secured_broker.ca_file
+    connection = Connection(address, client, ssl_ca_file=authority, aws_region="eu-west-1", **MSK)
+    with pytest.raises(Forbidden, match=r"IAM policy.*invalid_token"):
+        connect(connection).admin()
+
+
+def test_missing_aws_credentials_are_named(aws, monkeypatch):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    with pytest.raises(Forbidden, match=r"none were found.*AWS_PROFILE"):
+        tokens_for(Connection("127.0.0.1:9098", aws_region="eu-west-1", **MSK)).start()
+
+
+def test_a_missing_extra_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "aws_msk_iam_sasl_signer", None)
+    with pytest.raises(SettingsError, match=r"pip install '\.\[msk\]'"):
+        connect(Connection("127.0.0.1:9098", aws_region="eu-west-1", **MSK))
