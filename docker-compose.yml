@@ -1,4 +1,4 @@
-# docker compose up --scale worker=3
+# docker compose up --scale worker=3 --scale serve=2
 #
 # With nothing set, this is a demo. Set DRIFTLINE_BOOTSTRAP and DRIFTLINE_INPUT, in the shell or in
 # .env, and the same workers read your own topic instead. See docs/deploying.md.
@@ -20,6 +20,35 @@ x-driftline: &driftline
   read_only: true
   tmpfs: [/tmp]
 
+x-settings: &settings
+  DRIFTLINE_BOOTSTRAP: ${DRIFTLINE_BOOTSTRAP:-kafka:19092}
+  DRIFTLINE_NAME: ${DRIFTLINE_NAME:-driftline}
+  # Options without a value are passed on if they are set.
+  DRIFTLINE_GROUP:
+  DRIFTLINE_PREDICTIONS_TOPIC:
+  DRIFTLINE_DEAD_LETTER_TOPIC:
+  DRIFTLINE_DRIFT_TOPIC:
+  DRIFTLINE_UPDATES_TOPIC:
+  DRIFTLINE_SNAPSHOTS_TOPIC:
+  DRIFTLINE_REVIEW_TOPIC:
+  DRIFTLINE_LABELS_TOPIC:
+  DRIFTLINE_CLIENT:
+  DRIFTLINE_SECURITY_PROTOCOL:
+  DRIFTLINE_SSL_CA_FILE:
+  DRIFTLINE_SSL_CERT_FILE:
+  DRIFTLINE_SSL_KEY_FILE:
+  DRIFTLINE_SSL_KEY_PASSWORD:
+  DRIFTLINE_SSL_KEY_PASSWORD_FILE:
+  DRIFTLINE_SASL_MECHANISM:
+  DRIFTLINE_SASL_USERNAME:
+  DRIFTLINE_SASL_PASSWORD:
+  DRIFTLINE_SASL_PASSWORD_FILE:
+  DRIFTLINE_CLIENT_SETTING:
+  DRIFTLINE_FIELD:
+  DRIFTLINE_KEEP:
+  DRIFTLINE_LOG_FORMAT:
+  DRIFTLINE_LOG_LEVEL:
+
 services:
   worker:
     <<: *driftline
@@ -28,7 +57,7 @@ services:
     depends_on:
       kafka: { condition: service_healthy, required: false }
       feed: { condition: service_healthy, required: false }
-    healthcheck:
+    healthcheck: &readiness
       test: [CMD, probe, /readyz]
       interval: 10s
       start_period: 2m
@@ -36,46 +65,57 @@ services:
       - /var/tmp # each replica's own disk space, for the late-label buffer
       - ./deploy/secrets:/run/secrets:ro
     environment:
-      - DRIFTLINE_BOOTSTRAP=${DRIFTLINE_BOOTSTRAP:-kafka:19092}
-      - DRIFTLINE_INPUT=${DRIFTLINE_INPUT:-demo}
-      - DRIFTLINE_NAME=${DRIFTLINE_NAME:-driftline}
-      # The other options of `driftline worker` are passed on if they are set.
-      - DRIFTLINE_START
-      - DRIFTLINE_GROUP
-      - DRIFTLINE_PREDICTIONS_TOPIC
-      - DRIFTLINE_DEAD_LETTER_TOPIC
-      - DRIFTLINE_DRIFT_TOPIC
-      - DRIFTLINE_UPDATES_TOPIC
-      - DRIFTLINE_SNAPSHOTS_TOPIC
-      - DRIFTLINE_CLIENT
-      - DRIFTLINE_CLIENT_SETTING
-      - DRIFTLINE_SECURITY_PROTOCOL
-      - DRIFTLINE_SSL_CA_FILE
-      - DRIFTLINE_SSL_CERT_FILE
-      - DRIFTLINE_SSL_KEY_FILE
-      - DRIFTLINE_SSL_KEY_PASSWORD
-      - DRIFTLINE_SSL_KEY_PASSWORD_FILE
-      - DRIFTLINE_SASL_MECHANISM
-      - DRIFTLINE_SASL_USERNAME
-      - DRIFTLINE_SASL_PASSWORD
-      - DRIFTLINE_SASL_PASSWORD_FILE
-      - DRIFTLINE_FIELD
-      - DRIFTLINE_LABEL_MAP
-      - DRIFTLINE_KEEP
-      - DRIFTLINE_LABELS_ARE
-      - DRIFTLINE_MODEL
-      - DRIFTLINE_SOLVER
-      - DRIFTLINE_BETA
-      - DRIFTLINE_RIDGE
-      - DRIFTLINE_MAX_FPR
-      - DRIFTLINE_BENIGN
-      - DRIFTLINE_LABEL_WINDOW
-      - DRIFTLINE_LABEL_CAPACITY
-      - DRIFTLINE_LABEL_BUFFER_MB
-      - DRIFTLINE_SNAPSHOT_INTERVAL
-      - DRIFTLINE_SESSION_TIMEOUT
-      - DRIFTLINE_LOG_FORMAT
-      - DRIFTLINE_LOG_LEVEL
+      <<: *settings
+      DRIFTLINE_INPUT: ${DRIFTLINE_INPUT:-demo}
+      # The options of `driftline worker` alone.
+      DRIFTLINE_START:
+      DRIFTLINE_LABEL_MAP:
+      DRIFTLINE_LABELS_ARE:
+      DRIFTLINE_ENVELOPE:
+      DRIFTLINE_KEEP_HEADER:
+      DRIFTLINE_SCHEMA_REGISTRY:
+      DRIFTLINE_SCHEMA_REGISTRY_USERNAME:
+      DRIFTLINE_SCHEMA_REGISTRY_PASSWORD:
+      DRIFTLINE_SCHEMA_REGISTRY_PASSWORD_FILE:
+      DRIFTLINE_SCHEMA_REGISTRY_CA_FILE:
+      DRIFTLINE_SCHEMA_REGISTRY_CERT_FILE:
+      DRIFTLINE_SCHEMA_REGISTRY_KEY_FILE:
+      DRIFTLINE_MODEL:
+      DRIFTLINE_SOLVER:
+      DRIFTLINE_BETA:
+      DRIFTLINE_RIDGE:
+      DRIFTLINE_MAX_FPR:
+      DRIFTLINE_BENIGN:
+      DRIFTLINE_LABEL_WINDOW:
+      DRIFTLINE_LABEL_CAPACITY:
+      DRIFTLINE_AUDIT_RATE:
+      DRIFTLINE_REVIEW_RATE:
+      DRIFTLINE_HISTORY:
+      DRIFTLINE_HISTORY_MB:
+      DRIFTLINE_LABEL_BUFFER_MB:
+      DRIFTLINE_SNAPSHOT_INTERVAL:
+      DRIFTLINE_SESSION_TIMEOUT:
+
+  serve:
+    <<: *driftline
+    command: [serve]
+    stop_grace_period: 30s
+    depends_on:
+      worker: { condition: service_healthy } # which creates the pipeline
+    healthcheck: *readiness
+    ports: ["127.0.0.1:8080-8089:9108"] # one for each replica
+    volumes:
+      - ./deploy/secrets:/run/secrets:ro
+    environment:
+      <<: *settings
+      DRIFTLINE_HOST: 0.0.0.0
+      DRIFTLINE_PORT: 9108 # where the image's probe asks
+      # Only this machine and these services can reach it. A token, if one is set, is still required.
+      DRIFTLINE_NO_AUTH: "true"
+      # The options of `driftline serve` alone.
+      DRIFTLINE_TOKEN:
+      DRIFTLINE_TOKEN_FILE:
+      DRIFTLINE_FORWARD:
 
   # Its broker and topic are fixed, so no setting can point it at yours.
   feed:

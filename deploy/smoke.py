@@ -19,6 +19,8 @@ QUERIES = {
     "events are being scored": 'sum(rate(driftline_events_total{outcome="predicted"}[30s])) > 0',
     "every replica is learning": "min(changes(driftline_model_learned_events[30s])) > 0",
     "the replicas agree": "sum(increase(driftline_digest_mismatches_total[5m])) == 0",
+    "Prometheus reaches every server": 'min(up{job="driftline-serve"}) == 1',
+    "every server follows the model": "min(changes(driftline_serve_model_version[30s])) > 0",
     "most predictions are right": "min(driftline:accuracy:10m) > 0.8",
 }
 

@@ -1,6 +1,6 @@
-"""Run Kafka, the demo feed, workers and Prometheus on this machine, without Docker.
+"""Run Kafka, the demo feed, workers, servers and Prometheus on this machine, without Docker.
 
-DRIFTLINE_* settings reach the workers, except those that would lead them to another cluster.
+DRIFTLINE_* settings reach workers and servers, except those that would lead to another cluster.
 """
 
 import argparse
@@ -24,6 +24,13 @@ DRIFTLINE = [sys.executable, "-m", "driftline"]
 TOPIC, PIPELINE = "demo", "driftline"
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE_SECONDS = 30
+FOREIGN = (
+    "DRIFTLINE_SECURITY_",
+    "DRIFTLINE_SSL_",
+    "DRIFTLINE_SASL_",
+    "DRIFTLINE_OAUTH_",
+    "DRIFTLINE_LOAD",
+)
 # The first start downloads Kafka and compiles the kernels.
 START_SECONDS = 600
 
@@ -132,7 +139,7 @@ def start_feed(stack: Stack, broker: str) -> None:
 
 def start_workers(stack: Stack, broker: str, ports: Sequence[int]) -> None:
     flags = f"--bootstrap {broker} --input {TOPIC} --name {PIPELINE} --metrics-host 127.0.0.1"
-    env = environment(without=("DRIFTLINE_SECURITY_", "DRIFTLINE_SSL_", "DRIFTLINE_SASL_"))
+    env = environment(without=FOREIGN)
     for number, port in enumerate(ports, 1):
         name = f"worker-{number}"
         stack.start(name, [*DRIFTLINE, "worker", *flags.split(), "--metrics-port", port], env)
@@ -140,12 +147,24 @@ def start_workers(stack: Stack, broker: str, ports: Sequence[int]) -> None:
         stack.wait_for(name, lambda port=port: answers(port, "/readyz"))
 
 
-def start_prometheus(stack: Stack, port: int, worker_ports: Sequence[int]) -> None:
-    targets = [f"127.0.0.1:{worker_port}" for worker_port in worker_ports]
+def start_servers(stack: Stack, broker: str, ports: Sequence[int]) -> None:
+    flags = f"--bootstrap {broker} --name {PIPELINE} --host 127.0.0.1"
+    env = environment(without=FOREIGN)
+    for number, port in enumerate(ports, 1):
+        name = f"serve-{number}"
+        stack.start(name, [*DRIFTLINE, "serve", *flags.split(), "--port", port], env)
+        stack.wait_for(name, lambda port=port: answers(port, "/readyz"))
+
+
+def start_prometheus(stack: Stack, port: int, jobs: Mapping[str, Sequence[int]]) -> None:
+    scrapes = [
+        {"job_name": job, "static_configs": [{"targets": [f"127.0.0.1:{at}" for at in ports]}]}
+        for job, ports in jobs.items()
+    ]
     config = {
         "global": {"scrape_interval": "2s", "evaluation_interval": "5s"},
         "rule_files": [f"{DEPLOY}/prometheus/{name}.yml" for name in ("recording", "alerts")],
-        "scrape_configs": [{"job_name": "driftline", "static_configs": [{"targets": targets}]}],
+        "scrape_configs": scrapes,
     }
     config_file = stack.folder / "prometheus.yml"
     config_file.write_text(json.dumps(config, indent=2))
@@ -163,9 +182,11 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     parser.add_argument("--workers", type=int, default=3, choices=range(1, 7), help="how many")
+    parser.add_argument("--servers", type=int, default=1, choices=range(1, 7), help="how many")
     parser.add_argument("--folder", type=Path, default=".stack", help="for data and logs")
     parser.add_argument("--kafka-port", type=int, default=9092, help="Kafka uses the next too")
     parser.add_argument("--metrics-port", type=int, default=9108, help="the first worker's")
+    parser.add_argument("--serve-port", type=int, default=8080, help="the first server's")
     parser.add_argument("--prometheus-port", type=int, default=9090, help="for its web page")
     return parser.parse_args()
 
@@ -174,9 +195,11 @@ def main() -> None:
     given = parse_arguments()
     broker = f"127.0.0.1:{given.kafka_port}"
     worker_ports = range(given.metrics_port, given.metrics_port + given.workers)
+    server_ports = range(given.serve_port, given.serve_port + given.servers)
     has_prometheus = shutil.which("prometheus") is not None
     require_free("--kafka-port", [given.kafka_port, given.kafka_port + 1])
     require_free("--metrics-port", worker_ports)
+    require_free("--serve-port", server_ports)
     require_free("--prometheus-port", [given.prometheus_port] * has_prometheus)
     given.folder.mkdir(parents=True, exist_ok=True)
     for ending in ENDINGS:
@@ -186,12 +209,15 @@ def main() -> None:
         start_kafka(stack, given.kafka_port)
         start_feed(stack, broker)
         if has_prometheus:
-            start_prometheus(stack, given.prometheus_port, worker_ports)
+            jobs = {"driftline": worker_ports, "driftline-serve": server_ports}
+            start_prometheus(stack, given.prometheus_port, jobs)
         start_workers(stack, broker, worker_ports)
+        start_servers(stack, broker, server_ports)
         command = os.path.relpath(Path(sys.executable).with_name("driftline"))
         alerts = f"http://127.0.0.1:{given.prometheus_port}/alerts"
         print(
             f"\n  status      {command} status --bootstrap {broker} --name {PIPELINE}",
+            f"  verdicts    POST http://127.0.0.1:{given.serve_port}/v1/score",
             f"  metrics     http://127.0.0.1:{given.metrics_port}/metrics",
             f"  Prometheus  {alerts if has_prometheus else 'is not installed'}",
             f"  logs, data  {given.folder}/",

@@ -6,9 +6,15 @@ rule_files: [recording.yml, alerts.yml]
 
 scrape_configs:
   - job_name: driftline
-    # The service's name has one address a replica. A static target would reach another each time.
+    # A service's name has one address a replica. A static target would reach another each time.
     dns_sd_configs:
-      - names: [worker]
+      - names: [worker, serve]
         type: A
         port: 9108
         refresh_interval: 5s
+    # Servers are a job of their own, so that nothing takes them for workers.
+    relabel_configs:
+      - source_labels: [__meta_dns_name]
+        regex: serve\.?
+        target_label: job
+        replacement: driftline-serve

@@ -1,28 +1,37 @@
 """docker-compose.yml as Compose itself reads it."""
 
+import re
 from pathlib import Path
 
+import pytest
 import yaml
 
-from driftline.cli.worker import worker
+from driftline.cli.serve import serve
+from driftline.cli.worker import _STOP_SECONDS, worker
+from driftline.server.service import LONGEST_STOP_SECONDS
 from harness.prometheus import CONFIG, DASHBOARD, ROOT
 from tests.deploy.image import argument_of, image_environment
 
+SMOKE = (ROOT / "deploy" / "smoke.py").read_text()
 OWN_CLUSTER = {"DRIFTLINE_BOOTSTRAP": "broker.example:9093", "DRIFTLINE_INPUT": "mail"}
 
 
 def test_with_nothing_set_the_workers_read_what_the_feed_writes(compose):
     services = compose()
-    assert set(services) == {"kafka", "feed", "worker", "prometheus", "grafana"}
+    assert set(services) == {"kafka", "feed", "worker", "serve", "prometheus", "grafana"}
     feed, env = " ".join(services["feed"]["command"]), services["worker"]["environment"]
     assert f"--bootstrap {env['DRIFTLINE_BOOTSTRAP']} --topic {env['DRIFTLINE_INPUT']} " in feed
 
 
 def test_on_a_users_cluster_neither_the_feed_nor_the_bundled_kafka_runs(compose):
     services = compose(**OWN_CLUSTER)
-    assert set(services) == {"worker", "prometheus", "grafana"}
+    assert set(services) == {"worker", "serve", "prometheus", "grafana"}
     assert OWN_CLUSTER.items() <= services["worker"]["environment"].items()
-    assert not any(need["required"] for need in services["worker"].get("depends_on", {}).values())
+    needs = compose()["worker"]["depends_on"]
+    assert {name: need["required"] for name, need in needs.items()} == {
+        "kafka": False,
+        "feed": False,
+    }
 
 
 def test_a_users_topic_on_the_bundled_kafka_turns_off_only_the_feed(compose):
@@ -35,12 +44,23 @@ def test_even_when_forced_to_run_the_feed_cannot_be_aimed_at_a_users_topic(compo
     assert not forced.get("environment")
 
 
-def test_every_option_of_the_worker_can_be_set_except_where_it_listens(compose):
-    secrets = {"DRIFTLINE_SASL_PASSWORD", "DRIFTLINE_SSL_KEY_PASSWORD"}
-    options = {option.envvar for option in worker.params} | secrets
-    given = {name: f"{name.lower()}=a b" for name in options}
-    passed = compose(**given)["worker"]["environment"]
-    assert passed == {name: value for name, value in given.items() if "_METRICS_" not in name}
+def options_of(command):
+    """Return its variables. A secret has one beside that of its file."""
+    names = {option.envvar for option in command.params}
+    secrets = filter(re.compile(r".*(PASSWORD|SECRET|TOKEN)_FILE").fullmatch, names)
+    return names | {name.removesuffix("_FILE") for name in secrets}
+
+
+@pytest.mark.parametrize(
+    ("command", "fixed"),
+    [(worker, ["METRICS_HOST", "METRICS_PORT"]), (serve, ["HOST", "PORT", "NO_AUTH", "LOAD"])],
+    ids=["worker", "serve"],
+)
+def test_every_option_can_be_set_except_where_it_listens(compose, command, fixed):
+    given = {name: f"{name.lower()}=a b" for name in options_of(worker) | options_of(serve)}
+    passed = compose(**given)[command.name]["environment"]
+    settable = options_of(command) - {f"DRIFTLINE_{name}" for name in fixed}
+    assert {name for name, value in passed.items() if value == given[name]} == settable
 
 
 def test_ports_are_published_on_loopback_only(compose):
@@ -66,10 +86,24 @@ def test_mounts_from_the_checkout_exist_and_are_read_only(compose):
         assert mount["read_only"]
 
 
-def test_workers_can_scale_and_have_time_to_stop(compose):
-    service = compose()["worker"]
-    assert not {"container_name", "hostname", "ports"} & set(service)
-    assert service["stop_grace_period"] == "30s"
+@pytest.mark.parametrize(("name", "replicas"), [("worker", 6), ("serve", 10)])
+def test_replicas_share_no_name_port_or_disk(compose, name, replicas):
+    service = compose()[name]
+    assert not {"container_name", "hostname"} & set(service)
+    for port in service.get("ports", ()):
+        first, _, last = port["published"].partition("-")
+        assert int(last or first) - int(first) + 1 >= replicas
+    assert not any("source" in disk and not disk.get("read_only") for disk in service["volumes"])
+
+
+@pytest.mark.parametrize(
+    ("name", "longest_stop"), [("worker", _STOP_SECONDS), ("serve", LONGEST_STOP_SECONDS)]
+)
+def test_a_replica_ends_by_itself_before_it_would_be_killed(compose, name, longest_stop):
+    service = compose()[name]
+    minutes, seconds = re.fullmatch(r"(?:(\d+)m)?(\d+)s", service["stop_grace_period"]).groups(0)
+    assert 60 * int(minutes) + int(seconds) > longest_stop
+    assert service.get("stop_signal", "SIGTERM") == "SIGTERM"
 
 
 def test_the_root_is_read_only_and_each_replica_buffers_on_a_disk_of_its_own(compose):
@@ -88,12 +122,18 @@ def test_kafka_keeps_its_data_in_a_named_volume_and_is_the_version_that_is_teste
     assert f"<version>{version}</version>" in (ROOT / "deploy" / "local-kafka.pom").read_text()
 
 
-def test_prometheus_looks_up_the_workers_by_their_services_name_and_port(compose):
+def test_prometheus_the_probe_and_the_host_look_where_the_services_listen(compose):
     [job] = yaml.safe_load(CONFIG.read_text())["scrape_configs"]
-    [dns], env = job["dns_sd_configs"], image_environment()
-    assert compose()[dns["names"][0]]["command"] == ["worker"]
-    assert (dns["type"], str(dns["port"])) == ("A", env["DRIFTLINE_METRICS_PORT"])
-    assert env["DRIFTLINE_METRICS_HOST"] == "0.0.0.0"
+    [dns], services, env = job["dns_sd_configs"], compose(), image_environment()
+    assert [services[name]["command"] for name in dns["names"]] == [["worker"], ["serve"]]
+    listening, served = ("0.0.0.0", str(dns["port"])), services["serve"]["environment"]
+    assert (env["DRIFTLINE_METRICS_HOST"], env["DRIFTLINE_METRICS_PORT"]) == listening
+    assert (served["DRIFTLINE_HOST"], served["DRIFTLINE_PORT"]) == listening
+    assert [port["target"] for port in services["serve"]["ports"]] == [dns["port"]]
+    assert dns["type"] == "A"
+    [rule] = job["relabel_configs"]
+    assert [name for name in dns["names"] if re.fullmatch(rule["regex"], name)] == ["serve"]
+    assert f'up{{job="{rule["replacement"]}"}}' in SMOKE
 
 
 def test_grafana_is_given_the_dashboard_where_it_looks_for_it(compose):
@@ -103,4 +143,4 @@ def test_grafana_is_given_the_dashboard_where_it_looks_for_it(compose):
     home = Path(grafana["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
     assert mounts["dashboard.json"] == home
     assert Path(provider["options"]["path"]) == home.parent
-    assert DASHBOARD["uid"] == "driftline"
+    assert f'/api/dashboards/uid/{DASHBOARD["uid"]}"' in SMOKE

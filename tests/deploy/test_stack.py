@@ -10,12 +10,15 @@ import sys
 import pytest
 
 from harness.prometheus import ROOT, Prometheus, require_prometheus
+from harness.server import Client
 from harness.waiting import free_port, wait_until
 from tests.deploy.image import check
 
 
-def stack_command(folder, kafka_port, prometheus_port):
-    ports = f"--kafka-port {kafka_port} --prometheus-port {prometheus_port}"
+def stack_command(folder, kafka_port, prometheus_port, serve_port):
+    ports = (
+        f"--kafka-port {kafka_port} --prometheus-port {prometheus_port} --serve-port {serve_port}"
+    )
     flags = f"--workers 2 --metrics-port {free_port(2)} {ports}".split()
     return [sys.executable, ROOT / "deploy" / "stack.py", "--folder", folder, *flags]
 
@@ -37,14 +40,14 @@ def is_running(process_id):
 @pytest.mark.usefixtures("local_kafka")
 def test_the_stack_passes_the_smoke_check_and_ctrl_c_ends_all_of_it(tmp_path):
     require_prometheus()
-    port, output = free_port(), tmp_path / "output"
+    port, serve_port, output = free_port(), free_port(), tmp_path / "output"
     # Settings for another cluster must not lead the feed or the workers astray.
     foreign = {
         "DRIFTLINE_BOOTSTRAP": f"127.0.0.1:{free_port()}",
         "DRIFTLINE_SECURITY_PROTOCOL": "ssl",
     }
     with output.open("w") as log:
-        command = stack_command(tmp_path / "stack", free_port(2), port)
+        command = stack_command(tmp_path / "stack", free_port(2), port, serve_port)
         stack = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | foreign)
 
     def has_started():
@@ -56,7 +59,8 @@ def test_the_stack_passes_the_smoke_check_and_ctrl_c_ends_all_of_it(tmp_path):
         passed = smoke(port)
         assert passed.returncode == 0, passed.stderr
         children = [int(found) for found in re.findall(r"process (\d+)", output.read_text())]
-        assert list(map(is_running, children)) == [True] * 5
+        assert list(map(is_running, children)) == [True] * 6
+        assert Client(f"http://127.0.0.1:{serve_port}").score({"url": "a.test"})["prediction"]
 
         no_grafana = smoke(port, "--grafana", f"http://127.0.0.1:{free_port()}", "--wait", "0")
         assert no_grafana.returncode == 1
@@ -79,7 +83,7 @@ def test_the_smoke_check_fails_where_no_worker_runs(tmp_path):
 def test_a_port_in_use_gives_one_message_and_starts_nothing(tmp_path):
     port = free_port(2)
     with socket.create_server(("127.0.0.1", port)):
-        command = stack_command(tmp_path / "stack", port, free_port())
+        command = stack_command(tmp_path / "stack", port, free_port(), free_port())
         result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert result.returncode == 1
     assert re.fullmatch(rf"Cannot use port {port}: .* another --kafka-port.\n", result.stderr)

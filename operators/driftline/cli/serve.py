@@ -1,8 +1,10 @@
 """`driftline serve`."""
 
 import ipaddress
+import logging
 import os
 import signal
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,10 +14,12 @@ from driftline.cli.cluster_options import connection_options, name_options, secr
 from driftline.cli.event_options import field_option, keep_option, parse_fields
 from driftline.cli.options import option
 from driftline.cli.terminal import start_logging
-from driftline.errors import SettingsError
+from driftline.errors import DriftlineError, SettingsError
 from driftline.events.fields import EventFormat
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -71,13 +75,18 @@ def serve(
 
     start_logging(log_format, log_level)
     event_format = EventFormat(parse_fields(field), keep=keep)
-    service = Service(
-        connect(connection) if connection and (forward or not load) else None,
-        ServerOptions(source, event_format, host, port, token, forward),
-    )
-    tune_process()
-    _on_signals(service.stop)
-    service.run()
+    options = ServerOptions(source, event_format, host, port, token, forward)
+    try:
+        cluster = connect(connection) if connection and (forward or not load) else None
+        service = Service(cluster, options)
+        tune_process()
+        _on_signals(service.stop)
+        service.run()
+    except DriftlineError as error:
+        if log_format != "json":
+            raise
+        log.error("%s", error)
+        sys.exit(2 if isinstance(error, SettingsError) else 1)
 
 
 def _token(file: Path | None) -> str | None:

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 _LAST_REQUESTS_SECONDS = 15
 _LAST_WRITES_SECONDS = 5
+LONGEST_STOP_SECONDS = _LAST_REQUESTS_SECONDS + _LAST_WRITES_SECONDS
 # How long a request waits for a busy thread. Python's own 5 ms are many times an answer.
 _SWITCH_SECONDS = 0.0005
 
