@@ -8,9 +8,9 @@ from driftline.errors import SettingsError
 from driftline.events.batch import BatchReader
 from driftline.events.fields import EVENT_FIELDS, EventFormat
 from driftline.events.limits import MAX_ECHOED_DEPTH, MAX_ID_LENGTH, MAX_RECORD_BYTES
+from driftline.events.predictions import Scored
 from driftline.events.predictions import as_records as encode_predictions
-from driftline.events.predictions import predictions_for
-from harness.events import FEATURES, as_records, new_fold, read
+from harness.events import FEATURES, as_records, learn, new_fold, read
 
 GOOD = {"text": "lunch today?", "label": "ham"}
 
@@ -29,10 +29,10 @@ def row_of(event, event_format=None):
 
 def published(batch, keep=()):
     fold = new_fold()
-    fold.learn(batch.events.rows, batch.events.labels)
+    learn(fold, batch.events)
     verdicts = fold.model.score(batch.events.rows)
-    predictions = predictions_for(batch.events, verdicts, [7] * len(verdicts))
-    keys, values = encode_predictions(predictions, batch.events, keep)
+    scored = Scored(batch.events, verdicts, [7] * len(verdicts))
+    keys, values, _ = encode_predictions(scored, EventFormat(keep=keep))
     return keys, list(map(json.loads, values))
 
 
@@ -163,6 +163,8 @@ def test_a_prediction_has_the_public_shape():
         "label": None,
         "model_version": 7,
         "source": {"topic": "in", "partition": 0, "offset": 2},
+        "review": None,
+        "campaign": None,
     }
 
 
@@ -178,6 +180,12 @@ def test_kept_fields_are_copied_unless_the_record_would_be_too_large():
     assert (small["meta.user"], small["text"]) == ([1], "hi")
     assert large["cut"] is True
     assert "text" not in large
+
+
+@pytest.mark.parametrize("name", ["review", "action", "campaign"])
+def test_a_kept_field_takes_the_place_of_a_newer_one_of_the_prediction(name):
+    _, [prediction] = published(read([GOOD | {name: "mine"}], EventFormat(keep=(name,))), (name,))
+    assert prediction[name] == "mine"
 
 
 def test_nesting_at_every_depth_is_scored_or_rejected():
