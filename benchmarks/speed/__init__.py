@@ -1,1 +1,1 @@
-"""CPU seconds for one job (JSON in, predict, learn, JSON out), beside peers in the same run."""
+"""Speed at one job (JSON in, predict, learn, JSON out), beside peers in the same run."""

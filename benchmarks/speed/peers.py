@@ -1,7 +1,7 @@
-"""What a user would write instead of Driftline. Each job prints its CPU seconds after start-up.
+"""What a user would write instead of Driftline. Each job prints its CPU and wall seconds.
 
-It is run as a script, and imports only what a job needs, since Quix Streams lives in an
-environment of its own.
+The clocks start with the first event. This is run as a script, and imports only what a job needs,
+since Quix Streams lives in an environment of its own.
 """
 
 import math
@@ -20,6 +20,22 @@ Judge = Callable[[Event], float]
 """Returns the probability that an event is not benign, and then learns it."""
 
 decode, encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
+
+
+class Stopwatch:
+    """Runs from the first call of `start`."""
+
+    def __init__(self) -> None:
+        self._started: tuple[float, float] | None = None
+
+    def start(self) -> None:
+        self._started = self._started or (time.process_time(), time.monotonic())
+
+    def seconds(self) -> tuple[float, float]:
+        return time.process_time() - self._started[0], time.monotonic() - self._started[1]
+
+
+watch = Stopwatch()
 
 
 def river() -> Judge:
@@ -83,15 +99,17 @@ def prediction(event: Event, judge: Judge, topic: str, partition: int, offset: i
     }
 
 
-def on_file(judge: Judge, source: str, target: str) -> float:
-    started = time.process_time()
+def on_file(judge: Judge, source: str, target: str) -> tuple[float, float]:
+    watch.start()
     with open(source, "rb") as lines, open(target, "wb") as output:
         for number, line in enumerate(lines):
             output.write(encode(prediction(decode(line), judge, source, 0, number)) + b"\n")
-    return time.process_time() - started
+    return watch.seconds()
 
 
-def on_librdkafka(judge: Judge, broker: str, topic: str, output: str, count: str) -> float:
+def on_librdkafka(
+    judge: Judge, broker: str, topic: str, output: str, count: str
+) -> tuple[float, float]:
     from confluent_kafka import Consumer, Producer
 
     consumer = Consumer(
@@ -104,42 +122,47 @@ def on_librdkafka(judge: Judge, broker: str, topic: str, output: str, count: str
     )
     producer = Producer({"bootstrap.servers": broker, "delivery.report.only.error": True})
     consumer.subscribe([topic])
-    started, left = time.process_time(), int(count)
+    left = int(count)
     while left:
-        for message in consumer.consume(min(left, 2000), 1):
+        if messages := consumer.consume(min(left, 2000), 1):
+            watch.start()
+        for message in messages:
             place = message.topic(), message.partition(), message.offset()
             result = prediction(decode(message.value()), judge, *place)
             producer.produce(output, encode(result), result["id"])
             left -= 1
         producer.poll(0)
     producer.flush()
-    spent = time.process_time() - started
+    spent = watch.seconds()
     consumer.close()
     return spent
 
 
-def on_kafka_python(judge: Judge, broker: str, topic: str, output: str, count: str) -> float:
+def on_kafka_python(
+    judge: Judge, broker: str, topic: str, output: str, count: str
+) -> tuple[float, float]:
     from kafka import KafkaConsumer, KafkaProducer
 
     consumer = KafkaConsumer(
         topic, bootstrap_servers=broker, group_id=uuid.uuid4().hex, auto_offset_reset="earliest"
     )
     producer = KafkaProducer(bootstrap_servers=broker, linger_ms=20, batch_size=256 << 10)
-    started, left = time.process_time(), int(count)
+    left = int(count)
     while left:
         for messages in consumer.poll(1000, min(left, 2000)).values():
+            watch.start()
             for message in messages:
                 place = message.topic, message.partition, message.offset
                 result = prediction(decode(message.value), judge, *place)
                 producer.send(output, encode(result), result["id"].encode())
             left -= len(messages)
     producer.flush()
-    spent = time.process_time() - started
+    spent = watch.seconds()
     consumer.close()
     return spent
 
 
-def on_quix(judge: Judge, broker: str, topic: str, output: str, count: str) -> float:
+def on_quix(judge: Judge, broker: str, topic: str, output: str, count: str) -> tuple[float, float]:
     from quixstreams import Application, message_context
 
     app = Application(
@@ -148,20 +171,18 @@ def on_quix(judge: Judge, broker: str, topic: str, output: str, count: str) -> f
         auto_offset_reset="earliest",
         loglevel="ERROR",
     )
-    started = []
 
     def score(event: Event) -> Event:
-        if not started:
-            started.append(time.process_time())
+        watch.start()
         at = message_context()
         return prediction(event, judge, at.topic, at.partition, at.offset)
 
     stream = app.dataframe(app.topic(topic)).apply(score)
     stream.to_topic(app.topic(output), key=lambda result: result["id"])
     app.run(count=int(count), collect=False)
-    return time.process_time() - started[0]
+    return watch.seconds()
 
 
 if __name__ == "__main__":
     transport, model_name, *arguments = sys.argv[1:]
-    print(globals()[transport](globals()[model_name](), *arguments))
+    print(*globals()[transport](globals()[model_name](), *arguments))

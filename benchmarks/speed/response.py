@@ -5,61 +5,56 @@ import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 
-from benchmarks.speed import streams
-from benchmarks.speed.measure import print_table, spread, use
-from benchmarks.speed.workers import CLIENTS, cpu_seconds, new_pipeline
+from benchmarks.speed.backlog import CLIENTS, cpu_seconds, new_pipeline
+from benchmarks.speed.bench import Bench
+from benchmarks.speed.measure import figure, print_table
+from benchmarks.speed.targets import target
 from driftline.events.records import Partition
 from driftline.kafka.transfer import read_until
-from harness.pipeline import DRIFTLINE, Pipeline, run
+from harness.pipeline import DRIFTLINE, Pipeline
 
 _RATE = 1000
-_SECONDS = 20
+_BUSY_SECONDS, _IDLE_SECONDS = 15, 10
+_TAIL, _IDLE = "input to prediction, 99th percentile, ms", "idle, % of a core"
 
 
-def measure(broker: str, data: Path | None, folder: Path, repeats: int) -> None:
-    urls = streams.labelled_urls(data)
-    run("replay", streams.write(folder / "short.jsonl", urls, len(urls)), "--save", folder / "m")
-    paced = streams.write(folder / "paced.jsonl", urls, _RATE * _SECONDS)
-    rounds = [
-        [_one_client(broker, client, folder / "m", paced) for client in CLIENTS]
-        for _ in range(repeats)
-    ]
-    columns = list(zip(*rounds, strict=True))
-    rows = [
-        [name, *(spread([figures[name] for figures in column]) for column in columns)]
-        for name in rounds[0][0]
-    ]
-    print_table(["measure", *CLIENTS], rows)
-    seconds = median(use(*DRIFTLINE, "--help").wall_seconds for _ in range(5))
-    print(f"\n`driftline --help` answers in {seconds:.2f} s.")
+def measure(bench: Bench) -> None:
+    native, python = (_one_client(bench, client) for client in CLIENTS)
+    targets = {
+        _TAIL: target([python[_TAIL]], most=round(2 * native[_TAIL], 1)),
+        _IDLE: target([python[_IDLE]], most=2),
+    }
+    print_table(
+        ["measure", *CLIENTS, "kafka-python's target"],
+        [
+            [name, figure(native[name]), figure(python[name]), targets.get(name, "")]
+            for name in native
+        ],
+    )
 
 
-def _one_client(broker: str, client: str, model: Path, events: Path) -> dict[str, float]:
-    figures = {}
-    with new_pipeline(broker, events.parent, client) as pipeline:
-        pipeline.command("deploy", model)
-        cold = {"NUMBA_CACHE_DIR": str(events.parent / f"cold-{pipeline.name}")}
-        for name, environment in (("ready, compiling", cold), ("ready, kernels cached", None)):
-            started = time.monotonic()
-            worker = pipeline.start(env=environment)
-            figures[f"{name}, s"] = time.monotonic() - started
-            worker.stop()
-
+def _one_client(bench: Bench, client: str) -> dict[str, float]:
+    count, idle_seconds = bench.scaled(_RATE * _BUSY_SECONDS), bench.scaled(_IDLE_SECONDS)
+    with new_pipeline(bench, client) as pipeline:
+        pipeline.command("deploy", bench.model())
         [worker] = pipeline.start_many(1, "--snapshot-interval", 2)
-        delays = _delays(broker, pipeline, events)
-        for name, rank in (("median", 50), ("99th percentile", 99), ("longest", 100)):
-            figures[f"input to prediction, {name}, ms"] = float(np.percentile(delays, rank))
-        figures["snapshots written meanwhile"] = worker.metric("snapshots_total")
+        delays = _delays(pipeline, bench.url_file(count), count)
+        figures = {
+            f"input to prediction, {name}, ms": float(np.percentile(delays, rank))
+            for name, rank in (("median", 50), ("99th percentile", 99), ("longest", 100))
+        }
         worker.stop()
 
-        workers = pipeline.start_many(1)
+        started = time.monotonic()
+        workers = [pipeline.start()]
+        figures["start until ready, s"] = time.monotonic() - started
+        pipeline.wait_balanced(workers)
         before = cpu_seconds(workers)
-        time.sleep(_SECONDS)
-        figures["idle, % of a core"] = 100 * (cpu_seconds(workers) - before) / _SECONDS
+        time.sleep(idle_seconds)
+        figures[_IDLE] = 100 * (cpu_seconds(workers) - before) / idle_seconds
 
         workers += [pipeline.start(), pipeline.start()]
         version = pipeline.json("snapshots", "list")[0]["model_version"]
@@ -71,7 +66,7 @@ def _one_client(broker: str, client: str, model: Path, events: Path) -> dict[str
     return figures
 
 
-def _delays(broker: str, pipeline: Pipeline, events: Path) -> list[float]:
+def _delays(pipeline: Pipeline, events: Path, count: int) -> list[float]:
     """Return the milliseconds from each event's timestamp until a consumer has its prediction."""
     topics, arrivals = [pipeline.names.predictions], {}
     watcher = pipeline.cluster.consumer(
@@ -80,10 +75,11 @@ def _delays(broker: str, pipeline: Pipeline, events: Path) -> list[float]:
     with closing(watcher):
         while not watcher.assignment().partitions:
             watcher.poll(1, 0.1)
-        flags = ["--bootstrap", broker, "--topic", pipeline.input, "--rate", str(_RATE)]
+        flags = ["--bootstrap", pipeline.broker, "--topic", pipeline.input, "--rate", str(_RATE)]
+        flags += ["--client", CLIENTS[0]]
         with subprocess.Popen([*DRIFTLINE, "send", events, *flags], stdout=subprocess.DEVNULL):
-            deadline = time.monotonic() + 5 * _SECONDS
-            while len(arrivals) < _RATE * _SECONDS and time.monotonic() < deadline:
+            deadline = time.monotonic() + 5 * _BUSY_SECONDS
+            while len(arrivals) < count and time.monotonic() < deadline:
                 values, now = watcher.poll(5000, 0.1).values, time.time()
                 arrivals |= {json.loads(value)["id"]: now * 1000 for value in values}
     delays = []

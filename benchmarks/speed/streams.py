@@ -21,10 +21,11 @@ def labelled_urls(data: Path | None) -> list[Event]:
     return [event for seed in range(5) for event in islice(demo_events(seed), 10_000)]
 
 
-def write(path: Path, events: list[Event], count: int, *, labelled: bool = True) -> Path:
+def write(path: Path, events: list[Event], count: int, label_every: int | None = 1) -> Path:
     """Write `count` events, going round the given ones with fresh ids."""
     with path.open("w") as file:
         for number, event in enumerate(islice(cycle(events), count)):
+            labelled = label_every and number % label_every == 0
             kept = {name: value for name, value in event.items() if labelled or name != "label"}
             file.write(json.dumps(kept | {"id": f"event-{number}"}) + "\n")
     return path

@@ -13,6 +13,7 @@ import pytest
 from driftline.models.spec import SOLVERS
 from harness.pipeline import Pipeline
 from harness.programs import go_without
+from harness.server import Client
 from harness.waiting import free_port, wait_until
 from tests.deploy.image import Container, argument_of, check, copy_context
 
@@ -79,6 +80,11 @@ def test_the_demo_services_learn_without_compiling_and_stop_within_the_grace_per
     status = json.loads(workers[0].execute("driftline", "status", "--json").stdout)
     assert len(status["workers"]) == 2
     assert status["learned"] > 0
+    [server] = up(services["serve"])
+    assert Client(f"http://127.0.0.1:{server.port}").score({"url": "a.test"})["id"]
+    server.process.send_signal(signal.SIGTERM)
+    assert server.process.wait(30) == 0, server.log
+    assert compiled_by(server) == []
     for worker in workers:
         assert worker.passes(["CMD", *json.loads(argument_of("HEALTHCHECK").removeprefix("CMD"))])
         assert not worker.passes(["CMD", "probe", "/no-such-page"])
