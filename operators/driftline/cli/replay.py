@@ -13,7 +13,7 @@ from driftline.cli.event_options import event_options
 from driftline.cli.file_options import open_files, source_options
 from driftline.cli.options import option
 from driftline.cli.paths import ModelPath, OutputPath
-from driftline.cli.report import show_story, show_summary
+from driftline.cli.summary import show_story, show_summary
 from driftline.cli.terminal import print_json, progress_bar, start_logging
 from driftline.errors import SettingsError
 from driftline.events.fields import EventFormat

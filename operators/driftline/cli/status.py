@@ -6,7 +6,7 @@ import click
 
 from driftline.cli.cluster_options import name_options, pipeline_options
 from driftline.cli.options import json_flag
-from driftline.cli.report import describe_extras
+from driftline.cli.summary import describe_extras
 from driftline.cli.terminal import (
     percent,
     print_facts,
