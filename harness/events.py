@@ -67,8 +67,8 @@ def as_records(events, first=0, partition=0, timestamp=0):
     )
 
 
-def read(events, event_format=None, late_labels=False, **place):
-    reader = BatchReader(event_format or EventFormat(), FEATURES)
+def read(events, event_format=None, late_labels=False, features=FEATURES, **place):
+    reader = BatchReader(event_format or EventFormat(), features)
     return reader.read(as_records(events, **place), late_labels=late_labels)
 
 

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -50,4 +51,15 @@ def test_imports_point_down():
         [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stdout
-    assert "1 kept" in result.stdout
+    assert "3 kept, 0 broken" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("folder", "others"),
+    [("tests", "benchmarks"), ("benchmarks", "tests"), ("harness", "tests|benchmarks")],
+)
+def test_tests_and_benchmarks_share_only_the_harness(folder, others):
+    imports = re.compile(rf"^\s*(from|import) ({others})\b", re.MULTILINE)
+    files = list((ROOT / folder).rglob("*.py"))
+    assert files
+    assert [path.name for path in files if imports.search(path.read_text())] == []

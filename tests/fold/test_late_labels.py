@@ -156,13 +156,13 @@ def test_the_buffer_is_bounded_and_reports_what_it_covers():
     held = 3000 - desk.joiner.evicted
     assert 0 < held < 1500
     assert desk.joiner.oldest_offset(Origin("input-id", 0)) == desk.joiner.evicted
-    assert desk.joiner.covered_seconds == held / 100 - 1
+    assert desk.joiner.covered_seconds == 29 - desk.joiner.evicted // 100
     desk.receive(*labels_only(events), second=30)
     assert desk.counts == {"joined": held, "waiting": 3000 - held}
 
 
 def test_a_full_disk_gives_a_message_with_the_remedy(desk):
-    desk.joiner._database.execute("PRAGMA max_page_count = 10")
+    desk.joiner._store._database.execute("PRAGMA max_page_count = 10")
     with pytest.raises(DriftlineError, match=r"disk is full.*TMPDIR"):
         desk.receive(*unlabelled(urls(500)))
 

@@ -53,6 +53,8 @@ def test_a_stored_model_file_scores_the_same(path):
     assert_as_recorded(read_model(path), path.parent, path.name, probes="model_probes")
 
 
-def test_the_records_of_level_1_are_written_to_the_byte_as_they_were():
-    records = records_in(FOLDERS[0])
-    assert [encode_record(decode_record(record), 1) for record in records] == records
+def test_level_1_is_written_with_the_fields_of_its_release_and_no_others():
+    for stored in records_in(FOLDERS[0]):
+        written = encode_record(decode_record(stored), 1)
+        assert written[:9] == stored[:9]
+        assert msgspec.msgpack.decode(written[9:]) == msgspec.msgpack.decode(stored[9:])

@@ -10,7 +10,18 @@ import sys
 
 import click
 
-from driftline.cli import control, explain, replay, send, serve, snapshots, status, worker
+from driftline.cli import (
+    control,
+    demo,
+    explain,
+    replay,
+    review,
+    send,
+    serve,
+    snapshots,
+    status,
+    worker,
+)
 from driftline.cli.terminal import printable
 from driftline.errors import DriftlineError, SettingsError
 
@@ -28,10 +39,10 @@ def driftline() -> None:
 
 
 for _command in (
-    *(replay.demo, replay.replay, worker.worker, serve.serve, send.send, explain.explain),
+    *(demo.demo, replay.replay, worker.worker, serve.serve, send.send, explain.explain),
     *(status.status, status.topics, snapshots.snapshots),
     *(control.pause, control.resume, control.set_, control.rollback, control.deploy),
-    control.upgrade,
+    *(control.upgrade, review.review),
 ):
     driftline.add_command(_command)
 

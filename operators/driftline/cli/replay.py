@@ -1,10 +1,10 @@
-"""`driftline replay` and `driftline demo`."""
+"""`driftline replay`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,12 +12,12 @@ from driftline.cli import options
 from driftline.cli.event_options import event_options
 from driftline.cli.file_options import open_files, source_options
 from driftline.cli.options import option
-from driftline.cli.paths import ModelPath, OutputPath
-from driftline.cli.summary import show_story, show_summary
+from driftline.cli.paths import OutputPath
+from driftline.cli.replay_outputs import check_plot, conclude, open_output, plot_option, save_option
+from driftline.cli.summary import show_summary
 from driftline.cli.terminal import print_json, progress_bar, start_logging
 from driftline.errors import SettingsError
 from driftline.events.fields import EventFormat
-from driftline.writing import writing
 
 if TYPE_CHECKING:
     from driftline.fold.model import Model
@@ -25,11 +25,6 @@ if TYPE_CHECKING:
     from driftline.replay.loop import Replay
     from driftline.replay.report.collector import Collector
     from driftline.sources import EventFiles, FileOptions
-
-plot_option = option(
-    "--plot", type=OutputPath(), help="Draw accuracy over time, with drift marked, to a PNG or SVG."
-)
-save_option = option("--save", type=ModelPath(), help="Write the model to this file at the end.")
 
 
 @click.command()
@@ -90,7 +85,7 @@ def replay(
     start_logging()
     if no_learn and not load:
         raise SettingsError("--no-learn needs a model that has learned: give one with --load.")
-    _check_plot(plot)
+    check_plot(plot)
     inputs = [*files, *(name.split("=")[-1] for name in files)]
     _refuse_to_overwrite(inputs, predictions, save, plot, report)
     _refuse_to_overwrite([load] if load else [], predictions, plot, report)
@@ -100,11 +95,11 @@ def replay(
     collector = Collector(model, how) if report else None
     title = ", ".join(Path(name).name for name in files)
     with collector.messages.listening() if collector else nullcontext():
-        with _output(predictions) as stream:
+        with open_output(predictions) as stream:
             observe = collector.observe if collector else None
             run = Replay(model, replace(how, predictions=stream, observe=observe))
             _feed(source, run, collector)
-        _conclude(run, save, plot, title)
+        conclude(run, save, plot, title)
     if report and collector:
         from driftline.replay.report.page import write_report
 
@@ -113,46 +108,6 @@ def replay(
         print_json(run.summary())
     else:
         show_summary(run.summary(), stderr=str(predictions) == "-", estimates=labels_for != "all")
-
-
-@click.command()
-@save_option
-@plot_option
-@option("--output", type=OutputPath(), help="Write the generated events here, as JSON Lines.")
-@options.json_flag
-def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: bool) -> None:
-    """Watch a model learn generated URLs, meet drift and recover."""
-    from driftline.fold.model import Model
-    from driftline.fold.overrides import new_settings
-    from driftline.replay.demo_stream import CHAPTERS, DEMO_EVENTS, demo_records
-    from driftline.replay.loop import Replay, ReplayOptions
-
-    start_logging()
-    _check_plot(plot)
-    run = Replay(Model(new_settings()), ReplayOptions(EventFormat()))
-    with _output(output) as stream, progress_bar() as bar:
-        task = bar.add_task("compiling, on the first run only", total=DEMO_EVENTS)
-        for records in demo_records(DEMO_EVENTS):
-            run.feed(records)
-            if stream:
-                stream.writelines(value + b"\n" for value in records.values if value)
-            bar.update(task, completed=run.evaluation.seen, description=_progress(run))
-    _conclude(run, save, plot, title="the demo stream")
-    if as_json:
-        print_json(run.summary())
-    else:
-        show_story(run.evaluation.timeline(), CHAPTERS, run.marks)
-        show_summary(run.summary())
-
-
-@contextmanager
-def _output(path: Path | None) -> Iterator[IO[bytes] | None]:
-    """Open at the first write, so that unreadable input leaves an earlier output intact."""
-    if path is None:
-        yield None
-        return
-    with writing(path), click.open_file(path, "wb", lazy=True) as stream:
-        yield stream
 
 
 def _feed(source: "EventFiles", run: "Replay", collector: "Collector | None") -> None:
@@ -168,13 +123,6 @@ def _feed(source: "EventFiles", run: "Replay", collector: "Collector | None") ->
 
 def _progress(run: "Replay") -> str:
     return f"{run.evaluation.seen:,} events"
-
-
-def _check_plot(plot: Path | None) -> None:
-    if plot:
-        from driftline.replay.plot import check_can_plot
-
-        check_can_plot(plot)
 
 
 def _refuse_to_overwrite(inputs: Sequence[str | Path], *outputs: Path | None) -> None:
@@ -201,15 +149,3 @@ def _first_model(load: Path | None, overrides: "Overrides", seed: int) -> "Model
     model.change_settings(overrides.live().applied_to(settings))
     overrides.require(f"The model {load}", model.settings)
     return model
-
-
-def _conclude(run: "Replay", save: Path | None, plot: Path | None, title: str) -> None:
-    from driftline.fold.snapshots import Snapshot
-    from driftline.model_file import write_model
-    from driftline.replay.plot import draw_accuracy
-
-    run.finish()
-    if save:
-        write_model(save, Snapshot(run.model.state()))
-    if plot:
-        draw_accuracy(plot, run.evaluation.timeline(), run.marks, f"Accuracy on {title}")

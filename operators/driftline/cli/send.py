@@ -29,6 +29,11 @@ if TYPE_CHECKING:
 )
 @option("--demo", is_flag=True, help="Send the generated demo stream instead of files.")
 @option("--forever", is_flag=True, help="Keep the demo stream going after its story ends.")
+@option(
+    "--unlabelled",
+    is_flag=True,
+    help="Send the demo stream with campaigns and without labels, for `review --demo` to answer.",
+)
 @option("--rate", type=Number(min=0, min_open=True), help="Events a second.  [default: no limit]")
 @field_option
 @source_options
@@ -39,6 +44,7 @@ def send(
     create_topic: int | None,
     demo: bool,
     forever: bool,
+    unlabelled: bool,
     rate: float | None,
     field: tuple[str, ...],
     file_options: "FileOptions",
@@ -49,17 +55,21 @@ def send(
     It reads the files that `replay` reads.
     """
     from driftline.clock import Clock
-    from driftline.replay.demo_stream import DEMO_EVENTS, demo_records
+    from driftline.replay.demo_loop import campaign_events, without_labels
+    from driftline.replay.demo_stream import DEMO_EVENTS, as_demo_records, demo_events
     from driftline.sources.sender import Sender, ensure_topic, paced
 
     start_logging()
     if forever and not demo:
         raise SettingsError("Only the demo stream can go on --forever. Add --demo.")
+    if unlabelled and not demo:
+        raise SettingsError("Only the demo stream can be sent --unlabelled. Add --demo.")
     if (demo and files) or not (demo or files or create_topic):
         raise SettingsError("Give either files to send, or --demo.")
     event_format = EventFormat(parse_fields(field))
     source = open_files(files, file_options, event_format)
-    batches = demo_records(None if forever else DEMO_EVENTS) if demo else source
+    events = without_labels(campaign_events()) if unlabelled else demo_events()
+    batches = as_demo_records(events, None if forever else DEMO_EVENTS) if demo else source
     cluster = connect(connection)
     ensure_topic(cluster, topic, create_topic)
     if not (demo or files):

@@ -11,7 +11,7 @@ from driftline.fold.intervals import wilson
 # Twice the day that a label may take to come.
 _MAX_AGE_MS = 2 * 86_400_000
 _SAMPLES_KEPT = 2000
-_PERIOD_SAMPLES = 250
+PERIOD_SAMPLES = 500
 _PERIOD_MS = 3_600_000
 # Labels are no fair sample if one prediction plainly gets them this many times as often as another.
 _BIAS_RATIO = 3.0
@@ -68,6 +68,11 @@ class Evidence:
     def open_audits(self) -> int:
         return len(self._open_audits)
 
+    @property
+    def room(self) -> int:
+        """How many samples will end the present period."""
+        return PERIOD_SAMPLES - (self._periods[-1].samples % PERIOD_SAMPLES if self._periods else 0)
+
     def count(self, seen: Seen, predictions: Iterable[str], labels: Iterable[str] = ("",)) -> int:
         labels = tuple(labels)
         return sum(self._totals[seen, served, label] for served in predictions for label in labels)
@@ -84,8 +89,10 @@ class Evidence:
         return seen in self._last_seen and now - self._last_seen[seen] <= _MAX_AGE_MS
 
     def add(self, counts: Mapping[Key, int], now: int) -> None:
+        if not counts:
+            return
         newest = self._periods[-1] if self._periods else None
-        if not newest or newest.samples >= _PERIOD_SAMPLES or now - newest.started_at > _PERIOD_MS:
+        if not newest or newest.samples >= PERIOD_SAMPLES or now - newest.started_at > _PERIOD_MS:
             self._periods.append(newest := Period(now))
         for key, count in counts.items():
             newest.counts[key] = newest.counts.get(key, 0) + count

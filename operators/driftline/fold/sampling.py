@@ -9,7 +9,7 @@ import numpy as np
 from driftline.events.labels import Labels
 from driftline.events.verdicts import Verdicts
 from driftline.fold.estimates import flagged_weight
-from driftline.fold.evidence import Evidence, Key, Seen
+from driftline.fold.evidence import PERIOD_SAMPLES, Evidence, Key, Seen
 from driftline.fold.examples import Examples
 from driftline.fold.log import Traffic
 from driftline.fold.model import Model
@@ -39,6 +39,45 @@ def sample_weights(examples: Examples, evidence: Evidence, model: Model) -> Floa
         served = model.score(examples.rows).predicted if served is None else served
         weights[(served >= 0) & (served != benign)] *= weight
     return weights
+
+
+def add_evidence(
+    evidence: Evidence,
+    examples: Examples,
+    verdicts: list[Verdicts],
+    model: Model,
+    now: int,
+    *,
+    are_late: bool,
+) -> None:
+    """Count labels and traffic. The events of late labels were counted when they were served."""
+    if examples.labels.present.any():
+        served = _served(examples, model.classes)
+        served = np.concatenate([run.predicted for run in verdicts]) if served is None else served
+        targets, size = examples.labels.targets(model.classes), len(model.classes)
+        kinds = np.where(examples.labels.feedback, 0, 2 - examples.samples)
+        cells = ((kinds * size + served) * size + targets)[(served >= 0) & (targets >= 0)]
+        # Periods end at fixed counts of samples, never at batch boundaries.
+        ends = np.flatnonzero(cells // size**2 == 1)[evidence.room - 1 :: PERIOD_SAMPLES] + 1
+        for piece in np.split(cells, ends) if len(ends) else [cells]:
+            evidence.add(_count_cells(piece, model.classes, are_late), now)
+    if examples.traffic:
+        evidence.add(count_traffic(examples.traffic, evidence, model), now)
+
+
+def _count_cells(cells: Integers, classes: Sequence[str], are_late: bool) -> Counter[Key]:
+    """Count rows, each given as one number for its kind, prediction and label."""
+    counts: Counter[Key] = Counter()
+    totals, size = np.bincount(cells), len(classes)
+    for cell in np.flatnonzero(totals).tolist():
+        kind, count = (None, Seen.SAMPLE, Seen.REVIEW)[cell // size**2], int(totals[cell])
+        prediction, label = classes[cell // size % size], classes[cell % size]
+        if kind:
+            counts[kind, prediction, label] += count
+        if not are_late:
+            counts[Seen.EVENT, prediction, ""] += count
+            counts[Seen.DRAWN, prediction, ""] += count * (kind == Seen.SAMPLE)
+    return +counts
 
 
 def count_traffic(traffic: Traffic, evidence: Evidence, model: Model) -> Counter[Key]:

@@ -1,21 +1,25 @@
 """What a worker served, as counters."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
+from driftline.clock import Clock
 from driftline.events.labels import OTHER_LABELS
 from driftline.events.limits import MAX_CLASSES
 from driftline.events.parsing import Reason
 from driftline.events.predictions import Scored
+from driftline.fold.estimates import benign_label
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import Origin
 from driftline.fold.sampling import draw_audits
 from driftline.fold.settings import Settings
 from driftline.fold.updates import SubBatch
 from driftline.monitoring import metric_definitions as m
+from driftline.monitoring.campaign_watch import CampaignWatch
 from driftline.monitoring.metrics import Metrics
 from driftline.rows import Mask
 
@@ -43,7 +47,8 @@ class Delivery:
 class Counters:
     """Counts what was delivered. Label values stay bounded whatever labels arrive."""
 
-    def __init__(self, metrics: Metrics) -> None:
+    def __init__(self, metrics: Metrics, clock: Clock) -> None:
+        self.campaigns = CampaignWatch(clock)
         self._metrics = metrics
         self._classes: tuple[str, ...] = ()
         self._labels: set[str] = set()
@@ -81,9 +86,13 @@ class Counters:
         if part.events:
             self._count_predictions(delivery, published_at)
 
-    def count_joined(self, outcome: Outcome, owned: Collection[Origin]) -> None:
+    def count_outcome(self, outcome: Outcome, fold: Fold, owned: Collection[Origin]) -> None:
         """Judge served predictions by late samples. All replicas see these, so owners count."""
-        examples = outcome.examples
+        examples, classes = outcome.examples, fold.model.classes
+        self.start_series(classes)
+        self.campaigns.note_labels(examples, benign_label(fold.settings, classes))
+        if not outcome.matches or fold.evidence.bias:
+            return
         joined = zip(outcome.matches, examples.samples.tolist(), examples.served or (), strict=True)
         for match, is_sample, served in joined:
             if is_sample and served and match.event.origin in owned:
@@ -99,8 +108,10 @@ class Counters:
         stamps = np.array(events.records.timestamps, np.float64)
         metrics.observe(m.LATENCY_SECONDS, np.maximum(now - stamps[stamps > 0] / 1000, 0))
         metrics.add(m.EVENTS, len(events), "predicted" if classes else "no_prediction")
-        for why in filter(None, picks.reviews if picks else ()):
-            metrics.add(m.REVIEWS, 1, why)
+        for why, count in Counter(filter(None, picks.reviews if picks else ())).items():
+            metrics.add(m.REVIEWS, count, why)
+        members = self.campaigns.count(scored, benign_label(delivery.settings, classes))
+        metrics.add(m.CAMPAIGN_EVENTS, members)
         if not classes:
             return
         metrics.observe(m.CONFIDENCE, verdicts.confidence)

@@ -52,6 +52,9 @@ def _figures(fold: Fold, now: int) -> Iterator[Reading]:
     yield Reading(m.LABELS_BY_KIND, counts.samples, ("sample",))
     yield Reading(m.LABELS_BY_KIND, counts.reviews, ("review",))
     yield Reading(m.LABELS_BY_KIND, counts.feedback, ("feedback",))
+    yield Reading(m.SKIPPED_LABELS, counts.blocked, ("blocked",))
+    yield Reading(m.COMPARED_LABELS, counts.compared)
+    yield Reading(m.SURPRISING_LABELS, counts.disagreed)
     yield Reading(m.BIASED_LABELS, fold.evidence.bias is not None)
     yield Reading(m.OPEN_AUDITS, fold.evidence.open_audits)
     for figure, interval in fold.estimates(now).figures().items():

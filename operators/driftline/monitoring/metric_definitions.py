@@ -51,6 +51,7 @@ LABELLED_PREDICTIONS = _counter(
 )
 LABELS = _counter("labels", "Labels read: sample, review, feedback or unusable.", "kind")
 REVIEWS = _counter("reviews", "Events sent to review: audit, uncertain or campaign.", "reason")
+CAMPAIGN_EVENTS = _counter("campaign_events", "Events that belong to a campaign of near-copies.")
 DEAD_LETTERS = _counter("dead_letters", "Records that were no event.", "reason")
 SKIPPED_RECORDS = _counter(
     "skipped_records",
@@ -91,6 +92,13 @@ SNAPSHOT_SIZE = _gauge("snapshot_size_bytes", "Size of the newest snapshot. Snap
 SNAPSHOT_LAG = _gauge(
     "snapshot_lag_records", "Log records since the newest snapshot. Snapshot writer only."
 )
+CAMPAIGN_ALLOWED = _gauge(
+    "campaign_allowed_events",
+    "The most events allowed in 5 to 10 minutes of one campaign that no label called benign.",
+)
+HISTORY_SPAN = _gauge(
+    "history_span_seconds", "How far back `rollback` and `undo` really reach. Snapshot writer only."
+)
 BUFFER_WINDOW = _gauge(
     "label_buffer_window_seconds", "The span of time that the late-label buffer really covers."
 )
@@ -109,7 +117,9 @@ CHALLENGER = _gauge("model_challenger_active", "1 while a challenger is on trial
 PAUSED = _gauge("model_paused", "1 while learning is paused.")
 DEPLOYMENTS = _gauge("model_deployments", "Deployments and rollbacks so far.")
 SKIPPED_LABELS = _gauge(
-    "model_skipped_labels", "Labels not learned so far: repeated, paused or class_limit.", "reason"
+    "model_skipped_labels",
+    "Labels not learned so far: repeated, paused, blocked or class_limit.",
+    "reason",
 )
 INVALID_RECORDS = _gauge("model_invalid_records", "Foreign or invalid log records skipped so far.")
 LATE_LABELS = _gauge(
@@ -132,4 +142,8 @@ ESTIMATE = _gauge(
     "Recent recall, false_positive_rate or precision: the value, and its low and high 95% bounds.",
     "figure",
     "bound",
+)
+COMPARED_LABELS = _gauge("model_compared_labels", "Labels held against the model's score so far.")
+SURPRISING_LABELS = _gauge(
+    "model_surprising_labels", "Those of them that the model disagreed with."
 )

@@ -3,7 +3,7 @@
 Every host is under .example, .test or .invalid, which are reserved and never resolve.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count as count_from
 from itertools import islice
@@ -39,7 +39,7 @@ _LOOKALIKE_SHARE = 0.012
 _SUFFIXES = ("example", "test", "invalid")
 _SYLLABLES = tuple(first + second for first in "bdfgklmnprstvz" for second in "aeiou")
 _SECTIONS = ("news", "blog", "shop", "docs", "wiki", "forum", "help", "events", "video", "jobs")
-_TOPICS = (
+TOPICS = (
     *("garden", "travel", "recipes", "football", "weather", "music", "history", "science"),
     *("cycling", "books", "cinema", "health", "camping", "design", "chess", "coffee"),
 )
@@ -69,7 +69,15 @@ def demo_events(seed: int = 0) -> Iterator[dict[str, str]]:
 
 def demo_records(count: int | None, seed: int = 0) -> Iterator[Records]:
     """The first `count` events, or all of them, as batches from the topic "demo"."""
-    values = map(msgspec.json.encode, islice(demo_events(seed), count))
+    return as_demo_records(demo_events(seed), count)
+
+
+def made_up_name(random: Random) -> str:
+    return "".join(random.choices(_SYLLABLES, k=4))
+
+
+def as_demo_records(events: Iterable[dict[str, str]], count: int | None) -> Iterator[Records]:
+    values = map(msgspec.json.encode, islice(events, count))
     first = 1
     while batch := list[bytes | None](islice(values, _BATCH)):
         size = len(batch)
@@ -123,7 +131,7 @@ class _Web:
 
     def _page(self, site: _Site) -> str:
         pick = self._random.choice
-        slug = f"{pick(_TOPICS)}-{pick(_TOPICS)}"
+        slug = f"{pick(TOPICS)}-{pick(TOPICS)}"
         return f"https://{site.host}/{pick(site.sections)}/{slug}"
 
     def _lure(self) -> str:
@@ -135,7 +143,7 @@ class _Web:
     def _download(self) -> str:
         pick = self._random.choice
         host = f"{pick(('dl', 'cdn', 'files'))}{self._random.randrange(100)}.{self._name()}"
-        file = f"{pick(_TOPICS)}_{pick(_BAIT)}.{pick(_PAYLOADS)}"
+        file = f"{pick(TOPICS)}_{pick(_BAIT)}.{pick(_PAYLOADS)}"
         return f"http://{host}.{pick(_SUFFIXES)}/{pick(('get', 'bin', 'free'))}/{file}"
 
     def _new_site(self) -> _Site:
@@ -144,7 +152,7 @@ class _Web:
         return _Site(host, self._random.sample(_SECTIONS, 2))
 
     def _name(self) -> str:
-        return "".join(self._random.choices(_SYLLABLES, k=4))
+        return made_up_name(self._random)
 
     def _chance(self, probability: float) -> bool:
         return self._random.random() < probability

@@ -52,7 +52,7 @@ class Replay:
                 "--labels-for review needs a rate: add --review-rate 0.08 --audit-rate 0.02."
             )
         self.evaluation = Evaluation()
-        self.input_report = self._report = InputReport(options.event_format)
+        self.input_report = InputReport(options.event_format)
         self.marks: list[tuple[int, str]] = []
         """Drift events and new classes, by position in the stream."""
         self._options = options
@@ -98,6 +98,7 @@ class Replay:
             "learned": self.model.learned - self._learned_before,
             "rejected": report.rejected.total(),
             "rejected_by_reason": dict(report.rejected),
+            "skipped": report.skipped,
             "unusable_labels": report.unusable_labels + fold.counts.past_class_limit,
             "drift_alarms": fold.counts.alarms,
             "drift_promotions": fold.counts.promotions,

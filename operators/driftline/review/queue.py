@@ -1,17 +1,108 @@
-"""The records of the review topic: a chosen event with its content and its prediction."""
+"""The records of the review topic: a chosen event with its content, prediction and reasons."""
+
+from contextlib import suppress
+from typing import Any
 
 import msgspec
 
-from driftline.events.predictions import OutputRecords, Scored, predictions_for
+from driftline.clock import Clock
+from driftline.events.limits import CHUNK_BYTES
+from driftline.events.predictions import Campaign, OutputRecords, Scored, Source
+from driftline.features.content import Content
+from driftline.fold.explain import Contribution, explain
 from driftline.fold.model import Model
 
+_REASONS = 6
+_CUT_LENGTH = 16_000
+_LONGEST_REASON = 200
+# Explaining costs as much as scoring a hundred events, so it gets a share of the worker's time.
+# That covers far more events than people can review.
+_EXPLAINING_SHARE = 0.03
+_EXPLAINING_BURST_SECONDS = 0.25
 
-def review_records(scored: Scored, model: Model) -> OutputRecords:
-    """Return the keys and values for the events that were chosen."""
-    keys, values = [], []
-    for prediction, content in zip(predictions_for(scored), scored.events.contents, strict=True):
-        if prediction.review:
-            given = {name: getattr(content, name) for name in ("text", "url", "email", "features")}
-            keys.append(prediction.id.encode())
-            values.append(msgspec.json.encode(msgspec.to_builtins(prediction) | given))
-    return OutputRecords(keys, values)
+
+class ReviewItem(msgspec.Struct, omit_defaults=True):
+    """An event that awaits its label."""
+
+    id: str
+    review: str
+    prediction: str | None
+    probabilities: dict[str, float]
+    label: str | None
+    model_version: int
+    source: Source
+    campaign: Campaign | None
+    expires_at: int
+    """The time in milliseconds after which a label can no longer be joined to the event."""
+    reasons: list[Contribution] | None
+    """The strongest parts, with weights towards the prediction. None if there was no time."""
+    text: str | None = None
+    url: str | list[str] | None = None
+    email: str | None = None
+    features: dict[str, Any] | None = None
+    cut: bool = False
+
+
+class ReviewEncoder:
+    """Turns the chosen events of a batch into records that a default broker accepts."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._paid_until = clock.monotonic()
+
+    def records(self, scored: Scored, model: Model, version: int) -> OutputRecords:
+        events, verdicts, picks = scored.events, scored.verdicts, scored.picks
+        chosen = [at for at, why in enumerate(picks.reviews) if why] if picks else []
+        if not (picks and chosen):
+            return OutputRecords([], [])
+        records, window = events.records, round(model.settings.label_window * 1000)
+        predictions, labels = verdicts.predictions(), events.labels.spelled()
+        values = []
+        for at, shares in zip(chosen, verdicts.probabilities[chosen].tolist(), strict=True):
+            content = events.contents[at]
+            item = ReviewItem(
+                events.ids[at],
+                picks.reviews[at] or "",
+                predictions[at],
+                dict(zip(verdicts.classes, shares, strict=True)),
+                labels[at],
+                version,
+                Source(records.topics[at], records.partitions[at], records.offsets[at]),
+                picks.campaigns[at],
+                records.timestamps[at] + window,
+                self._reasons(model, content) if verdicts.classes else [],
+                content.text,
+                content.url,
+                content.email,
+                content.features,
+            )
+            values.append(_encode(item))
+        return OutputRecords([events.ids[at].encode() for at in chosen], values)
+
+    def _reasons(self, model: Model, content: Content) -> list[Contribution] | None:
+        started = self._clock.monotonic()
+        if self._paid_until - started > _EXPLAINING_BURST_SECONDS / _EXPLAINING_SHARE:
+            return None
+        strongest = sorted(explain(model, content).parts, key=lambda part: -abs(part.weight))
+        cost = self._clock.monotonic() - started
+        self._paid_until = max(self._paid_until, started) + cost / _EXPLAINING_SHARE
+        return [
+            Contribution(part.field, _cut(part.text, _LONGEST_REASON), round(part.weight, 3))
+            for part in strongest[:_REASONS]
+        ]
+
+
+def _encode(item: ReviewItem) -> bytes:
+    with suppress(UnicodeEncodeError, RecursionError):
+        if len(value := msgspec.json.encode(item)) <= CHUNK_BYTES:
+            return value
+    urls = "\n".join(item.url) if isinstance(item.url, list) else item.url
+    item.text, item.url, item.email = (
+        field and _cut(field, _CUT_LENGTH) for field in (item.text, urls, item.email)
+    )
+    item.features, item.cut = None, True
+    return msgspec.json.encode(item)
+
+
+def _cut(text: str, length: int) -> str:
+    return text[:length].encode(errors="replace").decode()

@@ -3,18 +3,23 @@
 import numpy as np
 
 from driftline.events.batch import Events
-from driftline.events.predictions import Picks
+from driftline.events.predictions import Campaign, Picks
 from driftline.events.verdicts import Verdicts
 from driftline.fold.budget import suspicion
 from driftline.fold.model import Model
 from driftline.fold.sampling import draw_audits
+from driftline.review.campaigns import FIRST_SIZE, Campaigns
 from driftline.rows import Floats
 
 FIRST_LABELS = 100
 """How many labels an empty model asks for, whatever the rates."""
 
+# Each event raises the cut by the rate times the step, and each question lowers it by the step.
 _FIRST_CUT = 1.0
 _CUT_STEP = 0.05
+# Campaigns may run this far into debt, which is 20 questions.
+_LOWEST_CUT = -1.0
+_FIRST_MEMBERS = 2
 
 
 class Selector:
@@ -23,19 +28,21 @@ class Selector:
     def __init__(self) -> None:
         self._cut = _FIRST_CUT
         self._asked_while_empty = 0
+        self._campaigns: Campaigns | None = None
 
     def pick(self, events: Events, verdicts: Verdicts, model: Model) -> Picks | None:
         """Choose among scored events, or return None if no rate is set."""
         audited = draw_audits(events.ids, model.settings)
         if audited is None:
             return None
+        self._campaigns = self._campaigns or Campaigns()
+        campaigns = self._campaigns.assign(events)
         first = min(len(events), self._first_labels_wanted(model, verdicts))
         self._asked_while_empty += first
         reasons: list[str | None] = ["uncertain"] * first
-        reasons += self._least_certain(
-            _margins(verdicts, model)[first:], model.settings.review_rate
-        )
-        return Picks(audited, reasons, [None] * len(events))
+        margins = _margins(verdicts, model)[first:]
+        reasons += self._most_useful(margins, campaigns[first:], model.settings.review_rate)
+        return Picks(audited, reasons, campaigns)
 
     def _first_labels_wanted(self, model: Model, verdicts: Verdicts) -> int:
         # Answers take time, so only they make room for more: the queue is never flooded.
@@ -43,16 +50,26 @@ class Selector:
             return max(0, FIRST_LABELS + model.learned - self._asked_while_empty)
         return max(0, FIRST_LABELS - max(model.learned, self._asked_while_empty))
 
-    def _least_certain(self, margins: Floats, rate: float) -> list[str | None]:
-        """Ask below a cut that rises with each event and falls with each question."""
+    def _most_useful(
+        self, margins: Floats, campaigns: list[Campaign | None], rate: float
+    ) -> list[str | None]:
+        reasons: list[str | None] = [None] * len(margins)
         if not rate:
-            return [None] * len(margins)
-        reasons: list[str | None] = []
-        for margin in margins.tolist():
-            is_asked = margin < self._cut
-            self._cut += _CUT_STEP * (rate - is_asked)
-            reasons.append("uncertain" if is_asked else None)
+            return reasons
+        cut, credit = self._cut, _CUT_STEP * rate
+        for at, (margin, campaign) in enumerate(zip(margins.tolist(), campaigns, strict=True)):
+            if campaign and campaign.size < FIRST_SIZE + _FIRST_MEMBERS and cut > _LOWEST_CUT:
+                reasons[at], cut = "campaign", cut - _CUT_STEP
+            elif margin < cut and (not campaign or _is_next_sample_of(campaign)):
+                reasons[at], cut = "uncertain", cut - _CUT_STEP
+            cut += credit
+        self._cut = cut
         return reasons
+
+
+def _is_next_sample_of(campaign: Campaign) -> bool:
+    """Space the questions out as a campaign grows, or its copies would fill the queue."""
+    return campaign.size % (1 << max(0, campaign.size.bit_length() - 3)) == 0
 
 
 def _margins(verdicts: Verdicts, model: Model) -> Floats:

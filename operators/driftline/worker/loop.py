@@ -1,6 +1,6 @@
 """The worker loop: read, decode, featurize, score, publish, log, commit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
@@ -19,10 +19,10 @@ from driftline.kafka.reread import reread
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.counters import Counters, Delivery
 from driftline.monitoring.fold_logger import FoldLogger
-from driftline.monitoring.metrics import Metrics
+from driftline.monitoring.metrics import Metrics, Reading
 from driftline.replication.commit_note import CommitNote
 from driftline.replication.replica import Replica
-from driftline.review.queue import review_records
+from driftline.review.queue import ReviewEncoder
 from driftline.review.selection import Selector
 from driftline.review.traffic import TrafficCounter
 from driftline.worker.event_buffer import EventBuffer
@@ -74,9 +74,10 @@ class Worker:
         earlier = partial(reread, clients.cluster, clients.admin)
         self._reader = BatchReader(self._format, self._features, source.schemas, earlier)
         self._selector = Selector()
+        self._reviews = ReviewEncoder(clock)
         self._traffic = TrafficCounter()
         self._outbox = Outbox(clients.producer, replica.names, metrics, clock)
-        self._counters = Counters(metrics)
+        self._counters = Counters(metrics, clock)
         self._input_check = InputCheck(clock)
         self._fold_logger = FoldLogger(metrics, clock)
         self.buffer = EventBuffer(
@@ -106,6 +107,10 @@ class Worker:
             self.intake.must_rewind = self.is_between_batches = True
             self._work = self._serve()
             raise
+
+    def readings(self) -> Iterator[Reading]:
+        if self._fold.settings.asks_for_labels:
+            yield Reading(m.CAMPAIGN_ALLOWED, self._counters.campaigns.most_allowed())
 
     def commit(self) -> None:
         self._commit_timer.restart()
@@ -153,7 +158,7 @@ class Worker:
         picks = self._selector.pick(part.events, verdicts, model)
         scored = Scored(part.events, verdicts, repeat(fold.version), fold.settings.benign, picks)
         delivery = Delivery.of(part, scored, fold)
-        reviews = review_records(scored, model) if picks else None
+        reviews = self._reviews.records(scored, model, fold.version)
 
         # 2. Predictions, reviews and dead letters. A crash from here on repeats them.
         if part.events:
@@ -236,10 +241,9 @@ class Worker:
 
     def _on_outcome(self, outcome: Outcome) -> None:
         self._fold_logger.follow(self._fold, outcome)
-        self._counters.start_series(self._fold.model.classes)
         self.buffer.joiner.want(outcome.newly_waiting)
-        if outcome.matches and not self._fold.evidence.bias:
-            self._counters.count_joined(outcome, set(map(self.intake.origin, self.intake.owned)))
+        owned = set(map(self.intake.origin, self.intake.owned if outcome.matches else ()))
+        self._counters.count_outcome(outcome, self._fold, owned)
 
     def _on_restore(self) -> None:
         self._metrics.add(m.RESTORES, 1)

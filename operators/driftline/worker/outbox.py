@@ -49,9 +49,9 @@ class Outbox:
         for spec in names.specs():
             metrics.add(m.WRITE_FAILURES, 0, spec.name)
 
-    def publish(self, predictions: OutputRecords, reviews: OutputRecords | None) -> Steps[None]:
+    def publish(self, predictions: OutputRecords, reviews: OutputRecords) -> Steps[None]:
         for topic, records in (self._names.predictions, predictions), (self._names.review, reviews):
-            if records and records.values:
+            if records.values:
                 yield from self._deliver(topic, partial(self._producer.send_many, topic, *records))
 
     def append(self, record: LogRecord, level: int) -> Steps[int]:

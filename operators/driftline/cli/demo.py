@@ -1,0 +1,67 @@
+"""`driftline demo`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from driftline.cli import options
+from driftline.cli.options import option
+from driftline.cli.paths import OutputPath
+from driftline.cli.replay_outputs import check_plot, conclude, open_output, plot_option, save_option
+from driftline.cli.summary import show_story, show_summary
+from driftline.cli.terminal import print_json, print_table, start_logging, table
+from driftline.events.fields import EventFormat
+
+
+@click.command()
+@save_option
+@plot_option
+@option("--output", type=OutputPath(), help="Write the generated events here, as JSON Lines.")
+@options.json_flag
+def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: bool) -> None:
+    """Watch a model learn generated URLs, meet drift, and stop a campaign with few labels."""
+    from driftline.fold.model import Model
+    from driftline.fold.overrides import new_settings
+    from driftline.replay.demo_loop import play_labelling_loop
+    from driftline.replay.demo_stream import CHAPTERS, DEMO_EVENTS, demo_records
+    from driftline.replay.loop import Replay, ReplayOptions
+
+    start_logging()
+    check_plot(plot)
+    run = Replay(Model(new_settings()), ReplayOptions(EventFormat()))
+    with open_output(output) as stream:
+        for records in demo_records(DEMO_EVENTS):
+            run.feed(records)
+            if stream:
+                stream.writelines(value + b"\n" for value in records.values if value)
+    conclude(run, save, plot, title="the demo stream")
+    stretches = play_labelling_loop()
+    if as_json:
+        print_json(run.summary() | {"labelling_loop": stretches})
+        return
+    click.echo("1. Every event has a label.\n")
+    show_story(run.evaluation.timeline(), CHAPTERS, run.marks)
+    show_summary(run.summary())
+    click.echo("\n2. A new model gets only the labels that it asks for, and gets them late.\n")
+    _show_loop(stretches)
+
+
+def _show_loop(stretches: list[dict[str, Any]]) -> None:
+    story = table("events", "accuracy", "labels asked", "copies blocked", text_columns=0)
+    story.add_column("")
+    notes = set()
+    for stretch in stretches:
+        copies, blocked, note = stretch["copies"], stretch["copies_blocked"], ""
+        if copies:
+            asked = f"A campaign of near-copies is found; {stretch['copies_asked']} go to review"
+            note = "Their labels stop the campaign" if blocked > 0.9 * copies else asked
+        story.add_row(
+            f"{stretch['events']:,}",
+            f"{stretch['accuracy']:.1%}",
+            str(stretch["labels_asked"]),
+            f"{blocked} of {copies}" if copies else "",
+            "" if note in notes else note,
+        )
+        notes.add(note)
+    print_table(story, wrap=True)

@@ -1,0 +1,130 @@
+"""Figures from few labels: true within their intervals, or absent with a reason."""
+
+import hashlib
+
+import numpy as np
+import pytest
+
+from driftline.fold.intervals import wilson
+from driftline.fold.log import Change, Join, Stage, Switch, Traffic
+from driftline.fold.overrides import Overrides
+from driftline.worker.joiner import Joiner
+from harness.events import (
+    apply,
+    labels_only,
+    mixed,
+    model_bytes,
+    new_fold,
+    read,
+    through_a_snapshot,
+    unlabelled,
+    updates,
+    urls,
+)
+from harness.labelling import flagged_share, play, with_lazy_auditors
+from tests.simulation.cluster import HandClock
+
+EVENTS = mixed(5000, 3000)
+DAY = 86_400_000
+
+
+def covers(estimates, events, predictions):
+    return all(
+        estimates[figure]["low"] <= truth <= estimates[figure]["high"]
+        for figure, of_benign in (("recall", False), ("false_positive_rate", True))
+        for truth in [flagged_share(events, predictions, "ham", of_benign=of_benign)]
+    )
+
+
+@pytest.mark.parametrize("share", [0.003, 0.02, 0.5])
+def test_the_interval_holds_the_true_share_at_least_95_times_in_100(share):
+    intervals = [wilson(hits, 500) for hits in np.random.default_rng(0).binomial(500, share, 2000)]
+    assert 0.945 < np.mean([found.low <= share <= found.high for found in intervals]) < 0.999
+
+
+def test_estimates_hold_the_truth_where_flags_and_audits_are_labelled():
+    run, predictions = play(EVENTS, "flagged", audit_rate=0.1)
+    estimates = run.summary()["estimates"]
+    assert covers(estimates, EVENTS, predictions)
+    assert estimates["recall"]["high"] - estimates["recall"]["low"] < 0.1
+    precision = run.summary()["classes"]["spam"]["precision"]
+    assert estimates["precision"]["value"] == pytest.approx(precision)
+
+
+def test_unanswered_audits_do_not_flatter_recall():
+    settings = {"audit_rate": 0.25, "max_fpr": 0.005, "benign": "ham"}
+    _, first = play(EVENTS, "flagged", **settings)
+    run, predictions = play(
+        with_lazy_auditors(EVENTS, first, "ham", 0, **settings), "flagged", **settings
+    )
+    estimates = run.summary()["estimates"]
+    assert estimates["recall"]["value"] < 0.9
+    assert covers(estimates, EVENTS, predictions)
+
+
+def test_mostly_unanswered_audits_give_no_figures():
+    events = [
+        event if at < 200 or at % 3 == 0 else event | {"label": None}
+        for at, event in enumerate(EVENTS)
+    ]
+    estimates = play(events, "review", audit_rate=0.2)[0].summary()["estimates"]
+    assert estimates["recall"] is estimates["false_positive_rate"] is estimates["precision"] is None
+    assert "audits are answered" in estimates["problem"]
+
+
+def test_labels_of_flags_alone_are_learned_but_not_acted_on(caplog):
+    run, predictions = play(EVENTS, "flagged", max_fpr=0.01, benign="ham")
+    summary = run.summary()
+    assert summary["estimates"]["recall"] is summary["estimates"]["false_positive_rate"] is None
+    assert "no fair sample" in caplog.text
+    assert "--audit-rate" in caplog.text
+    assert summary["drift_alarms"] == 0
+    assert not summary["budget"]["ready"]
+    assert flagged_share(EVENTS, predictions, "ham", of_benign=False) > 0.7
+
+
+def test_a_random_tenth_of_the_labels_passes_for_a_sample():
+    events = [event if at % 10 == 0 else event | {"label": None} for at, event in enumerate(EVENTS)]
+    run, predictions = play(events)
+    assert covers(run.summary()["estimates"], EVENTS, predictions)
+
+
+def test_reviews_without_an_audit_give_no_figures():
+    estimates = play(EVENTS[:2000], "review", review_rate=0.1)[0].summary()["estimates"]
+    assert (estimates["recall"], "--audit-rate" in estimates["problem"]) == (None, True)
+
+
+def test_estimates_do_not_depend_on_batch_sizes():
+    found = [play(EVENTS[:4000], batch=size)[0].summary()["estimates"] for size in (170, 4000)]
+    assert found[0] == found[1]
+    assert found[0]["recall"]
+
+
+def test_no_figure_outlives_its_evidence_or_comes_with_a_deployed_file():
+    fold = new_fold()
+    apply(fold, *updates(urls(500)), timestamp=DAY)
+    fold = through_a_snapshot(fold)
+    assert (fold.has_samples(2 * DAY), bool(fold.estimates(2 * DAY).recall)) == (True, True)
+    assert (fold.has_samples(4 * DAY), fold.estimates(4 * DAY).precision) == (False, None)
+    data = model_bytes(fold)
+    apply(fold, Stage("d", 0, data), Switch("d", hashlib.sha256(data).hexdigest()), timestamp=DAY)
+    assert fold.model.recent_accuracy is fold.estimates(DAY).recall is None
+
+
+def test_a_late_label_is_a_sample_by_the_audit_in_force_when_its_event_was_scored():
+    fold, joiner, events = new_fold(audit_rate=0.5, label_window=60), Joiner(HandClock()), urls(130)
+    apply(fold, *updates(events[:100]))
+    held, drawn = read(unlabelled(events[100:]), first=100).events, events[100:110]
+    # Read again by a new owner, which does not know what was served.
+    joiner.hold(held, None, {"in": "input-id"}, fold.late_labels, need_audit=True)
+    audits = Traffic(audits=[(event["id"], event["label"]) for event in drawn])
+    apply(fold, Join([], traffic=audits), Join([], traffic=audits))
+    assert fold.evidence.open_audits == 10
+    apply(fold, Change(Overrides(audit_rate=0.001)))
+    joiner.want(apply(fold, *updates(labels_only(events[100:]), first=200)).newly_waiting)
+    apply(fold, joiner.next_join(fold.late_labels))
+    assert (fold.counts.samples - 100, fold.counts.reviews, fold.evidence.open_audits) == (
+        10,
+        20,
+        0,
+    )

@@ -1,0 +1,96 @@
+"""The whole loop on a real broker: two workers ask, people answer, and the model learns."""
+
+import json
+import subprocess
+
+from harness.events import unlabelled, urls
+from harness.pipeline import DRIFTLINE
+from harness.waiting import wait_until
+
+HOSTILE = "\x1b[2J\x1b]8;;x\x07 \u202e see http://www.bad.example/\n[1] benign  > "
+
+
+def items(pipeline):
+    return [json.loads(message.value) for message in pipeline.read(pipeline.names.review)]
+
+
+def answers(pipeline):
+    return [json.loads(message.value) for message in pipeline.read(pipeline.names.labels)]
+
+
+def test_workers_take_up_a_rate_ask_and_learn_from_answers_in_plain_json(new_pipeline):
+    pipeline, events = new_pipeline(2, "librdkafka"), urls(2400)
+    truth = {event["id"]: event["label"] for event in events}
+    workers = pipeline.start_many(2, "--field", "id=key", "--field", "label=verdict")
+    renamed = [{"key": e["id"], "url": e["url"], "verdict": e["label"]} for e in events]
+    pipeline.send(renamed[:400])
+    pipeline.wait_agreed(workers, 400)
+    assert "no review queue" in pipeline.command("review", expect=2).stderr
+
+    pipeline.command("set", "--review-rate", 0.05, "--audit-rate", 0.1, "--benign", "benign")
+    pipeline.send({"key": event["key"], "url": event["url"]} for event in renamed[400:])
+    pipeline.wait_drained()
+    asked = {item["id"]: item["review"] for item in items(pipeline)}
+    assert asked == {p["id"]: p["review"] for p in pipeline.predictions() if p["review"]}
+    audits = list(asked.values()).count("audit")
+    assert 150 < audits < len(asked) < 380
+
+    pipeline.send(({"id": key, "label": truth[key]} for key in asked), pipeline.names.labels)
+    pipeline.wait_agreed(workers, 400 + len(asked))
+    assert workers[0].metric("model_labels", kind="sample") == 400 + audits
+    assert workers[0].metric("model_labels", kind="review") == len(asked) - audits
+    status = pipeline.json("status")
+    assert status["settings"]["label_window"] == 86_400
+    recall = status["estimates"]["recall"]
+    assert (
+        0.8
+        < recall["low"]
+        < recall["value"]
+        == workers[1].metric("model_estimate", figure="recall", bound="value")
+    )
+
+
+def test_reviewers_share_the_queue_skip_and_resume(new_pipeline, tmp_path):
+    pipeline = new_pipeline(1, "librdkafka")
+    pipeline.send(urls(120))
+    worker = pipeline.start("--audit-rate", 1)
+    worker.wait_for("model_learned_events", 120)
+    pipeline.send([*unlabelled(urls(11, start=120)), {"id": "hostile", "text": HOSTILE}])
+    pipeline.wait_drained()
+
+    def reviewer(name, keys):
+        (typed := tmp_path / f"{name}.keys").write_text(keys)
+        with typed.open() as stdin, (tmp_path / name).open("w") as screen:
+            command = [*DRIFTLINE, "review", "--labeller", name, *pipeline.flags]
+            process = subprocess.Popen(command, stdin=stdin, stdout=screen)
+        pipeline.callback(process.kill)
+        return process
+
+    assert reviewer("ann", "x2 nMalware\nq").wait(60) == 0
+    assert [(a["label"], a["labeller"]) for a in answers(pipeline)] == [
+        ("phishing", "ann"),
+        ("malware", "ann"),
+    ]
+    assert "Sent 2 labels." in (tmp_path / "ann").read_text()
+
+    others = [reviewer(name, "1" * 20) for name in ("bo", "cy")]
+    wait_until(
+        lambda: len({answer["id"] for answer in answers(pipeline)}) == 11, "answers", 60, 0.2
+    )
+    worker.wait_for("model_learned_events", 131)
+    assert [process.poll() for process in others] == [None, None]
+    shown = "".join((tmp_path / name).read_text() for name in ("ann", "bo", "cy"))
+    assert "  | [1] benign  >" in shown
+    assert not {"\x1b", "\x07", "\u202e"} & set(shown)
+    assert "://" not in shown
+
+
+def test_predictions_carry_the_trace_context_and_the_headers_asked_for(new_pipeline, client):
+    pipeline = new_pipeline(1, client)
+    headers = [("traceparent", b"00-abc-def-01"), ("tenant", b"blue"), ("secret", b"x")]
+    pipeline.producer.send(pipeline.input, b'{"text": "a"}', headers=headers)
+    pipeline.send([{"text": "b"}])
+    pipeline.start("--keep-header", "tenant")
+    pipeline.wait_drained()
+    found = [message.headers for message in pipeline.read(pipeline.names.predictions)]
+    assert found == [dict(headers[:2]), {}]
