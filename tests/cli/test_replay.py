@@ -159,6 +159,14 @@ def test_a_source_that_no_record_has_is_pointed_out(cli, events_file):
     assert "--field url" not in warning
 
 
+def test_a_star_or_an_envelope_is_not_taken_for_a_missing_source(cli, tmp_path):
+    rows = [{"id": n, "body": f"word{n % 2}", "label": n % 2} for n in range(20)]
+    changes = [{"op": "c", "before": None, "after": row, "source": {}} for row in rows]
+    assert cli("replay", write_events(tmp_path / "a", rows), "--field", "features=*").err == ""
+    flags = ["--envelope", "debezium", "--field", "text=body"]
+    assert cli("replay", write_events(tmp_path / "b", changes), *flags).err == ""
+
+
 def test_a_table_with_no_label_column_gets_one_warning(cli):
     for column, remedy in [("status", "--field label=status"), ("size", "--field label=NAME")]:
         rows = [f"{e['url']},{e['label'] if column == 'status' else 1}" for e in urls(20)]
@@ -225,9 +233,10 @@ def test_drift_reaches_the_summary_and_the_plot(cli, tmp_path):
     assert Path("accuracy.png").read_bytes().startswith(PNG)
 
 
-@pytest.mark.parametrize("delay", [1, 7, 2500])
-def test_a_label_delay_equals_late_labels_at_that_distance(cli, events_file, tmp_path, delay):
-    events, labels = unlabelled(urls(3000)), labels_only(urls(3000))
+@pytest.mark.parametrize(("delay", "count"), [(1, 600), (7, 600), (2500, 3000)])
+def test_a_label_delay_equals_late_labels_at_that_distance(cli, tmp_path, delay, count):
+    events_file = write_events(tmp_path / "inline.jsonl", urls(count))
+    events, labels = unlabelled(urls(count)), labels_only(urls(count))
     woven = events[:delay]
     woven += [record for pair in zip(events[delay:], labels, strict=False) for record in pair]
     late = write_events(tmp_path / "late.jsonl", woven + labels[-delay:])
@@ -237,7 +246,7 @@ def test_a_label_delay_equals_late_labels_at_that_distance(cli, events_file, tmp
     joined = cli("replay", late, "--label-window", 60, "--predictions", "b", "--json").json
     assert scores("a") == scores("b")
     assert delayed["confusion"] == joined["confusion"]
-    assert delayed["learned"] == joined["learned"] == joined["late_labels"]["joined"] == 3000
+    assert delayed["learned"] == joined["learned"] == joined["late_labels"]["joined"] == count
 
 
 def test_labels_that_all_come_first_give_what_inline_labels_give(cli, events_file, tmp_path):

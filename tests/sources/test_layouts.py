@@ -55,6 +55,11 @@ def test_rows_of_several_cells_are_never_taken_for_urls(tmp_path, row, remedy, c
         read(f"bad={path}", columns=columns)
 
 
+def test_lines_that_are_no_urls_are_pointed_out(tmp_path, caplog):
+    read(saved(tmp_path / "hosts", "0.0.0.0 " + "\n0.0.0.0 ".join(HOSTS)), columns=("url",))
+    assert "something else, such as '0.0.0.0 shop0.test'" in caplog.text
+
+
 def test_an_empty_file_among_others_is_pointed_out(tmp_path, caplog):
     read(saved(tmp_path / "a.csv", "url,label\n"), saved(tmp_path / "b.csv", "url,label\na.test,x"))
     assert [message.split("/")[-1][:21] for message in caplog.messages] == ["a.csv holds no events"]

@@ -31,7 +31,9 @@ class InputReport:
         self.warned_of_no_labels = False
         """Set if a file's reader has, which can name the column."""
         self._order = LabelOrder()
-        self._fields = event_format.fields
+        # An envelope's fields lie deeper, and "*" names none.
+        named = [pair for pair in event_format.fields if pair != ("features", "*")]
+        self._fields = [] if event_format.envelope else named
         self._labels = 0
         self._first_rejections: dict[str, str] = {}
         self._usable_files: set[str] = set()

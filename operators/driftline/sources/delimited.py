@@ -46,7 +46,9 @@ def _data_rows(lines: Lines, header: Header, options: FileOptions) -> Iterator[R
     else:
         rows = quoted_rows(lines, header.delimiter, header.padded)
     for number, cells in rows:
-        fits = len(cells) >= len(named) and not any(map(str.strip, cells[len(names) :]))
+        fits = len(cells) == len(names) or (
+            len(cells) >= len(named) and not any(map(str.strip, cells[len(names) :]))
+        )
         # Elsewhere "#" may start a text, or an id such as #12.
         may_be_comment = starts_with_url or is_list or (has_urls and not fits)
         if is_stray(cells, named) or (may_be_comment and is_comment(cells)):

@@ -102,6 +102,7 @@ def _without_header(
         delimiter = "\t"  # which keeps whole a URL with a comma in it
         rows = _uncommented(sample_rows(lines, delimiter))
     names = url_list_names(rows, context)
+    # An unlabelled table's other columns may hold its labels, so there the user must name them.
     is_unsaid = not given and (labelled or width == 1)
     is_misfit = given and len(given) != width and (len(given) == 1 or context.several_files)
     if names and (is_unsaid or is_misfit):
@@ -110,6 +111,7 @@ def _without_header(
         return Header(names, delimiter)
     if not given:
         return None
+    # Whole rows would be taken for URLs, and their commas would give the label away.
     if len(given) == 1 < width and any(map(is_url, even[-1])) and not options.separator:
         raise no_content_column(lines.path, rows, options)
     return Header(given, _likeliest_delimiter(lines, delimiters, len(given)))

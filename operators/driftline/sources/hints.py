@@ -65,6 +65,13 @@ def text_hint(table: Table, spare: list[int]) -> str | None:
     return None if found is None else _field_flag("text", table.names[found])
 
 
+def instead_of_urls(table: Table, column: int) -> str | None:
+    """A cell from a column that is read as URLs, if nearly all of it seems to be something else."""
+    cells = [cell for row in table.sample for cell in row[column : column + 1] if cell]
+    others = [cell for cell in cells if not (is_url(cell) or cell.startswith(("[", "#", "/")))]
+    return listed(others[:1]) if len(others) > 0.8 * len(cells) else None
+
+
 def listed(names: list[str]) -> str:
     named = [repr(name if len(name) <= 40 else name[:40] + "...") for name in names if name]
     return ", ".join(named[:_MAX_LISTED]) + (", ..." if len(named) > _MAX_LISTED else "")
@@ -142,9 +149,7 @@ def _field_flags(names: list[str], columns: list[Column], roles: dict[int, str])
     if not content:
         is_numeric = fmean(map(_is_numeric, columns)) >= 0.5
         content = [_field_flag("features", "*") if is_numeric else "--field text=NAME"]
-    if "label" in map(folded, names):
-        return " ".join(content)
-    return " ".join(content + (labels or ["--field label=NAME"]))
+    return " ".join(content if "label" in map(folded, names) else content + labels)
 
 
 def _field_flag(field: str, name: str) -> str:

@@ -86,14 +86,17 @@ def even_rows(rows: Rows) -> Rows:
 
 def is_comment(row: list[str]) -> bool:
     """Whether a row starts with "#", and not as a spreadsheet's errors do."""
-    return bool(row) and row[0].lstrip().startswith("#") and not is_missing(row[0])
+    return bool(row) and row[0].startswith("#") and not is_missing(row[0])
 
 
 def is_stray(cells: list[str], names: list[str]) -> bool:
     """Whether a row is empty, is a rule of dashes, or repeats the header's folded `names`."""
-    if not any(map(str.strip, cells)) or (len(cells) > 1 and not "".join(cells).strip("- ")):
-        return True
-    return folded(cells[0]) == names[0] and list(map(folded, cells[: len(names)])) == names
+    first = folded(cells[0]) if cells else ""
+    if not first.strip("-"):
+        text = "".join(cells).strip()
+        if not text or (len(cells) > 1 and not text.strip("- ")):
+            return True
+    return first == names[0] and list(map(folded, cells[: len(names)])) == names
 
 
 def _names_of(fields: tuple[str, ...], context: ReadContext) -> set[str]:

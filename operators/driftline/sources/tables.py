@@ -8,7 +8,7 @@ from driftline.events.fields import CONTENT_FIELDS
 from driftline.sources.blocks import Chunk, shown
 from driftline.sources.columns import Columns
 from driftline.sources.context import ReadContext
-from driftline.sources.hints import label_hint, listed, text_hint
+from driftline.sources.hints import instead_of_urls, label_hint, listed, text_hint
 from driftline.sources.layout import Table
 from driftline.sources.values import UnclearCell
 
@@ -60,6 +60,11 @@ def _describe(table: Table, columns: Columns, context: ReadContext, labelled: bo
     if ignored := [at for at in spare if table.names[at] or _has_values(table, at)]:
         note += f"; ignoring {_listed(table, ignored)}"
     context.say(f"{note}.", logging.INFO)
+    for cell in filter(None, (instead_of_urls(table, at) for at in used.get("url", []))):
+        context.say(
+            f"{path}: what is read as URLs seems to be something else, such as {cell}. "
+            "If it is several cells, use --delimiter and --columns."
+        )
     if "text" not in used and (flag := text_hint(table, spare)):
         context.say(f"{path} has a column of text that is not scored. To use it, add {flag}")
     if not labelled and "label" not in used:

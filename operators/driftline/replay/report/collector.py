@@ -60,15 +60,14 @@ class Collector:
         """Take the records that the user's replay has just been fed."""
         for run in self.by_share.values():
             run.feed(records)
-        new = {(m.file, m.line): m for m in self.mistakes.all() if m.content is not None}
+        new = [mistake for mistake in self.mistakes.all() if mistake.content is not None]
+        places = list(zip(records.topics, records.offsets, strict=True)) if new else []
+        found = {mistake: places.index((mistake.file, mistake.line)) for mistake in new}
         start = 0
-        for at, place in enumerate(
-            zip(records.topics, records.offsets, strict=True) if new else ()
-        ):
-            if mistake := new.pop(place, None):
-                self._repeat.feed(records[start:at])
-                mistake.explain_with(self._repeat.model)
-                start = at
+        for mistake, at in sorted(found.items(), key=lambda pair: pair[1]):
+            self._repeat.feed(records[start:at])
+            mistake.explain_with(self._repeat.model)
+            start = at
         self._repeat.feed(records[start:])
 
     def finish(self) -> None:
