@@ -56,13 +56,13 @@ def flagged_share(events, predictions, benign, *, of_benign):
     return sum(flags) / len(flags)
 
 
-def with_lazy_auditors(events, predictions, benign, seed, **overrides):
+def with_lazy_auditors(events, predictions, seed, **overrides):
     """Take the label from a third of the audits that an earlier run of this seed let pass."""
     settings = new_settings(Overrides(**overrides), seed)
     audited, random = draw_audits([found["id"] for found in predictions], settings), Random(seed)
     return [
         event | {"label": None}
-        if is_drawn and found["prediction"] == benign and random.random() < 1 / 3
+        if is_drawn and found["prediction"] == settings.benign and random.random() < 1 / 3
         else event
         for event, found, is_drawn in zip(events, predictions, audited, strict=True)
     ]

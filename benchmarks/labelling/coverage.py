@@ -26,7 +26,7 @@ def report(data):
     events, runs = STREAMS["urls_ebbu2017"](data), {"all": [], "two thirds": []}
     for seed in SEEDS:
         predictions, results = judge(events, events, seed)
-        lazy = with_lazy_auditors(events, predictions, "benign", seed, **SETTINGS)
+        lazy = with_lazy_auditors(events, predictions, seed, **SETTINGS)
         runs["all"].append(results)
         runs["two thirds"].append(judge(events, lazy, seed)[1])
     rows = [

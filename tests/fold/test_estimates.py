@@ -54,9 +54,7 @@ def test_estimates_hold_the_truth_where_flags_and_audits_are_labelled():
 def test_unanswered_audits_do_not_flatter_recall():
     settings = {"audit_rate": 0.25, "max_fpr": 0.005, "benign": "ham"}
     _, first = play(EVENTS, "flagged", **settings)
-    run, predictions = play(
-        with_lazy_auditors(EVENTS, first, "ham", 0, **settings), "flagged", **settings
-    )
+    run, predictions = play(with_lazy_auditors(EVENTS, first, 0, **settings), "flagged", **settings)
     estimates = run.summary()["estimates"]
     assert estimates["recall"]["value"] < 0.9
     assert covers(estimates, EVENTS, predictions)

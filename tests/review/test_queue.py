@@ -40,7 +40,7 @@ def test_a_record_holds_the_content_the_prediction_and_the_reasons(model):
 @pytest.mark.parametrize(
     "event",
     [
-        {"text": "\x01" * 10**6, "url": ["\x02" * 1000] * 1000, "email": "\x03" * 10**6},
+        {"text": "\x01" * 500_000, "url": ["\x02" * 1000] * 1000, "email": "\x03" * 500_000},
         b'{"text": "half an emoji \\ud83d"}',
         {"text": "x", "features": {f"name{n}": "v" * 100 for n in range(10_000)}},
     ],

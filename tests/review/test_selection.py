@@ -44,14 +44,13 @@ def test_the_review_rate_holds_while_the_model_moves(rate):
         assert fmean(shares) == pytest.approx(rate, rel=0.2)
 
 
-def test_the_least_certain_events_teach_more_than_random_ones():
-    events = mixed(4000, 4000)
-    chosen, random = (
-        play(events, "review", **rate)[0].summary()
-        for rate in ({"review_rate": 0.05}, {"audit_rate": 0.05})
+def test_the_events_in_review_are_those_that_the_model_gets_wrong():
+    _, predictions = play(mixed(2000, 2000), review_rate=0.05)
+    reviewed, others = (
+        fmean(p["prediction"] != p["label"] for p in predictions[1000:] if p["review"] == reason)
+        for reason in ("uncertain", None)
     )
-    assert chosen["learned"] <= 1.05 * random["learned"] < 600
-    assert 1 - chosen["accuracy"] < 0.9 * (1 - random["accuracy"])
+    assert reviewed > 5 * others
 
 
 def test_an_audit_never_changes_the_action():

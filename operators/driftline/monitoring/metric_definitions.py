@@ -99,6 +99,13 @@ CAMPAIGN_ALLOWED = _gauge(
 HISTORY_SPAN = _gauge(
     "history_span_seconds", "How far back `rollback` and `undo` really reach. Snapshot writer only."
 )
+SNAPSHOT_MISSING = _gauge(
+    "snapshot_missing",
+    "1 while the snapshots are lost, so that only running workers hold the model. Writer only.",
+)
+OPTIONS_DIFFER = _gauge(
+    "options_differ", "1 for each flag in which the pipeline's workers differ, else 0.", "flag"
+)
 BUFFER_WINDOW = _gauge(
     "label_buffer_window_seconds", "The span of time that the late-label buffer really covers."
 )

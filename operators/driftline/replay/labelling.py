@@ -10,12 +10,13 @@ from driftline.review.selection import FIRST_LABELS
 from driftline.rows import Mask
 
 _LONGEST_RUN = 256
-_RUNS_PER_AGE = 50
+# Labels come at most this small a part of the past late.
+_FRESHNESS = 100
 
 
-def run_length(model: Model) -> int:
+def run_length(events_so_far: int) -> int:
     """Return how many events to score before the labels chosen among them are learned."""
-    return min(max(1, model.age // _RUNS_PER_AGE), _LONGEST_RUN)
+    return min(max(1, events_so_far // _FRESHNESS), _LONGEST_RUN)
 
 
 def labels_given(scored: Scored, model: Model, labels_for: str) -> Mask:

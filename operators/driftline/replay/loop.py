@@ -120,9 +120,8 @@ class Replay:
         takes_all = self._options.labels_for == "all"
         for start, stop in pairwise([0, *cuts, len(events)]):
             while start < stop:
-                run = events[
-                    start : stop if takes_all else min(stop, start + run_length(self.model))
-                ]
+                past = self._learned_before + self.evaluation.seen
+                run = events[start : stop if takes_all else min(stop, start + run_length(past))]
                 (self._learn_all if takes_all else self._learn_chosen)(run)
                 self._join()
                 start += len(run)

@@ -67,10 +67,8 @@ def test_reviewers_share_the_queue_skip_and_resume(new_pipeline, tmp_path):
         return process
 
     assert reviewer("ann", "x2 nMalware\nq").wait(60) == 0
-    assert [(a["label"], a["labeller"]) for a in answers(pipeline)] == [
-        ("phishing", "ann"),
-        ("malware", "ann"),
-    ]
+    given = sorted((answer["label"], answer["labeller"]) for answer in answers(pipeline))
+    assert given == [("malware", "ann"), ("phishing", "ann")]
     assert "Sent 2 labels." in (tmp_path / "ann").read_text()
 
     others = [reviewer(name, "1" * 20) for name in ("bo", "cy")]
