@@ -1,6 +1,7 @@
-"""`driftline pause`, `resume`, `set`, `rollback` and `deploy`."""
+"""`driftline pause`, `resume`, `set`, `rollback`, `deploy` and `upgrade`."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,12 @@ import click
 from click.core import ParameterSource
 
 from driftline.cli.cluster_options import pipeline_options
+from driftline.cli.history_options import (
+    Moment,
+    moment_options,
+    showing_progress,
+    signature_options,
+)
 from driftline.cli.options import live_options, option
 from driftline.cli.terminal import counted, printable, start_logging
 from driftline.errors import SettingsError
@@ -17,38 +24,55 @@ from driftline.kafka.topics import Names
 if TYPE_CHECKING:
     from driftline.fold.model import ModelState
     from driftline.fold.overrides import Overrides
-    from driftline.replication.control import Controller
+    from driftline.replication.control import Controller, Signature
+    from driftline.replication.history import History
 
 
 def _control(
-    connection: Connection, names: Names, first: "ModelState | None" = None
+    connection: Connection, names: Names, signature: "Signature", first: "ModelState | None" = None
 ) -> AbstractContextManager["Controller"]:
     from driftline.replication.control import control
 
     start_logging()
-    return control(connect(connection), names, first)
+    return control(connect(connection), names, first, signature)
+
+
+@contextmanager
+def open_history(
+    connection: Connection, names: Names, signature: "Signature"
+) -> Iterator[tuple["Controller", "History"]]:
+    from driftline.replication.history import History
+
+    with _control(connection, names, signature) as controller, showing_progress() as on_progress:
+        store = controller.replica.store
+        yield controller, History(connect(connection), controller.admin, names, store, on_progress)
 
 
 @click.command()
+@signature_options
 @pipeline_options
-def pause(names: Names, connection: Connection) -> None:
+def pause(signature: "Signature", names: Names, connection: Connection) -> None:
     """Stop learning. Scoring goes on; labels are counted and dropped."""
-    with _control(connection, names) as controller:
+    with _control(connection, names, signature) as controller:
         click.echo(f"Learning is paused from version {controller.pause(True)}.")
 
 
 @click.command()
+@signature_options
 @pipeline_options
-def resume(names: Names, connection: Connection) -> None:
+def resume(signature: "Signature", names: Names, connection: Connection) -> None:
     """Learn again after a pause."""
-    with _control(connection, names) as controller:
+    with _control(connection, names, signature) as controller:
         click.echo(f"Learning is resumed from version {controller.pause(False)}.")
 
 
 @click.command("set")
 @live_options
+@signature_options
 @pipeline_options
-def set_(overrides: "Overrides", names: Names, connection: Connection) -> None:
+def set_(
+    overrides: "Overrides", signature: "Signature", names: Names, connection: Connection
+) -> None:
     """Change the budget, the label window, the rates or the history."""
     from driftline.fold.overrides import Overrides
     from driftline.fold.settings import LIVE, flag_of
@@ -59,31 +83,45 @@ def set_(overrides: "Overrides", names: Names, connection: Connection) -> None:
     overrides = Overrides(**typed) if typed else overrides
     if not overrides.given():
         raise SettingsError(f"Name what to change: any of {', '.join(map(flag_of, LIVE))}.")
-    with _control(connection, names) as controller:
+    with _control(connection, names, signature) as controller:
         version = controller.change(overrides)
     changes = ", ".join(f"{name} is {value}" for name, value in overrides.given().items())
     click.echo(printable(f"From version {version}, {changes}."))
 
 
 @click.command()
-@option("--to", type=int, required=True, metavar="VERSION", help="One from `snapshots list`.")
+@moment_options("--to", "Any version in the history, such as a prediction's model_version.")
+@signature_options
 @pipeline_options
-def rollback(to: int, names: Names, connection: Connection) -> None:
-    """Return to a kept snapshot, discarding what was learned since."""
-    with _control(connection, names) as controller:
-        version = controller.roll_back(to)
-    click.echo(f"From version {version}, the model is that of version {to}.")
+def rollback(
+    moment: Moment | None, signature: "Signature", names: Names, connection: Connection
+) -> None:
+    """Return to an earlier model, discarding all that was learned since."""
+    if moment is None:
+        raise SettingsError("Name the model to return to: --to VERSION or --at TIME.")
+    with open_history(connection, names, signature) as (controller, history):
+        past = history.fold_at(moment.version_in(history))
+        version = controller.return_to(past)
+        undos = controller.fold.journal.brought_back(past.version)
+    click.echo(f"From version {version}, the model is that of version {past.version}.")
+    for undo in undos:
+        click.echo(
+            f"Warning: this brings back labels that the undo at version {undo.version} took out. "
+            "Run that undo again to be rid of them; `driftline history` lists it.",
+            err=True,
+        )
 
 
 @click.command()
 @click.argument("model_file", type=click.Path(path_type=Path))
+@signature_options
 @pipeline_options
-def deploy(model_file: Path, names: Names, connection: Connection) -> None:
+def deploy(model_file: Path, signature: "Signature", names: Names, connection: Connection) -> None:
     """Install a model file on a live or a new pipeline."""
     from driftline.model_file import read_model
 
     model = read_model(model_file).state()
-    with _control(connection, names, first=model) as controller:
+    with _control(connection, names, signature, first=model) as controller:
         version = controller.deploy(model)
         if not controller.fold.starts:
             click.echo(f"{names.pipeline!r} is a new pipeline: no worker has ever run it.")
@@ -98,13 +136,16 @@ def deploy(model_file: Path, names: Names, connection: Connection) -> None:
     metavar="blend",
     help="Also convert a diagonal LSLDA to the blend, keeping its weights.",
 )
+@signature_options
 @pipeline_options
-def upgrade(model: str | None, names: Names, connection: Connection) -> None:
+def upgrade(
+    model: str | None, signature: "Signature", names: Names, connection: Connection
+) -> None:
     """Raise a pipeline's format level, keeping all that it has learned.
 
     Move every worker to this release first: one of an earlier release stops at the upgrade.
     """
-    with _control(connection, names) as controller:
+    with _control(connection, names, signature) as controller:
         controller.replica.catch_up()
         before, outdated = controller.fold.settings, controller.outdated_workers()
         # A worker's environment may name the model that the pipeline has.

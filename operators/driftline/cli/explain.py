@@ -11,6 +11,7 @@ import click
 from driftline.cli import options
 from driftline.cli.cluster_options import connection_options, name_options
 from driftline.cli.event_options import field_option, parse_fields
+from driftline.cli.history_options import Moment, moment_options, showing_progress
 from driftline.cli.options import option
 from driftline.cli.terminal import counted, print_json, print_table, printable, start_logging, table
 from driftline.errors import SettingsError
@@ -34,6 +35,7 @@ _LONGEST_PART = 60
 @option("--email", type=click.File("rb"), help="Explain the raw message in this file.")
 @field_option
 @option("--load", type=click.Path(path_type=Path), help="A model file, instead of a live pipeline.")
+@moment_options("--version", "Use the model as it was then, such as a prediction's model_version.")
 @option("--top", type=click.IntRange(min=1), default=8, help="How many parts to show each way.")
 @options.json_flag
 @name_options(required=False)
@@ -45,6 +47,7 @@ def explain(
     email: Any,
     field: tuple[str, ...],
     load: Path | None,
+    moment: Moment | None,
     top: int,
     as_json: bool,
     names: Names | None,
@@ -65,7 +68,7 @@ def explain(
         content = Content(text, list(url) or None, message)
     else:
         content = _parse(event, EventFormat(parse_fields(field)))
-    explanation = explain_content(_model(load, names, connection), content)
+    explanation = explain_content(_model(load, moment, names, connection), content)
     if as_json:
         print_json(asdict(explanation))
     else:
@@ -85,16 +88,23 @@ def _parse(event: str, event_format: EventFormat) -> "Content":
         raise SettingsError(f"Cannot read EVENT: {error}. For plain text, use --text.") from None
 
 
-def _model(load: Path | None, names: Names | None, connection: Connection | None) -> "Model":
+def _model(
+    load: Path | None, moment: Moment | None, names: Names | None, connection: Connection | None
+) -> "Model":
     from driftline.model_file import read_model
-    from driftline.replication.control import read_pipeline
+    from driftline.replication.control import read_history, read_pipeline
 
+    if load and moment:
+        raise SettingsError("--version and --at are for a live pipeline. Leave out --load.")
     if load:
         return read_model(load)
     if names is None or connection is None:
         raise SettingsError(
             "Name the model: --load FILE, or --bootstrap and --name for a live one."
         )
+    if moment:
+        with showing_progress() as show, read_history(connect(connection), names, show) as history:
+            return history.fold_at(moment.version_in(history)).model
     with read_pipeline(connect(connection), names) as (_, replica):
         return replica.fold.model
 

@@ -1,15 +1,21 @@
 """`driftline snapshots`."""
 
+from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from driftline.cli.cluster_options import pipeline_options
+from driftline.cli.history_options import Moment, moment_options, showing_progress
 from driftline.cli.options import json_flag, option
 from driftline.cli.paths import ModelPath
 from driftline.cli.terminal import print_json, print_table, start_logging, table
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
+
+if TYPE_CHECKING:
+    from driftline.fold.snapshots import Snapshot
 
 
 @click.group()
@@ -41,15 +47,29 @@ def list_(as_json: bool, names: Names, connection: Connection) -> None:
 
 @snapshots.command()
 @option("--output", type=ModelPath(), required=True, help="The model file to write.")
-@option("--version", type=int, help="The snapshot's model version.  [default: the newest]")
+@moment_options("--version", "Any version in the history.  [default: the newest snapshot]")
 @pipeline_options
-def export(output: Path, version: int | None, names: Names, connection: Connection) -> None:
-    """Write a snapshot as a model file, for `replay --load`, `deploy` or `load_model`."""
+def export(output: Path, moment: Moment | None, names: Names, connection: Connection) -> None:
+    """Write a past model as a file, for `replay --load`, `deploy` or `load_model`."""
     from driftline.model_file import write_model
-    from driftline.replication.control import kept_snapshot, read_snapshots
 
-    with read_snapshots(connect(connection), names) as store:
-        snapshot = kept_snapshot(store, names, version)
+    snapshot = _snapshot(moment, names, connection)
     write_model(output, snapshot)
     learned = snapshot.model.learned
     click.echo(f"Wrote version {snapshot.model_version}, with {learned:,} events learned.")
+
+
+def _snapshot(moment: Moment | None, names: Names, connection: Connection) -> "Snapshot":
+    from driftline.fold.snapshots import Snapshot
+    from driftline.replication.control import kept_snapshot, read_snapshots
+    from driftline.replication.history import History
+
+    cluster = connect(connection)
+    with read_snapshots(cluster, names) as store:
+        # A snapshot can be had even if its log is lost.
+        if moment is None or any(kept.model_version == moment.version for kept in store.whole()):
+            return kept_snapshot(store, names, moment.version if moment else None)
+        with closing(cluster.admin()) as admin, showing_progress() as on_progress:
+            history = History(cluster, admin, names, store, on_progress)
+            fold = history.fold_at(moment.version_in(history))
+    return Snapshot(fold.model.state(), fold.version)

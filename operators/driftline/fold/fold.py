@@ -9,19 +9,22 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from driftline.errors import SettingsError
-from driftline.features.spec import FeatureSpec
 from driftline.fold import log
 from driftline.fold.estimates import Estimates, estimate
 from driftline.fold.evidence import Evidence, Seen
 from driftline.fold.examples import Examples
+from driftline.fold.journal import Action, Journal, exclusions_of
 from driftline.fold.label_table import LabelTable, Match
 from driftline.fold.log_format import decode_record
-from driftline.fold.model import LearnResult, Model
+from driftline.fold.model import LearnResult, Model, ModelState
 from driftline.fold.opening import check_join, open_join, open_update
-from driftline.fold.sampling import count_labels, count_traffic, sample_weights
+from driftline.fold.sampling import add_evidence, sample_weights
 from driftline.fold.settings import NEWEST_LEVEL, NewerFormat, Settings
 from driftline.fold.snapshots import DriftEvent, Progress, Snapshot, decode_snapshot
 from driftline.fold.staging import Staging
+from driftline.fold.succession import successor
+from driftline.fold.tail import Tail
+from driftline.fold.tallies import Tallies
 
 _DRIFT_EVENTS_KEPT = 100
 # What Kafka adds to a record that travels alone.
@@ -40,9 +43,11 @@ class Outcome:
     examples: Examples = field(default_factory=Examples)
     """The rows that reached the model: no repeats, and of a join those that met their label."""
     result: LearnResult = field(default_factory=LearnResult)
+    excluded: list[str] = field(default_factory=list)
+    """The event ids of the labels that an undo kept out."""
 
 
-class _Invalid(Exception):
+class InvalidRecord(Exception):
     """A log record is refused before it has changed anything."""
 
 
@@ -52,7 +57,7 @@ def _validating() -> Iterator[None]:
     try:
         yield
     except (ValueError, SettingsError) as error:
-        raise _Invalid(str(error)) from None
+        raise InvalidRecord(str(error)) from None
 
 
 class Fold:
@@ -76,6 +81,10 @@ class Fold:
         self.drift_events = deque(progress.drift_events, _DRIFT_EVENTS_KEPT)
         self.late_labels = LabelTable(progress.late_labels)
         self.evidence = Evidence(progress.evidence)
+        self.journal = Journal(progress.journal)
+        self.exclusions = exclusions_of(self.journal.actions)
+        self.tallies = Tallies(progress.tallies)
+        self.tail = Tail(progress.tail)
         self._staging = Staging(progress.deployment, progress.staged, progress.staging_idle_since)
 
     @classmethod
@@ -109,6 +118,9 @@ class Fold:
             staged=list(self._staging.chunks),
             staging_idle_since=self._staging.idle_since,
             evidence=self.evidence.state(),
+            journal=self.journal.state(),
+            tallies=self.tallies.state(),
+            tail=self.tail.state(),
         )
         return Snapshot(self.model.state(), self.version, log_id, progress)
 
@@ -145,9 +157,30 @@ class Fold:
         outcome = Outcome(record)
         try:
             self._dispatch(record, timestamp, outcome)
-        except _Invalid as error:
-            self._refuse(outcome, error)
+        except InvalidRecord as error:
+            return self._refuse(outcome, error)
+        if self.settings.level >= 2 and not isinstance(record, Examples):
+            self._remember(record, timestamp)
         return outcome
+
+    def admit(self, update: log.Update) -> Examples | None:
+        """Move the watermarks, and return the labels that are new. Raises `InvalidRecord`."""
+        if self._is_outdated(update):
+            return None
+        with _validating():
+            examples, repeated = open_update(update, self._watermark, self.settings.n_features)
+        self.counts.repeated += repeated
+        floors = list(map(self._watermark, update.origins))
+        self.watermarks.update(zip(update.origins, map(max, floors, update.reached), strict=True))
+        return examples
+
+    def replace_model(self, state: ModelState, *, is_rollback: bool) -> None:
+        """Serve another model under the pipeline's settings. Raises `ValueError` if it cannot."""
+        self.model = successor(self.model, state, is_rollback=is_rollback)
+        if self.settings.level >= 2:
+            self.evidence.forget()
+        self._staging.clear()
+        self.counts.deployments += 1
 
     def _refuse(self, outcome: Outcome, error: Exception) -> Outcome:
         self.counts.invalid_records += 1
@@ -156,11 +189,8 @@ class Fold:
 
     def _dispatch(self, record: log.LogRecord | Examples, now: int, outcome: Outcome) -> None:
         match record:
-            case log.Update() | log.Join() if self._has_other_features(record.features):
-                # A deployment overtook it. No watermark moves, and its writer makes the rows again.
-                self.counts.outdated_records += 1
             case log.Update():
-                self._learn(self._open(record), now, outcome)
+                self._update(record, now, outcome)
             case log.Join():
                 self._join(record, now, outcome)
             case Examples():
@@ -179,32 +209,60 @@ class Fold:
             case log.Stage():
                 with _validating():
                     self._staging.add(record)
-            case log.Switch():
+            case log.Switch() | log.Rollback():
                 with _validating():
-                    self._switch(record)
+                    state = self._staged(record).model
+                    self.replace_model(state, is_rollback=isinstance(record, log.Rollback))
+            case log.BeginUndo():
+                self.tail.open(record.deployment)
+            case log.Undo() | log.TakeBack():
+                self._adopt_rebuilt(record, now, outcome)
 
-    def _has_other_features(self, features: FeatureSpec | None) -> bool:
-        return (features or self.created_with.features) != self.settings.features
+    def _remember(self, record: log.LogRecord, now: int) -> None:
+        """Keep what a later undo, or the one under way, needs of a record that took effect."""
+        self.tail.add(record, self.version - 1, now)
+        if isinstance(record, log.Command):
+            self.journal.add(Action(self.version, now, record))
+        if isinstance(record, log.Unblock):
+            self.exclusions = exclusions_of(self.journal.actions)
 
-    def _open(self, update: log.Update) -> Examples:
-        with _validating():
-            examples, repeated = open_update(update, self._watermark, self.settings.n_features)
-        self.counts.repeated += repeated
-        floors = list(map(self._watermark, update.origins))
-        self.watermarks.update(zip(update.origins, map(max, floors, update.reached), strict=True))
-        return examples
+    def _is_outdated(self, record: log.Update | log.Join) -> bool:
+        """Count a record that a deployment overtook. Its writer will make the rows again."""
+        is_outdated = (record.features or self.created_with.features) != self.settings.features
+        self.counts.outdated_records += is_outdated
+        return is_outdated
 
     def _watermark(self, origin: log.Origin) -> int:
         return self.watermarks.get(origin, 0)
 
+    def _update(self, update: log.Update, now: int, outcome: Outcome) -> None:
+        if (examples := self.admit(update)) is None:
+            return
+        examples, outcome.excluded = self.exclusions.filter(examples, self.version - 1, now)
+        self.counts.blocked += len(outcome.excluded)
+        self._learn(examples, now, outcome)
+        if self.settings.level >= 2 and not self.paused:
+            self.tallies.count_given(examples, self.version - 1, now)
+            self._compare(outcome, now)
+
     def _join(self, join: log.Join, now: int, outcome: Outcome) -> None:
         """Learn those of the events that a label is waiting for."""
+        if self._is_outdated(join):
+            return
         with _validating():
             check_join(join, self.settings.n_features)
         matches = (self.late_labels.match(event, self.settings) for event in join.events)
         outcome.matches = [match for match in matches if match]
         examples = open_join(join, outcome.matches, self.evidence, self.settings.n_features)
         self._learn(examples, now, outcome)
+        if self.settings.level >= 2 and not self.paused:
+            self._compare(outcome, now)
+
+    def _compare(self, outcome: Outcome, now: int) -> None:
+        verdicts, classes = outcome.result.verdicts, self.model.classes
+        compared, disagreed = self.tallies.count_compared(outcome.examples, verdicts, classes, now)
+        self.counts.compared += compared
+        self.counts.disagreed += disagreed
 
     def _learn(self, examples: Examples, now: int, outcome: Outcome) -> None:
         """Test, then train, row by row."""
@@ -240,18 +298,9 @@ class Fold:
             self.drift_events.append(DriftEvent(sequence, kind, self.version, learned, figures))
 
     def _add_evidence(self, outcome: Outcome, now: int) -> None:
-        examples, verdicts, was_biased = (
-            outcome.examples,
-            outcome.result.verdicts,
-            self.evidence.bias,
-        )
-        counts = count_labels(
-            examples, verdicts, self.model.classes, are_late=bool(outcome.matches)
-        )
-        if examples.traffic:
-            counts += count_traffic(examples.traffic, self.evidence, self.model)
-        if counts:
-            self.evidence.add(counts, now)
+        was_biased, are_late = self.evidence.bias, bool(outcome.matches)
+        verdicts = outcome.result.verdicts
+        add_evidence(self.evidence, outcome.examples, verdicts, self.model, now, are_late=are_late)
         if self.evidence.bias and not was_biased:
             self.model.drop_biased_budget()
 
@@ -269,23 +318,29 @@ class Fold:
             with _validating():
                 self.model = self.model.as_blend()
         if upgrade.level > self.settings.level:
+            self.journal.complete_from = self.version
             raised = replace(self.settings, level=upgrade.level, audit_key=upgrade.audit_key)
             self.model.change_settings(raised)
 
-    def _switch(self, switch: log.Switch) -> None:
-        data = self._staging.whole(switch.deployment, switch.checksum)
-        model, ours = Model.restore(decode_snapshot(data).model), self.settings
-        theirs = model.settings
-        if ours.level < 2 and theirs.features != ours.features:
-            raise ValueError("the model has other feature settings than the pipeline")
-        if theirs.level > ours.level:
-            raise ValueError("the model has a higher format level than the pipeline")
-        model.change_settings(replace(ours, model=theirs.model, features=theirs.features))
-        if theirs.features == ours.features:
-            model.inherit_budget(self.model)
-        if ours.level >= 2:
-            model.forget_recent_accuracy()
-            self.evidence.forget()
-        self.model = model
+    def _staged(self, record: log.Switch | log.Rollback | log.Rebuilt) -> Snapshot:
+        return decode_snapshot(self._staging.whole(record.deployment, record.checksum))
+
+    def _adopt_rebuilt(self, record: log.Undo | log.TakeBack, now: int, outcome: Outcome) -> None:
+        """Take what was learned from the staged fold. What tells of the log itself stays."""
+        with _validating():
+            if record.based_on != self.journal.last_change:
+                raise ValueError("another command changed the model in between")
+            tail = self.tail.records(record.deployment)
+            rebuilt = Fold.restore(self._staged(record))
+        exclusions = exclusions_of([*self.journal.actions, Action(self.version, now, record)])
+        rebuilt.exclusions = exclusions
+        for data, offset, timestamp in tail:
+            rebuilt.apply_encoded(data, offset, timestamp)
+        if (rebuilt.settings, rebuilt.watermarks) != (self.settings, self.watermarks):
+            raise InvalidRecord("the rebuilt model has not followed this log")
+        self.tallies.follow_undo(record, self.exclusions)
+        self.model, self.evidence, self.exclusions = rebuilt.model, rebuilt.evidence, exclusions
+        self.late_labels = rebuilt.late_labels
+        outcome.newly_waiting = self.late_labels.waiting_ids()
+        self.tail.close()
         self._staging.clear()
-        self.counts.deployments += 1

@@ -119,19 +119,26 @@ class Join(_Record, tag="join"):
     traffic: Traffic | None = None
 
 
-class Pause(_Record, tag="pause"):
+class Signed(_Record, kw_only=True):
+    """A record that a person's command wrote. Level 1 keeps neither field."""
+
+    by: str = ""
+    reason: str = ""
+
+
+class Pause(Signed, tag="pause"):
     """Stops or restarts learning."""
 
     paused: bool
 
 
-class Change(_Record, tag="change"):
+class Change(Signed, tag="change"):
     """New values for the settings that can change on a live pipeline."""
 
     overrides: Overrides = msgspec.field(name="choices")
 
 
-class Upgrade(_Record, tag="upgrade"):
+class Upgrade(Signed, tag="upgrade"):
     """Raises the format level, and with `to_blend` converts the model. A repeat does nothing."""
 
     level: Annotated[int, msgspec.Meta(ge=2)]
@@ -147,11 +154,70 @@ class Stage(_Record, tag="stage"):
     data: bytes
 
 
-class Switch(_Record, tag="switch"):
+class Switch(Signed, tag="switch"):
     """Replaces the model with the staged file, if that has this SHA-256."""
 
     deployment: str
     checksum: str
 
 
-LogRecord = Create | Start | Update | Join | Pause | Change | Upgrade | Stage | Switch
+class Rollback(Signed, tag="rollback"):
+    """Like `Switch`, but what was staged is this pipeline's own model as of `version`."""
+
+    deployment: str
+    checksum: str
+    version: Offset
+
+
+class Selection(_Record):
+    """The labels that meet every criterion given. Times are the log's, in ms, and inclusive."""
+
+    labellers: list[Labeller] = []
+    ids: list[EventId] = []
+    since: int | None = None
+    until: int | None = None
+
+    def covers_time(self, timestamp: int) -> bool:
+        is_early = self.since is not None and timestamp < self.since
+        return not is_early and (self.until is None or timestamp <= self.until)
+
+
+class BeginUndo(_Record, tag="begin-undo"):
+    """From here on the fold keeps its records, for the rebuilt state that will be staged."""
+
+    deployment: str
+
+
+class Rebuilt(Signed):
+    """Replaces what was learned with the staged state, after applying the kept records to it."""
+
+    deployment: str
+    checksum: str
+    based_on: Offset
+    """The journal's `last_change` when the rebuild was planned."""
+
+
+class Undo(Rebuilt, tag="undo"):
+    """Ends a rebuild that left out the selection's labels."""
+
+    selection: Selection
+    first: Offset
+    """No selected label lies below this offset."""
+    labels: Count
+    block: bool = False
+
+
+class TakeBack(Rebuilt, tag="take-back"):
+    """Ends a rebuild that learned the labels again which the undo at `version` left out."""
+
+    version: Offset
+
+
+class Unblock(Signed, tag="unblock"):
+    """Accepts a blocked labeller's labels from here on."""
+
+    labeller: Labeller
+
+
+Command = Pause | Change | Upgrade | Switch | Rollback | Undo | TakeBack | Unblock
+LogRecord = Create | Start | Update | Join | Stage | BeginUndo | Command

@@ -12,10 +12,13 @@ from msgspec.structs import replace
 from driftline.events.limits import CHUNK_BYTES, MAX_SNAPSHOT_BYTES
 from driftline.fold.drift import Kind
 from driftline.fold.evidence import EvidenceState
+from driftline.fold.journal import JournalState
 from driftline.fold.label_table import TableState
 from driftline.fold.log import Origin, Start
 from driftline.fold.model import ModelState
 from driftline.fold.settings import NEWEST_LEVEL, NewerFormat, Settings
+from driftline.fold.tail import TailState
+from driftline.fold.tallies import TalliesState
 
 MAGIC = b"DRIFTMDL"
 
@@ -71,6 +74,9 @@ class Progress(msgspec.Struct):
     staged: list[bytes] = []
     staging_idle_since: int | None = None
     evidence: EvidenceState = msgspec.field(default_factory=EvidenceState)
+    journal: JournalState = msgspec.field(default_factory=JournalState)
+    tallies: TalliesState = msgspec.field(default_factory=TalliesState)
+    tail: TailState | None = None
 
 
 class Snapshot(msgspec.Struct):

@@ -7,7 +7,17 @@ from driftline.clock import Clock
 from driftline.events.limits import MAX_CLASSES
 from driftline.fold.estimates import describe_bias
 from driftline.fold.fold import Fold, Outcome
-from driftline.fold.log import Change, Pause, Switch, Update, Upgrade
+from driftline.fold.log import (
+    Change,
+    Pause,
+    Rollback,
+    Switch,
+    TakeBack,
+    Unblock,
+    Undo,
+    Update,
+    Upgrade,
+)
 from driftline.fold.model import LearnResult
 from driftline.fold.settings import describe_options
 from driftline.monitoring import metric_definitions as m
@@ -54,6 +64,14 @@ class FoldLogger:
                 log.info("Format level %d, with --model %s.", settings.level, settings.model.model)
             case Switch():
                 log.info("Switched to a model that has learned %d events.", fold.model.learned)
+            case Rollback(version=version):
+                log.info("Rolled back to the model of version %d.", version)
+            case Undo(labels=labels):
+                log.info("Undid %d labels; the model has learned %d.", labels, fold.model.learned)
+            case TakeBack(version=version):
+                log.info("Took back the undo of version %d.", version)
+            case Unblock(labeller):
+                log.info("Labels by %r are accepted again.", labeller)
 
     def _check_bias(self, fold: Fold) -> None:
         before, self._bias = self._bias, fold.evidence.bias

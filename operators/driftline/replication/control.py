@@ -1,31 +1,46 @@
 """Commands for a live pipeline. Each is a log record, so every replica obeys at the same point."""
 
 import hashlib
+import logging
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from driftline.errors import DriftlineError, SettingsError
 from driftline.fold.fold import Fold, Outcome
-from driftline.fold.log import Change, LogRecord, Pause, Stage, Switch, Upgrade
+from driftline.fold.log import Change, Command, LogRecord, Pause, Rollback, Stage, Switch, Upgrade
 from driftline.fold.model import ModelState
 from driftline.fold.overrides import Overrides, at_newest_level, draw_audit_key, new_settings
 from driftline.fold.settings import NEWEST_LEVEL, Settings
 from driftline.fold.snapshots import Snapshot, cut_into_chunks, encode_snapshot
 from driftline.kafka.client import Admin, Cluster, Producer
 from driftline.kafka.topics import Names, set_up
+from driftline.replication.history import History, OnProgress
 from driftline.replication.replica import Replica, no_such_pipeline
 from driftline.replication.snapshot_store import SnapshotStore
+
+log = logging.getLogger(__name__)
+
+
+class Signature(NamedTuple):
+    """Who gives a command, and why."""
+
+    by: str = ""
+    reason: str = ""
 
 
 class Controller:
     """Writes a command, then folds the log up to it, and returns the version that it made."""
 
-    def __init__(self, replica: Replica, admin: Admin, producer: Producer) -> None:
+    def __init__(
+        self, replica: Replica, admin: Admin, producer: Producer, signature: Signature | None = None
+    ) -> None:
         self.replica = replica
-        self._admin = admin
+        self.admin = admin
+        self._signature = signature or Signature()
         self._producer = producer
 
     @property
@@ -33,7 +48,7 @@ class Controller:
         return self.replica.fold
 
     def pause(self, paused: bool) -> int:
-        return self._submit(Pause(paused))
+        return self.submit(Pause(paused))
 
     def change(self, overrides: Overrides) -> int:
         self.replica.catch_up()
@@ -42,7 +57,7 @@ class Controller:
         if overrides.benign and len(classes) > 1 and overrides.benign not in classes:
             known = ", ".join(map(repr, classes))
             raise SettingsError(f"--benign {overrides.benign!r} is no class. Use one of {known}.")
-        return self._submit(Change(overrides))
+        return self.submit(Change(overrides))
 
     def upgrade(self, *, to_blend: bool = False) -> int:
         self.replica.catch_up()
@@ -51,19 +66,27 @@ class Controller:
                 self.fold.model.as_blend()
             except ValueError as error:
                 raise SettingsError(str(error)) from None
-        return self._submit(Upgrade(NEWEST_LEVEL, draw_audit_key(), to_blend))
+        return self.submit(Upgrade(NEWEST_LEVEL, draw_audit_key(), to_blend))
 
     def outdated_workers(self) -> int:
         """Count the running workers that an upgrade may stop. Newer ones carry a note."""
-        return sum(
-            not member.note for member in self._admin.group_members(self.replica.names.group)
-        )
+        return sum(not member.note for member in self.admin.group_members(self.replica.names.group))
 
     def roll_back(self, version: int) -> int:
-        return self.deploy(kept_snapshot(self.replica.store, self.replica.names, version).model)
+        snapshot = kept_snapshot(self.replica.store, self.replica.names, version)
+        return self.return_to(Fold.restore(snapshot))
+
+    def return_to(self, past: Fold) -> int:
+        """Serve the model of an earlier state of this pipeline."""
+        self.replica.catch_up()
+        if self.fold.settings.level < 2:
+            return self.deploy(past.model.state())
+        deployment = uuid.uuid4().hex
+        checksum = self.stage(deployment, Snapshot(past.model.state()))
+        return self.submit(Rollback(deployment, checksum, past.version))
 
     def deploy(self, model: ModelState) -> int:
-        """Stage the model in chunks. Nothing changes until the switch record that follows them."""
+        """Serve a model from elsewhere, raising the format level if it needs that."""
         self.replica.catch_up()
         theirs, ours = model.settings, self.fold.settings
         if theirs.level > ours.level:
@@ -79,29 +102,44 @@ class Controller:
                 f"The model has {theirs.features}, but the pipeline has {ours.features}. Changing "
                 "the features needs format level 2: run `driftline upgrade`, and deploy again."
             )
-        data, deployment = encode_snapshot(Snapshot(model)), uuid.uuid4().hex
-        for index, chunk in enumerate(cut_into_chunks(data)):
-            self.replica.append(self._producer, Stage(deployment, index, chunk))
-        return self._submit(Switch(deployment, hashlib.sha256(data).hexdigest()))
+        deployment = uuid.uuid4().hex
+        return self.submit(Switch(deployment, self.stage(deployment, Snapshot(model))))
 
-    def _submit(self, record: LogRecord) -> int:
-        refusals: dict[int, str | None] = {}
+    def append(self, record: LogRecord) -> int:
+        """Write a record, and return its offset."""
+        return self.replica.append(self._producer, record)
+
+    def stage(self, deployment: str, snapshot: Snapshot) -> str:
+        """Write chunks, which change nothing until a record names the checksum returned."""
+        data = encode_snapshot(snapshot)
+        for index, chunk in enumerate(cut_into_chunks(data)):
+            self.append(Stage(deployment, index, chunk))
+        return hashlib.sha256(data).hexdigest()
+
+    def submit(self, command: Command) -> int:
+        version = self.append(replace(command, **self._signature._asdict())) + 1
+        refusal: str | None = "its effect could not be read back"
 
         def note(outcome: Outcome) -> None:
-            if outcome.record == record:
-                refusals[self.fold.version] = outcome.refusal
+            nonlocal refusal
+            if self.fold.version == version:
+                refusal = outcome.refusal
 
         self.replica.on_outcome = note
-        version = self.replica.append(self._producer, record) + 1
         self.replica.catch_up()
-        if refusal := refusals.get(version, "its effect could not be read back"):
+        if refusal:
             raise DriftlineError(f"The command failed, as {refusal}. Run it again.")
+        if self._signature.reason and self.fold.settings.level < 2:
+            log.warning("--by and --reason are recorded only after `driftline upgrade`.")
         return version
 
 
 @contextmanager
 def control(
-    cluster: Cluster, names: Names, first: ModelState | None = None
+    cluster: Cluster,
+    names: Names,
+    first: ModelState | None = None,
+    signature: Signature | None = None,
 ) -> Iterator[Controller]:
     """Open a pipeline. Given a `first` model, create the pipeline with its settings if need be."""
     with closing(cluster.admin()) as admin, closing(cluster.producer()) as producer:
@@ -115,7 +153,7 @@ def control(
                 replica.catch_up()
             if not replica.exists:
                 raise no_such_pipeline(names)
-            yield Controller(replica, admin, producer)
+            yield Controller(replica, admin, producer, signature)
 
 
 def _settings_for(first: ModelState) -> Settings:
@@ -163,3 +201,10 @@ def kept_snapshot(store: SnapshotStore, names: Names, version: int | None) -> Sn
         return store.load(kept[version])
     except ValueError as error:
         raise DriftlineError(f"Cannot load snapshot {version}: {error}. Choose another.") from None
+
+
+@contextmanager
+def read_history(cluster: Cluster, names: Names, on_progress: OnProgress) -> Iterator[History]:
+    """Open the past alone, without the model that is served now."""
+    with read_snapshots(cluster, names) as store, closing(cluster.admin()) as admin:
+        yield History(cluster, admin, names, store, on_progress)

@@ -16,7 +16,7 @@ _REBUILD_BYTES = 32 << 20
 # Folding a record costs as much as this many bytes of rows, however small it is.
 _RECORD_COST_BYTES = 2048
 # Snapshots lie at least this many of their own sizes apart, so that most of the room is log.
-_LOG_PER_SNAPSHOT = 3
+_LOG_PER_SNAPSHOT = 8
 # The rest is for what Kafka has yet to compact or delete.
 _USABLE_SHARE = 0.9
 

@@ -1,0 +1,157 @@
+"""A pipeline's log and snapshots in memory, with stand-ins for its workers and its commands."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from driftline.events.records import Records
+from driftline.fold.log import Create, HeldEvent, Join, Origin
+from driftline.fold.log_format import encode_record
+from driftline.fold.packing import pack_rows
+from driftline.fold.settings import Settings
+from driftline.kafka.client import OutOfRange, Receipt, Topic
+from driftline.kafka.topics import Names
+from driftline.replication.control import Controller
+from driftline.replication.history import History
+from driftline.replication.replica import Replica
+from harness.events import FEATURES, model_bytes, read, updates
+
+NAMES = Names.of("memory")
+
+
+class MemoryKafka:
+    """Topics of one partition. It is its own admin client and producer, and never fails."""
+
+    def __init__(self):
+        self.now = 1_800_000_000_000
+        """The next record's timestamp. Each record takes a second."""
+        self.topics = defaultdict(list)
+        self.starts = defaultdict(int)
+        self.after_append = lambda: None
+
+    def append(self, topic, value, *, key=None):
+        self.topics[topic].append((self.now, key, value))
+        self.now += 1000
+        receipt = Receipt(len(self.topics[topic]) - 1)
+        hook, self.after_append = self.after_append, lambda: None
+        try:
+            hook()
+        finally:
+            self.after_append = hook
+        return receipt
+
+    def confirm(self, timeout):
+        return True
+
+    def reader(self, topic, partition=0, *, headers=False):
+        return _Reader(self, topic)
+
+    def topic(self, name):
+        return Topic(f"id-of-{name}", 1)
+
+    def group_members(self, group):
+        return []
+
+    def start_offsets(self, partitions):
+        return {partition: self.starts[partition.topic] for partition in partitions}
+
+    def end_offsets(self, partitions):
+        return {partition: len(self.topics[partition.topic]) for partition in partitions}
+
+    def offsets_at(self, partitions, timestamp_ms):
+        return {
+            partition: sum(at < timestamp_ms for at, _, _ in self.topics[partition.topic])
+            for partition in partitions
+        }
+
+
+class _Reader:
+    def __init__(self, kafka, topic):
+        self._kafka, self._topic, self._offset = kafka, topic, 0
+
+    def seek(self, offset):
+        self._offset = offset
+
+    def poll(self, timeout):
+        if self._offset < self._kafka.starts[self._topic]:
+            raise OutOfRange("trimmed")
+        records = Records()
+        for timestamp, key, value in self._kafka.topics[self._topic][self._offset :][:20]:
+            records.topics.append(self._topic)
+            records.partitions.append(0)
+            records.offsets.append(self._offset)
+            records.timestamps.append(timestamp)
+            records.keys.append(key)
+            records.values.append(value)
+            self._offset += 1
+        return records
+
+    def position(self):
+        return self._offset
+
+    def close(self):
+        pass
+
+
+class MemoryPipeline:
+    """`send` does a worker's job: it logs labels, and supplies the events that late ones need."""
+
+    def __init__(self, level=2, **settings):
+        self.kafka = MemoryKafka()
+        create = Create(Settings(features=FEATURES, level=level, **settings))
+        self.kafka.append(NAMES.updates, encode_record(create, level))
+        self.worker = self.new_replica()
+        self.held = {}
+        self._input_offset = 0
+
+    @property
+    def fold(self):
+        self.worker.catch_up()
+        return self.worker.fold
+
+    @property
+    def model(self):
+        return model_bytes(self.fold)
+
+    def new_replica(self):
+        replica = Replica(self.kafka, self.kafka, NAMES)
+        replica.restore()
+        replica.catch_up()
+        return replica
+
+    def command(self):
+        """Return what a newly started command works with."""
+        replica = self.new_replica()
+        history = History(self.kafka, self.kafka, NAMES, replica.store)
+        return Controller(replica, self.kafka, self.kafka), history
+
+    def send(self, events, size=10**6):
+        place = {"first": self._input_offset, "timestamp": self.kafka.now}
+        self._input_offset += len(events)
+        for update in updates(events, size, **place):
+            self.worker.append(self.kafka, update)
+        if self.fold.settings.label_window:
+            self._hold(read(events, late_labels=True, **place).events)
+            self.supply_events()
+
+    def supply_events(self):
+        waiting = map(self.held.get, self.fold.late_labels.waiting_ids())
+        if events := list(filter(None, waiting)):
+            self.worker.append(self.kafka, Join(events))
+
+    def snapshot(self):
+        snapshot = self.fold.snapshot(self.worker.log_id)
+        self.worker.store.write(self.kafka, snapshot, self.kafka.now / 1000)
+
+    def forget_the_past(self):
+        self.snapshot()
+        self.kafka.starts[NAMES.updates] = self.fold.version
+
+    def _hold(self, events):
+        packed, starts = pack_rows(events.rows, np.ones(len(events), np.bool_))
+        for at, (event_id, label) in enumerate(
+            zip(events.ids, events.labels.spelled(), strict=True)
+        ):
+            row, records = bytes(packed[starts[at] : starts[at + 1]]), events.records
+            place = records.timestamps[at], Origin("input-id", 0), records.offsets[at]
+            self.held[event_id] = HeldEvent(event_id, *place, label, None, row)

@@ -1,0 +1,84 @@
+"""`driftline history`."""
+
+from typing import Any
+
+import click
+
+from driftline.cli.cluster_options import pipeline_options
+from driftline.cli.options import json_flag, option
+from driftline.cli.terminal import percent, print_json, print_table, printable, start_logging, table
+from driftline.kafka.connection import Connection, connect
+from driftline.kafka.topics import Names
+
+Entry = dict[str, Any]
+
+_FIGURES = ("labels", "disagreed", "rate", "times usual")
+_NAMES_SHOWN = 3
+
+
+@click.command()
+@option("--top", type=click.IntRange(min=1), default=10, help="How many rows each table shows.")
+@json_flag
+@pipeline_options
+def history(top: int, as_json: bool, names: Names, connection: Connection) -> None:
+    """Rank labellers and hours by the model's disagreement, and list past commands."""
+    from driftline.replication.control import read_pipeline
+    from driftline.replication.history import History
+    from driftline.replication.history_report import describe_history
+
+    start_logging()
+    cluster = connect(connection)
+    with read_pipeline(cluster, names) as (admin, replica):
+        start = History(cluster, admin, names, replica.store).start()
+        report = describe_history(replica.fold, start)
+    if as_json:
+        print_json(report)
+        return
+    click.echo("Versions {from_version} to {to_version}, since {since}.".format(**report))
+    if report["level"] < 2:
+        click.echo("Labellers and commands are recorded only after `driftline upgrade`.")
+        return
+    if report["compared"]:
+        share = percent(report["disagreed"] / report["compared"])
+        click.echo(f"The model disagreed with {share} of {report['compared']:,} labels.")
+    if not report["labellers"]:
+        click.echo("No label has named its `labeller`.")
+    _show(["labeller", "last label", *_FIGURES], list(map(_labeller, report["labellers"])), top)
+    _show(["hour", *_FIGURES], [[e["hour"], *_figures(e)] for e in report["hours"]], top)
+    actions = list(map(_action, reversed(report["actions"])))
+    _show(["version", "time", "command", "by", "reason"], actions, top)
+
+
+def _show(headers: list[str], rows: list[list[str]], top: int) -> None:
+    if not rows:
+        return
+    listing = table(*headers, text_columns=len([h for h in headers if h not in _FIGURES]))
+    for row in rows[:top]:
+        listing.add_row(*map(printable, row))
+    click.echo()
+    print_table(listing)
+    if len(rows) > top:
+        click.echo(f"and {len(rows) - top:,} more; see --top or --json")
+
+
+def _figures(entry: Entry) -> list[str]:
+    ratio = "-" if entry["times_usual"] is None else f"{entry['times_usual']:.1f}"
+    labels = entry.get("labels", entry["compared"])
+    return [f"{labels:,}", f"{entry['disagreed']:,}", percent(entry["disagreement"]), ratio]
+
+
+def _labeller(entry: Entry) -> list[str]:
+    name = entry["labeller"] + " (blocked)" * entry["blocked"]
+    return [name, entry["last_label"], *_figures(entry)]
+
+
+def _action(entry: Entry) -> list[str]:
+    details = ", ".join(f"{name} {_brief(value)}" for name, value in entry["details"].items())
+    command = f"{entry['action']}: {details}" if details else entry["action"]
+    return [str(entry["version"]), entry["time"], command, entry["by"] or "", entry["reason"] or ""]
+
+
+def _brief(value: object) -> str:
+    if not isinstance(value, list):
+        return str(value)
+    return " ".join(value[:_NAMES_SHOWN]) + " ..." * (len(value) > _NAMES_SHOWN)

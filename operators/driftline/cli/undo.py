@@ -1,0 +1,126 @@
+"""`driftline undo`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from driftline.cli.cluster_options import pipeline_options
+from driftline.cli.control import open_history
+from driftline.cli.history_options import signature_options, text_up_to, time_option
+from driftline.cli.options import group, json_flag, option
+from driftline.cli.terminal import counted, print_json, printable
+from driftline.errors import SettingsError
+from driftline.events.limits import MAX_ID_LENGTH, MAX_LABELLER_LENGTH
+from driftline.kafka.connection import Connection
+from driftline.kafka.topics import Names
+
+if TYPE_CHECKING:
+    from driftline.fold.log import Selection
+    from driftline.replication.control import Signature
+    from driftline.replication.undo import UndoReport
+
+# The selection travels in one log record, and stays in every snapshot.
+_MAX_SELECTION_BYTES = 100_000
+_LABELLER = text_up_to(MAX_LABELLER_LENGTH)
+
+
+@group(
+    "selection",
+    option("--labeller", type=_LABELLER, multiple=True, help="Who gave them. Repeats."),
+    option(
+        "--id", "ids", type=text_up_to(MAX_ID_LENGTH), multiple=True, help="Their event. Repeats."
+    ),
+    time_option("--since", "Logged from this time on, such as 14:05 or '20m ago'."),
+    time_option("--until", "Logged up to this time.", may_be_ahead=True),
+)
+def _selection_options(
+    labeller: tuple[str, ...], ids: tuple[str, ...], since: int | None, until: int | None
+) -> "Selection | None":
+    from driftline.fold.log import Selection
+
+    if since is not None and until is not None and since > until:
+        raise SettingsError("--since is later than --until. Swap them.")
+    if len(" ".join(labeller + ids).encode()) > _MAX_SELECTION_BYTES:
+        raise SettingsError(
+            f"One undo takes {_MAX_SELECTION_BYTES:,} bytes of ids and labellers. Make several."
+        )
+    selection = Selection(sorted({name.strip() for name in labeller}), sorted({*ids}), since, until)
+    return None if selection == Selection() else selection
+
+
+@click.command()
+@_selection_options
+@option("--block", is_flag=True, help="Also refuse that labeller's future labels.")
+@option("--dry-run", is_flag=True, help="Only count the labels, and check that it can be done.")
+@option("--take-back", type=int, metavar="VERSION", help="Cancel the undo with this version.")
+@option("--unblock", type=_LABELLER, metavar="NAME", help="Accept this labeller's labels again.")
+@signature_options
+@json_flag
+@pipeline_options
+def undo(
+    selection: "Selection | None",
+    block: bool,
+    dry_run: bool,
+    take_back: int | None,
+    unblock: str | None,
+    signature: "Signature",
+    as_json: bool,
+    names: Names,
+    connection: Connection,
+) -> None:
+    """Take labels out of the model, as if they had never come.
+
+    Labels must meet all of --labeller, --id, --since and --until that are given. Scoring and
+    learning go on meanwhile, and nothing changes until the last step.
+    """
+    from driftline.replication import undo as undoing
+
+    if [selection, take_back, unblock].count(None) != 2:
+        raise SettingsError(
+            "Choose labels with --labeller, --id, --since or --until. Or give one of --take-back "
+            "and --unblock alone."
+        )
+    if block and not (selection and selection.labellers):
+        raise SettingsError("--block needs --labeller NAME.")
+    with open_history(connection, names, signature) as (controller, history):
+        if selection:
+            report = undoing.undo(controller, history, selection, block=block, dry_run=dry_run)
+            lines = _describe(report, selection.labellers if block else [], dry_run)
+        elif unblock:
+            report = undoing.unblock(controller, unblock.strip(), dry_run=dry_run)
+            lines = [_outcome(report, f"labels by {unblock!r} are accepted")]
+        else:
+            report = undoing.take_back(controller, history, take_back or 0, dry_run=dry_run)
+            lines = [_outcome(report, f"the labels of the undo at version {take_back} are back")]
+    if as_json:
+        print_json(asdict(report))
+    else:
+        click.echo("\n".join(map(printable, lines)))
+
+
+def _outcome(report: "UndoReport", effect: str) -> str:
+    if report.version is None:
+        return f"Without --dry-run, {effect}."
+    return f"From version {report.version}, {effect}."
+
+
+def _describe(report: "UndoReport", blocked: list[str], dry_run: bool) -> list[str]:
+    lines = [_outcome(report, f"the model is without {counted(report.labels, 'label')}")]
+    if not (report.labels or report.already_undone or blocked or dry_run):
+        advice = "`driftline history` lists the labellers and the hours."
+        raise SettingsError(" ".join(["No label in the history matches.", *report.notes, advice]))
+    if report.version is None and not dry_run:
+        lines = ["Nothing is left to undo."]
+    if report.already_undone:
+        lines.append(f"Earlier undos took out {counted(report.already_undone, 'matching label')}.")
+    if report.labels_without_event:
+        lines.append(
+            f"They had displaced {counted(report.labels_without_event, 'other label')} whose event "
+            "is not in the history. Each is learned only if a worker still holds its event."
+        )
+    if blocked and not dry_run:
+        lines.append(f"Further labels by {', '.join(map(repr, blocked))} are refused.")
+    if report.version is not None:
+        lines.append(f"If this was a mistake: driftline undo --take-back {report.version}")
+    return lines + report.notes

@@ -1,0 +1,127 @@
+"""A fold of the past as it would have gone without the labels that undos take out."""
+
+from collections import OrderedDict
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from driftline.fold import log
+from driftline.fold.exclusions import NEVER, Exclusions
+from driftline.fold.fold import Fold, Outcome
+from driftline.fold.journal import Journal
+from driftline.fold.log_format import decode_record
+from driftline.fold.model import ModelState
+from driftline.fold.snapshots import Snapshot
+
+
+class _Touched(NamedTuple):
+    """An event that lost a label."""
+
+    lost_own: bool = False
+    """Whether that was the label which the event itself carried."""
+    event: log.HeldEvent | None = None
+    """Its row, once the log has shown it."""
+
+
+def rebuild_base(journal: Journal, exclusions: Exclusions, version: int) -> int:
+    """Return the last version, up to this one, whose served state these undos leave as it was.
+
+    The newest undo is not in the journal yet: `version` must precede the labels that it changes.
+    """
+    wanted = {undo.version: undo for undo in exclusions.undos if undo.version < NEVER}
+
+    def first_difference(at: int) -> int:
+        firsts = [
+            (wanted | held)[differing].first
+            for held in (journal.in_force(at), journal.left_out(at))
+            for differing in wanted.keys() ^ held.keys()
+        ]
+        return min([at, *firsts])
+
+    while True:
+        # A rollback on the way brings its own model, which must be right too, or be rebuilt.
+        targets = [
+            action.record.version
+            for action in journal.actions
+            if isinstance(action.record, log.Rollback)
+            and action.record.version < version < action.version
+        ]
+        firsts = [first for at in (version, *targets) if (first := first_difference(at)) < at]
+        if not firsts:
+            return version
+        version = min(firsts)
+
+
+def decode_for_rebuild(data: bytes | None) -> log.LogRecord | None:
+    """Return a record, or None if it is invalid or an undo's, whose work a rebuild does anew."""
+    try:
+        record = decode_record(data)
+    except ValueError:
+        return None
+    return None if isinstance(record, log.BeginUndo | log.Rebuilt | log.Unblock) else record
+
+
+class Rebuild:
+    """Folds the log from a `rebuild_base` with these undos in force from the start."""
+
+    def __init__(self, base: Fold, journal: Journal, exclusions: Exclusions) -> None:
+        self.fold = base
+        base.exclusions = exclusions
+        base.tail.close()
+        self._rollbacks = {
+            action.version: action.record.version
+            for action in journal.actions
+            if isinstance(action.record, log.Rollback) and action.record.version >= base.version
+        }
+        self._targets = sorted(set(self._rollbacks.values()), reverse=True)
+        self._models: dict[int, ModelState] = {}
+        self._touched: OrderedDict[str, _Touched] = OrderedDict()
+
+    def apply_encoded(self, data: bytes | None, offset: int, timestamp: int) -> None:
+        fold, record = self.fold, decode_for_rebuild(data)
+        while self._targets and self._targets[-1] <= offset:
+            self._models[self._targets.pop()] = fold.model.state()
+        fold.version = offset + 1
+        if fold.version in self._rollbacks:
+            fold.replace_model(self._models[self._rollbacks[fold.version]], is_rollback=True)
+        elif isinstance(record, log.Update):
+            self._update(record, timestamp)
+        elif isinstance(record, log.Join):
+            fold.apply(replace(record, events=list(map(self._corrected, record.events))), timestamp)
+        elif record:
+            fold.apply(record, timestamp)
+
+    def labels_without_event(self) -> int:
+        """Count the labels that an undone one had displaced, and whose row the log lacks."""
+        return sum(map(self.fold.late_labels.is_waiting, self._touched))
+
+    def snapshot(self) -> Snapshot:
+        """Return the state to stage, without what the live fold will not take from it."""
+        snapshot = self.fold.snapshot("")
+        assert snapshot.progress
+        snapshot.progress.staged = []
+        return snapshot
+
+    def _update(self, update: log.Update, timestamp: int) -> None:
+        outcome = self.fold.apply(update, timestamp)
+        if self.fold.settings.label_window:
+            self._follow_late_labels(update, outcome, timestamp)
+
+    def _follow_late_labels(self, update: log.Update, outcome: Outcome, timestamp: int) -> None:
+        inline = {*(update.ids or ())} - {*(outcome.examples.ids or ())} if outcome.excluded else ()
+        for event_id in outcome.excluded:
+            old = self._touched.pop(event_id, _Touched())
+            self._touched[event_id] = old._replace(lost_own=old.lost_own or event_id in inline)
+        while len(self._touched) > self.fold.settings.label_capacity:
+            self._touched.popitem(last=False)
+        # No worker supplied the event for a label that an undone one had outranked or forestalled.
+        found = map(self._touched.get, outcome.newly_waiting)
+        if events := [touched.event for touched in found if touched and touched.event]:
+            self.fold.apply(log.Join(events, update.features), timestamp)
+
+    def _corrected(self, event: log.HeldEvent) -> log.HeldEvent:
+        if (touched := self._touched.get(event.id)) is None:
+            return event
+        event = replace(event, label=None) if touched.lost_own else event
+        self._touched[event.id] = touched._replace(event=event)
+        return event

@@ -1,0 +1,47 @@
+"""Finds the labels that a selection names in the log, without learning any."""
+
+from contextlib import suppress
+
+from driftline.fold import log
+from driftline.fold.exclusions import Exclusions, selected
+from driftline.fold.fold import Fold, InvalidRecord
+from driftline.fold.rebuild import decode_for_rebuild
+
+
+class LabelSearch:
+    """Counts as the fold would have: no repeats, and nothing that came during a pause."""
+
+    def __init__(self, fold: Fold, selection: log.Selection, undone: Exclusions) -> None:
+        self.fold = fold
+        self.labels = 0
+        """The matching labels that no undo has taken out."""
+        self.undone = 0
+        self.first: int | None = None
+        """The offset of the first match, and `first_new` of the first among `labels`."""
+        self.first_new: int | None = None
+        self._selection = selection
+        self._undone = undone
+        fold.tail.close()
+
+    def apply_encoded(self, data: bytes | None, offset: int, timestamp: int) -> None:
+        record, self.fold.version = decode_for_rebuild(data), offset + 1
+        if isinstance(record, log.Update):
+            with suppress(InvalidRecord):
+                self._search(record, offset, timestamp)
+        elif record and not isinstance(record, log.Join):
+            self.fold.apply(record, timestamp)
+
+    def _search(self, update: log.Update, offset: int, timestamp: int) -> None:
+        examples = self.fold.admit(update)
+        if examples is None or self.fold.paused:
+            return
+        matches = selected(self._selection, examples, timestamp)
+        if not (count := int(matches.sum())):
+            return
+        covered = self._undone.covered(examples, offset, timestamp)
+        undone = 0 if covered is None else int((matches & covered).sum())
+        self.labels, self.undone = self.labels + count - undone, self.undone + undone
+        if self.first is None:
+            self.first = offset
+        if self.first_new is None and count > undone:
+            self.first_new = offset

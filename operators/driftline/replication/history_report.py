@@ -1,0 +1,109 @@
+"""What `driftline history` shows: who labelled, when the model disagreed, and each command."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import asdict
+
+from driftline.fold import log
+from driftline.fold.fold import Fold
+from driftline.fold.intervals import wilson
+from driftline.fold.journal import Action
+from driftline.fold.tallies import HOUR_MS
+from driftline.replication.history_start import HistoryStart
+from driftline.replication.times import iso_time
+
+Entry = dict[str, Any]
+
+
+def describe_history(fold: Fold, start: HistoryStart) -> dict[str, Any]:
+    """Labellers and hours come most suspect first, and actions oldest first."""
+    labellers = (
+        {
+            "labeller": name,
+            "labels": tally.labels,
+            **_disagreement(fold, tally.compared, tally.disagreed),
+            "last_label": iso_time(tally.last_at / 1000),
+            "blocked": name in fold.exclusions.blocked,
+        }
+        for name, tally in fold.tallies.labellers.items()
+    )
+    hours = (
+        {"hour": iso_time(hour * HOUR_MS / 1000), **_disagreement(fold, compared, disagreed)}
+        for hour, (compared, disagreed) in fold.tallies.hours.items()
+        if compared
+    )
+    return {
+        "level": fold.settings.level,
+        "from_version": start.version,
+        "to_version": fold.version,
+        "since": iso_time(start.time, round_up=True),
+        "compared": fold.counts.compared,
+        "disagreed": fold.counts.disagreed,
+        "labellers": _ranked(labellers),
+        "hours": _ranked(hours),
+        "blocked": sorted(fold.exclusions.blocked),
+        "actions": list(map(describe_action, fold.journal.actions)),
+    }
+
+
+def describe_action(action: Action) -> Entry:
+    record = action.record
+    name, details = _describe(record)
+    return {
+        "version": action.version,
+        "time": iso_time(action.timestamp / 1000),
+        "action": name,
+        "details": details,
+        "by": record.by or None,
+        "reason": record.reason or None,
+    }
+
+
+def _describe(record: log.Command) -> tuple[str, Entry]:
+    match record:
+        case log.Pause(paused):
+            return "pause" if paused else "resume", {}
+        case log.Change(overrides):
+            return "set", overrides.given()
+        case log.Upgrade():
+            return "upgrade", {
+                "level": record.level,
+                **({"model": "blend"} if record.to_blend else {}),
+            }
+        case log.Switch():
+            return "deploy", {}
+        case log.Rollback():
+            return "rollback", {"to": record.version}
+        case log.Undo():
+            criteria = asdict(record.selection) | {"block": record.block}
+            given = {name: value for name, value in criteria.items() if value}
+            times = {end: iso_time(given[end] / 1000) for end in ("since", "until") if end in given}
+            return "undo", {"labels": record.labels} | given | times
+        case log.TakeBack():
+            return "take-back", {"undo": record.version}
+        case log.Unblock():
+            return "unblock", {"labeller": record.labeller}
+
+
+def _disagreement(fold: Fold, compared: int, disagreed: int) -> Entry:
+    """Hold a part of the labels against all the rest, which says what is usual."""
+    others = fold.counts.compared - compared
+    # Half a disagreement, so that a spotless rest gives a large ratio and no infinite one.
+    usual = max(fold.counts.disagreed - disagreed, 0.5) / others if others else None
+    rate = disagreed / compared if compared else None
+    return {
+        "compared": compared,
+        "disagreed": disagreed,
+        "disagreement": rate,
+        "times_usual": rate / usual if rate is not None and usual else None,
+    }
+
+
+def _ranked(entries: Iterable[Entry]) -> list[Entry]:
+    """Go by the rate's lower bound, or one wrong label out of one would come first."""
+
+    def bound(entry: Entry) -> float:
+        return wilson(entry["disagreed"], entry["compared"]).low if entry["compared"] else 0.0
+
+    return sorted(entries, key=bound, reverse=True)

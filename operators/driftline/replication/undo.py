@@ -1,0 +1,137 @@
+"""Undo on a live pipeline: rebuild its state from the log, stage that, and switch to it.
+
+Nothing changes before the last record, so the command may be killed at any point.
+"""
+
+import uuid
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from driftline.errors import SettingsError
+from driftline.fold import log
+from driftline.fold.exclusions import NEVER
+from driftline.fold.journal import Action, exclusions_of
+from driftline.fold.rebuild import Rebuild, rebuild_base
+from driftline.fold.search import LabelSearch
+from driftline.replication.control import Controller
+from driftline.replication.history import History
+from driftline.replication.times import iso_time
+from driftline.replication.undo_plan import Reach, find_labels
+
+
+@dataclass
+class UndoReport:
+    labels: int = 0
+    already_undone: int = 0
+    version: int | None = None
+    """From which version the result is served. None if nothing was changed."""
+    labels_without_event: int = 0
+    """Other labels that the undone ones had displaced, and whose row is not in the history."""
+    notes: list[str] = field(default_factory=list)
+
+
+def undo(
+    controller: Controller,
+    history: History,
+    selection: log.Selection,
+    *,
+    block: bool = False,
+    dry_run: bool = False,
+) -> UndoReport:
+    """Take the selected labels out, or raise `SettingsError` if that cannot be done exactly."""
+    controller.replica.catch_up()
+    live = controller.fold
+    reach = Reach.of(live, history)
+    search = find_labels(live, history, reach, selection)
+    report = UndoReport(search.labels, search.undone, notes=reach.caveats(selection))
+    blocks_more = block and not live.exclusions.blocked.issuperset(selection.labellers)
+    if not (search.labels or blocks_more):
+        return report
+    first, first_new = (
+        live.version if at is None else at for at in (search.first, search.first_new)
+    )
+    record = log.Undo("", "", live.journal.last_change, selection, first, search.labels, block)
+    rebuilder = _Rebuilder(controller, history, reach, record, first_new)
+    if not dry_run:
+        report.version, report.labels_without_event = rebuilder.run(search)
+        report.labels = search.labels
+    return report
+
+
+def take_back(
+    controller: Controller, history: History, version: int, *, dry_run: bool = False
+) -> UndoReport:
+    """Learn the labels of the undo at this version again, each in its place, and lift its block."""
+    controller.replica.catch_up()
+    live = controller.fold
+    reach, undos = Reach.of(live, history), live.journal.in_force(NEVER)
+    if version not in undos:
+        choices = f"Choose one of: {', '.join(map(str, undos))}." if undos else "There is none."
+        raise SettingsError(f"No undo in force has version {version}. {choices}")
+    reach.require(undos[version].first, "That undo's labels are", "Send them again")
+    record = log.TakeBack("", "", live.journal.last_change, version)
+    rebuilder = _Rebuilder(controller, history, reach, record, live.version)
+    return UndoReport() if dry_run else UndoReport(0, 0, *rebuilder.run())
+
+
+def unblock(controller: Controller, labeller: str, *, dry_run: bool = False) -> UndoReport:
+    """Accept a labeller's labels again. Those that were undone or refused stay out."""
+    controller.replica.catch_up()
+    if labeller not in controller.fold.exclusions.blocked:
+        raise SettingsError(f"{labeller!r} is not blocked. `driftline history` shows who is.")
+    return UndoReport(version=None if dry_run else controller.submit(log.Unblock(labeller)))
+
+
+class _Rebuilder:
+    """Plans a rebuild when it is made, and carries it out in `run`."""
+
+    def __init__(
+        self,
+        controller: Controller,
+        history: History,
+        reach: Reach,
+        record: log.Undo | log.TakeBack,
+        first_change: int,
+    ) -> None:
+        self._controller = controller
+        self._history = history
+        self._record = record
+        self._journal = journal = controller.fold.journal
+        self._exclusions = exclusions_of([*journal.actions, Action(NEVER, 0, record)])
+        self._base = rebuild_base(journal, self._exclusions, first_change)
+        if self._base < reach.start.version:
+            earlier = next(
+                action
+                for action in reversed(journal.actions)
+                if isinstance(action.record, log.Undo) and action.record.first == self._base
+            )
+            since = iso_time((earlier.timestamp + 1) / 1000, round_up=True)
+            raise SettingsError(
+                f"This depends on the labels of the undo at version {earlier.version}, which begin "
+                f"before the history does. Use --since {since} to take out only later labels. If a "
+                f"rollback went behind it, run `driftline rollback --to {earlier.version}` first."
+            )
+
+    def run(self, search: LabelSearch | None = None) -> tuple[int, int]:
+        """Return the version that serves the result, and how many labels lack their event."""
+        controller, history = self._controller, self._history
+        rebuild = Rebuild(history.fold_at(self._base), self._journal, self._exclusions)
+
+        def advance(end: int) -> None:
+            history.advance(rebuild, rebuild.fold.version, end, "Learning again")
+            if search:
+                history.advance(search, search.fold.version, end, "Searching")
+
+        # Workers keep what comes after the next record, so get as near to the end as possible.
+        behind = NEVER
+        while 0 < (gap := history.end() - rebuild.fold.version) < behind // 2:
+            advance(rebuild.fold.version + gap)
+            behind = gap
+        deployment = uuid.uuid4().hex
+        advance(controller.append(log.BeginUndo(deployment)) + 1)
+        checksum = controller.stage(deployment, rebuild.snapshot())
+        record = replace(self._record, deployment=deployment, checksum=checksum)
+        if search and isinstance(record, log.Undo):
+            record.labels = search.labels
+        return controller.submit(record), rebuild.labels_without_event()

@@ -1,0 +1,102 @@
+"""What an undo would take out, and whether the history lets it do so exactly."""
+
+from dataclasses import dataclass
+
+from driftline.errors import SettingsError
+from driftline.fold.exclusions import Exclusions
+from driftline.fold.fold import Fold
+from driftline.fold.journal import Action
+from driftline.fold.log import Selection
+from driftline.fold.search import LabelSearch
+from driftline.replication.history import History
+from driftline.replication.history_start import HistoryStart
+from driftline.replication.times import iso_time
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far back an undo can go."""
+
+    start: HistoryStart
+    deployment: Action | None
+    """The deployment whose file the served model descends from."""
+    upgraded: bool
+    """Whether it ends at the upgrade, before which labels have no id or labeller."""
+
+    @classmethod
+    def of(cls, live: Fold, history: History) -> "Reach":
+        if live.settings.level < 2:
+            raise SettingsError(
+                "Undo needs format level 2, but the pipeline is at level 1, which does not log "
+                "who gave a label. Use `driftline rollback` now, and `driftline upgrade` for later."
+            )
+        start, journal = history.start(), live.journal
+        if journal.complete_from > start.version:
+            oldest = next(a for a in journal.actions if a.version >= journal.complete_from)
+            start = HistoryStart(oldest.version, oldest.timestamp / 1000)
+        return cls(start, journal.deployment_behind(live.version), live.created_with.level < 2)
+
+    def require(self, offset: int, labels: str, remedy: str | None = None) -> None:
+        """Raise `SettingsError` unless labels from this offset on can be taken out or put back."""
+        if self.deployment and max(offset, self.start.version - 1) < self.deployment.version:
+            version, time = self.deployment.version, self.deployment.timestamp / 1000
+            problem = f"the file deployed at version {version}, which cannot be taken apart"
+            other_way = f"`driftline rollback --to` a version before {version} first"
+        elif offset < self.start.version and not self.start.is_creation:
+            version, time = self.start.version, self.start.time
+            problem = f"the history, which begins at version {version} ({iso_time(time)})"
+            other_way = "train a model without them and `driftline deploy` it"
+        else:
+            return
+        since = iso_time(time + 0.001, round_up=True)
+        remedy = remedy or f"Use --since {since} to take out only the later ones"
+        raise SettingsError(f"{labels} from before {problem}. {remedy}, or {other_way}.")
+
+    def caveats(self, selection: Selection) -> list[str]:
+        """Say where matching labels could lie without the log showing it."""
+        notes: list[str] = []
+        if selection.since is not None:
+            return notes
+        if self.deployment:
+            version = self.deployment.version
+            notes.append(f"What the file deployed at version {version} had learned stays.")
+        elif selection.ids and not self.start.is_creation:
+            notes.append(f"Labels from before {iso_time(self.start.time)} were not searched.")
+        elif self.upgraded:
+            notes.append("Labels from before `driftline upgrade` have no labeller, and stay.")
+        return notes
+
+
+def find_labels(live: Fold, history: History, reach: Reach, selection: Selection) -> LabelSearch:
+    """Search the history. Raises `SettingsError` if some that match are out of reach."""
+    earliest = _earliest(live, history, reach, selection)
+    held = live.journal.left_out(live.version)
+    undone = Exclusions(undo for undo in live.exclusions.undos if undo.version in held)
+    start = min([earliest, *(undo.first for undo in live.exclusions.undos)])
+    fold = history.fold_before(max(start, reach.start.version))
+    if fold.version < reach.start.version:
+        history.advance(fold, fold.version, reach.start.version, "Searching")
+    remembered = (
+        {entry.latest.id for entry in fold.late_labels.state().entries} if selection.ids else set()
+    )
+    if selection == Selection(ids=selection.ids) and not remembered.isdisjoint(selection.ids):
+        reach.require(fold.version - 1, "Some labels for these ids are")
+    search = LabelSearch(fold, selection, undone)
+    history.advance(search, fold.version, live.version, "Searching")
+    if search.first_new is not None:
+        reach.require(search.first_new, "Some of these labels are")
+    return search
+
+
+def _earliest(live: Fold, history: History, reach: Reach, selection: Selection) -> int:
+    """Return an offset below which no label matches, as far as can be known without the log."""
+    earliest = 0
+    if selection.labellers:
+        firsts = (live.tallies.of(name).first for name in selection.labellers)
+        earliest = min((first for first in firsts if first is not None), default=live.version)
+    if selection.since is not None and selection.since > reach.start.time * 1000:
+        return min(max(earliest, history.first_offset_from(selection.since)), live.version)
+    is_bounded = selection.ids and not selection.labellers
+    if earliest < reach.start.version and not (reach.start.is_creation or is_bounded):
+        reach.require(earliest, "Some of these labels may be")
+    return earliest
