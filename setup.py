@@ -17,7 +17,8 @@ class BuildWithKernels(build_py):
         # pip names the build's own packages in PYTHONPATH.
         path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
         command = [sys.executable, "-B", "-m", "driftline.precompile"]
-        if subprocess.run(command, env=os.environ | {"PYTHONPATH": path}).returncode:
+        env = {name: text for name, text in os.environ.items() if not name.startswith("DRIFTLINE_")}
+        if subprocess.run(command, env=env | {"PYTHONPATH": path}).returncode:
             self.warn("The kernels could not be built, so each will be compiled on its first use.")
 
 

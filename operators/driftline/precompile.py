@@ -3,11 +3,15 @@
 A kernel is compiled for the types of its arguments, so this calls each one as the product does.
 """
 
+import io
 import os
+import tempfile
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import chdir, redirect_stdout
 
 import numpy as np
 
+from driftline.cli import driftline
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import VERSIONS, FeatureSpec
@@ -24,6 +28,12 @@ from driftline.rows import Rows
 from driftline.worker.startup import compile_kernels
 
 _ESTIMATORS = {"blend": (Blend,), "lslda": (LSLDA,), "iis": (IISClassifier, IIS)}
+_COMMANDS = (
+    "demo --json --output events.jsonl",
+    "replay events.jsonl --json --predictions predictions.jsonl --save model --label-window 60 "
+    "--max-fpr 0.01 --benign benign --audit-rate 0.02 --review-rate 0.08 --labels-for review",
+    "explain --json --load model --text see:http://a.example",
+)
 
 
 def main() -> None:
@@ -36,6 +46,7 @@ def main() -> None:
     _write_used()
     for settings in (Settings(), new_settings()):
         compile_kernels(settings)
+    _run_commands()
     _write_used()
     for path in store.BUILT.iterdir():
         if path.name not in store.used:
@@ -72,6 +83,12 @@ def _explain(learner: Learner) -> None:
         learner.learn(row, np.array([target], np.int32), np.array([True]))
     learner.contributions(row)
     learner.unseen(row)
+
+
+def _run_commands() -> None:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(io.StringIO()):
+        for command in _COMMANDS:
+            driftline(command.split(), standalone_mode=False)
 
 
 def _write_used() -> None:

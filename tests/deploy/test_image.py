@@ -135,8 +135,12 @@ def test_installed_outside_the_checkout_demo_and_replay_run(image, source, tmp_p
     project, container = tmp_path / "project", Container(image)
     copy_context(project)
     pip = [image.installed / "bin" / "pip", "--quiet"]
+    # The image's environment lends its dependencies, none of which is a test tool. Its own
+    # install was an isolated build, which takes far longer.
+    check([*pip, "install", "--upgrade", "setuptools"], umask=0o022)
+    lent = ["--no-deps", "--no-build-isolation"]
     if source == "wheel":
-        check([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, project])
+        check([*pip, "wheel", *lent, "--wheel-dir", tmp_path, project])
         [requirement] = tmp_path.glob("*.whl")
     else:
         if not shutil.which("git"):
@@ -145,8 +149,7 @@ def test_installed_outside_the_checkout_demo_and_replay_run(image, source, tmp_p
         for step in ("init", "add .", "commit --no-gpg-sign --message Import"):
             check([*git, *step.split()], cwd=project)
         requirement = f"git+{project.as_uri()}"
-    # The image's environment lends its dependencies, none of which is a test tool.
-    check([*pip, "install", "--force-reinstall", "--no-deps", requirement], umask=0o022)
+    check([*pip, "install", "--force-reinstall", *lent, requirement], umask=0o022)
     shutil.rmtree(project)
 
     demo = json.loads(container.run("demo", "--json", "--output", "events.jsonl"))
