@@ -16,12 +16,12 @@ from driftline.rows import Floats, Integers, Mask
 
 # The inputs before `UNSEEN` have one weight for all classes, and the others one for each.
 _SHARED, _OWN = UNSEEN, N_INPUTS - UNSEEN
-_FIRST_WEIGHTS = (4.0, 0.0, 0.25, 0.0, 0.25, 0.0)
-_SHARED_VARIANCE, _OWN_VARIANCE = 1.0, 0.75
+_FIRST_WEIGHTS = (3.5, 0.0, 0.4, 0.0, 0.25, 0.0)
+_SHARED_VARIANCE, _OWN_VARIANCE = 1.0, 2.0
 # The share of the first variance that comes back at each step, so that the weights can drift.
-_DRIFT = 3e-5
+_DRIFT = 5e-5
 _LEAST_CURVATURE = 0.01
-_WRONG_LABELS = 0.02
+_WRONG_LABELS = 0.01
 # A run of one label is believed until this many others were to be expected in it.
 _CREDIBLE_RUN = 3.0
 _SHARE_MEMORY = 0.9999
