@@ -91,7 +91,7 @@ class DriftRecovery:
         self._watch[_RECENT] = self._watch[_RECENT_COUNT] = 0
 
     def learn(
-        self, rows: Rows, targets: Integers, calibrates: Mask, samples: Mask | None = None
+        self, rows: Rows, targets: Integers, calibrates: Mask, samples: Mask
     ) -> tuple[Floats, list[Signal]]:
         """Test, then train, row by row. Return the logits of whichever model was champion.
 
@@ -101,7 +101,6 @@ class DriftRecovery:
         Each model runs to the end of the batch at once. One that is dropped midway has learned
         too much, but nothing of that is kept, so batch boundaries leave no trace.
         """
-        samples = calibrates if samples is None else samples
         logits = self.champion.learn(rows, targets, calibrates)
         rival = self.challenger.learn(rows, targets, calibrates) if self.challenger else logits
         signals: list[Signal] = []

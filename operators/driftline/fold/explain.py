@@ -55,7 +55,11 @@ def explain(model: Model, content: Content) -> Explanation:
     verdict = model.score(row)
     logits, chosen = verdict.logits[0], int(verdict.predicted[0])
     rival = next(int(other) for other in np.argsort(-logits) if other != chosen)
-    by_entry, baseline = model.recovery.champion.contributions(row)
+    row, kept = model.choose_urls(row)
+    if kept is not None:
+        shown = np.flatnonzero(shares[:, kept].sum(axis=1))
+        parts, shares = [parts[at] for at in shown], shares[shown][:, kept]
+    by_entry, baseline = model.contributions(row)
     totals: dict[tuple[str, str], float] = {}
     weights = shares @ (by_entry[:, chosen] - by_entry[:, rival])
     for part, weight in zip(parts, weights.tolist(), strict=True):

@@ -12,7 +12,8 @@ from driftline.events.labels import Labels
 from driftline.events.limits import MAX_CLASSES
 from driftline.events.verdicts import Verdicts
 from driftline.features import url_lists
-from driftline.fold.budget import CHECK_EVERY, Budget, suspicion
+from driftline.fold.budget import Budget, suspicion
+from driftline.fold.corrected_budget import CorrectedBudget
 from driftline.fold.drift import Arrays, DriftRecovery, Kind
 from driftline.fold.estimates import benign_label
 from driftline.fold.log import Label
@@ -61,7 +62,7 @@ class Model:
     def __init__(self, settings: Settings, recovery: DriftRecovery | None = None) -> None:
         self.settings = settings
         self.recovery = recovery or DriftRecovery(settings.model, settings.n_features)
-        self.budget = Budget(settings.max_fpr) if settings.max_fpr else None
+        self.budget = _new_budget(settings)
         self.classes: tuple[str, ...] = ()
         self.learned = 0
 
@@ -95,7 +96,7 @@ class Model:
         return self._verdicts(self.recovery.champion.logits(self.choose_urls(rows)[0]))
 
     def contributions(self, row: Rows) -> tuple[Floats, Floats]:
-        """Split one row's logits into a share for each entry, and the logits of an empty row."""
+        """Split one row's logits into a share for each entry, and a baseline."""
         return self.recovery.champion.contributions(row)
 
     def unseen(self, rows: Rows) -> int:
@@ -142,7 +143,7 @@ class Model:
     def drop_biased_budget(self) -> None:
         """Start the budget afresh if its benign rows were plainly chosen for being flagged."""
         if self.budget and (self.budget.achieved_rate or 0) > _BIASED_EXCESS * self.budget.rate:
-            self.budget = Budget(self.settings.max_fpr)
+            self.budget = _new_budget(self.settings)
 
     def as_blend(self) -> "Model":
         """Return this model as a blend, or raise `ValueError` with the remedy."""
@@ -158,11 +159,11 @@ class Model:
     def change_settings(self, settings: Settings) -> None:
         """Take on other live settings, keeping the benign rows that still serve."""
         old, self.settings = self.settings, settings
-        if not settings.max_fpr:
-            self.budget = None
-        elif self.budget is None or settings.benign != old.benign:
-            self.budget = Budget(settings.max_fpr)
-        elif settings.max_fpr != old.max_fpr:
+        if self.budget is None or not settings.max_fpr or settings.benign != old.benign:
+            self.budget = _new_budget(settings)
+            return
+        self.budget = _at_level(self.budget, settings)
+        if settings.max_fpr != old.max_fpr:
             self.budget.rate = settings.max_fpr
             if (benign := self.benign_class) is not None:
                 self.budget.refresh(self.recovery.champion, benign)
@@ -170,7 +171,7 @@ class Model:
     def inherit_budget(self, predecessor: "Model") -> None:
         """Take over the benign rows of a model with these settings, for want of enough."""
         if self.budget and not self.budget.is_ready and predecessor.budget:
-            self.budget = predecessor.budget
+            self.budget = _at_level(predecessor.budget, self.settings)
             self.budget.note_new_model()
             if (benign := self.benign_class) is not None:
                 self.budget.check(self.recovery.champion, benign)
@@ -193,9 +194,10 @@ class Model:
         targets, calibrates = labels.targets(self.classes), ~labels.feedback
         cuts = []
         if self.budget:
-            # The threshold moves at fixed counts of learned events, never at batch boundaries.
-            first = -(self.learned + 1) % CHECK_EVERY
-            cuts = (np.flatnonzero(targets >= 0)[first::CHECK_EVERY] + 1).tolist()
+            # The kept rows are scored at fixed counts of learned events, never at batch boundaries.
+            taught, due = np.flatnonzero(targets >= 0), self.learned
+            while (due := self.budget.next_check(due)) <= self.learned + len(taught):
+                cuts.append(int(taught[due - self.learned - 1]) + 1)
         for start, stop in zip([0, *cuts], [*cuts, len(rows)], strict=True):
             if start < stop:
                 run = slice(start, stop)
@@ -204,9 +206,7 @@ class Model:
     def _learn_run(
         self, rows: Rows, targets: Integers, calibrates: Mask, weights: Floats, result: LearnResult
     ) -> None:
-        samples = weights > 0
-        logits, signals = self.recovery.learn(rows, targets, calibrates, samples)
-        result.verdicts.append(self._verdicts(logits))
+        logits, signals = self.recovery.learn(rows, targets, calibrates, weights > 0)
         for kind, row, figures in signals:
             learned = self.learned + int(np.count_nonzero(targets[:row] >= 0))
             result.drifts.append(Drift(kind, result.rows + row, learned, figures))
@@ -214,13 +214,16 @@ class Model:
         self.learned += learned
         result.learned += learned
         result.rows += len(rows)
-        if self.budget and (benign := self.benign_class) is not None:
-            kept = np.flatnonzero(samples & (targets == benign))
-            self.budget.remember(rows.take(kept), suspicion(logits[kept], benign))
-            if any(signal.kind == "promotion" for signal in signals):
-                self.budget.note_new_model()
-            if learned and self.learned % CHECK_EVERY == 0:
-                self.budget.check(self.recovery.champion, benign)
+        budget, benign = self.budget, self.benign_class
+        if budget is None or benign is None:
+            result.verdicts.append(Verdicts.likeliest(self.classes, logits))
+            return
+        predicted = budget.learn(rows, logits, benign, weights * (targets == benign))
+        result.verdicts.append(Verdicts(self.classes, logits, predicted))
+        if any(signal.kind == "promotion" for signal in signals):
+            budget.note_new_model()
+        if learned and budget.next_check(self.learned - 1) == self.learned:
+            budget.check(self.recovery.champion, benign)
 
     def _verdicts(self, logits: Floats) -> Verdicts:
         if self.budget and (benign := self.benign_class) is not None:
@@ -246,10 +249,21 @@ class Model:
             )
             if model.budget:
                 stored = state.parts["budget"]
-                model.budget = Budget.restore(settings.max_fpr, settings.n_features, stored)
+                model.budget = model.budget.restore(settings.max_fpr, settings.n_features, stored)
         except KeyError as error:
             raise ValueError(f"the part {error} is missing") from None
         if not len(set(state.classes)) == len(state.classes) == model.recovery.champion.n_classes:
             raise ValueError("its classes do not match its weights")
         model.classes, model.learned = state.classes, state.learned
         return model
+
+
+def _new_budget(settings: Settings) -> Budget | None:
+    kind = CorrectedBudget if settings.level >= 2 else Budget
+    return kind(settings.max_fpr) if settings.max_fpr else None
+
+
+def _at_level(budget: Budget, settings: Settings) -> Budget:
+    if settings.level < 2 or isinstance(budget, CorrectedBudget):
+        return budget
+    return CorrectedBudget.upgrade(budget, settings.n_features)

@@ -17,7 +17,7 @@ _BETA_RANGE = (0.5, 1.0)
 _RIDGE_RANGE = (1e-9, 1e9)
 
 
-class ModelSpec(msgspec.Struct, frozen=True):
+class ModelSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The settings that shape a model."""
 
     model: str = "lslda"
