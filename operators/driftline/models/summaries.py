@@ -31,6 +31,9 @@ FIT, RARE_FIT, VOTE, RARE_VOTE, LOUD_VOTE, PRIOR, UNSEEN, LENGTH, ONE, N_INPUTS 
 # What is added up over an event's entries, besides the five inputs up to `LOUD_VOTE`.
 _SQUARED_VOTES, _UNSEEN, _SQUARES, _N_SUMS = range(5, 9)
 
+# Scratch has two numbers for each entry: its gain, and its count in the classes after the second.
+_GAINS, _LATER_COUNTS = 0, 1
+
 # Events of each kind that a vote assumes before it has seen any.
 _VOTE_PRIOR = 0.15
 # A feature that was seen this often counts half in the rare inputs.
@@ -138,7 +141,7 @@ def _score(
 ) -> tuple[Floats, Floats]:  # fmt: skip
     summaries = np.empty((len(starts) - 1, len(constant) // 2, N_INPUTS))
     sums = np.empty((len(starts) - 1, len(constant) // 2, _N_SUMS))
-    scratch = np.empty((2, longest_row(starts)))
+    scratch = np.zeros((2, longest_row(starts)))
     for row in range(len(summaries)):
         start, stop = starts[row], starts[row + 1]
         features, amounts, ahead = (
@@ -158,7 +161,7 @@ def _learn(
 ) -> float:  # fmt: skip
     n_classes = len(constant) // 2
     sums, steps = np.empty((n_classes, _N_SUMS)), np.empty(n_classes)
-    scratch = np.empty((2, longest_row(starts)))
+    scratch = np.zeros((2, longest_row(starts)))
     for row in range(len(targets)):
         start, stop, target = starts[row], starts[row + 1], targets[row]
         features, amounts, ahead = (
@@ -181,7 +184,7 @@ def _learn(
         unit /= beta
         constant[0] += unit * CONSTANT**2
         constant[2 * target + 1] += unit
-        _scatter(table, features, amounts, unit, scratch[0], steps, target)
+        _scatter(table, features, amounts, unit, scratch[_GAINS], steps, target)
         if unit > _LARGEST_UNIT:
             _scale_back(table, constant, unit)
             unit = 1.0
@@ -195,64 +198,61 @@ def _add_up(
 ) -> float:  # fmt: skip
     """Fill in each class's sums and each entry's gain, and return the sum of gain times value."""
     n_classes = len(sums)
-    gains, counts = scratch[0], scratch[1]
-    spread = squares = unseen = events = 0.0
-    for entry in range(len(features)):
-        if entry < len(ahead):
-            prefetch(table, ahead[entry])
-        feature, value = features[entry], np.float64(values[entry])
-        gain = gains[entry] = value / (ridge * unit + table[feature, 0])
-        count = np.float64(table[feature, 1]) + table[feature, 3]
-        for k in range(2, n_classes):
-            count += table[feature, 2 * k + 1]
-        counts[entry] = count
-        spread += gain * value
-        squares += value * value
-        unseen += value * value * (count == 0)
+    events = spread = 0.0
     for k in range(n_classes):
         events += constant[2 * k + 1]
-
-    # Of two classes, the first is the mirror image of the second.
+    if n_classes > 2:
+        for entry in range(len(features)):
+            scratch[_LATER_COUNTS, entry] = 0.0
+            for k in range(2, n_classes):
+                scratch[_LATER_COUNTS, entry] += table[features[entry], 2 * k + 1]
     for k in range(n_classes == 2, n_classes):
         rarity = (events - constant[2 * k + 1] + unit) / (constant[2 * k + 1] + unit)
-        _add_up_class(table, k, rarity, unit, features, values, counts, sums[k])
-    if n_classes == 2:
-        for slot in range(_SQUARED_VOTES):
-            sums[0, slot] = -sums[1, slot]
-        sums[0, _SQUARED_VOTES] = sums[1, _SQUARED_VOTES]
+        spread = _add_up_class(table, k, rarity, unit, ridge, features, values, ahead, scratch, sums)
+    if n_classes == 2:  # The first class is the mirror image of the second.
+        for slot in range(_N_SUMS):
+            sums[0, slot] = -sums[1, slot] if slot <= LOUD_VOTE else sums[1, slot]
     sums[0, FIT] = sums[0, RARE_FIT] = 0.0
-    for k in range(n_classes):
-        sums[k, _UNSEEN], sums[k, _SQUARES] = unseen, squares
-        if k:
-            sums[0, FIT] -= sums[k, FIT]
-            sums[0, RARE_FIT] -= sums[k, RARE_FIT]
+    for k in range(1, n_classes):
+        sums[0, FIT] -= sums[k, FIT]
+        sums[0, RARE_FIT] -= sums[k, RARE_FIT]
     return spread
 
 
 @kernel
 def _add_up_class(
-    table: Floats, k: int, rarity: float, unit: float,
-    features: Integers, values: Floats, counts: Floats, sums: Floats,
-) -> None:  # fmt: skip
+    table: Floats, k: int, rarity: float, unit: float, ridge: float,
+    features: Integers, values: Floats, ahead: Integers, scratch: Floats, sums: Floats,
+) -> float:  # fmt: skip
     """A vote is the log-odds of class k among a feature's events, were the classes balanced."""
-    fit = rare_fit = votes = rare_votes = squared_votes = cubed_votes = 0.0
-    half, prior = _RARE_COUNT * unit, _VOTE_PRIOR * unit
+    fit = rare_fit = votes = rare_votes = cubed_votes = squared_votes = 0.0
+    unseen = squares = spread = 0.0
+    half, prior, column = _RARE_COUNT * unit, _VOTE_PRIOR * unit, np.uint64(2 * k)
     for entry in range(len(features)):
-        feature, value, count = features[entry], np.float64(values[entry]), counts[entry]
-        own = np.float64(table[feature, 2 * k + 1])
+        if entry < len(ahead):
+            prefetch(table, ahead[entry])
+        feature, value = features[entry], np.float64(values[entry])
+        count = np.float64(table[feature, 1]) + table[feature, 3] + scratch[_LATER_COUNTS, entry]
+        own = np.float64(table[feature, column + np.uint64(1)])
         own, others = own * rarity, count - own
         assumed = prior * (own + others) + 1e-100
         vote = _log_ratio(assumed + count * own, assumed + count * others)
-        rare = half / (half + count)
-        part, weighted = value * table[feature, 2 * k], value * value * vote
+        rare, square = half / (half + count), value * value
+        part, weighted = value * table[feature, column], square * vote
+        gain = scratch[_GAINS, entry] = value / (ridge * unit + table[feature, 0])
         fit += part
         rare_fit += part * rare
         votes += weighted
         rare_votes += weighted * rare
         squared_votes += weighted * vote
         cubed_votes += weighted * vote * vote
-    sums[FIT], sums[RARE_FIT], sums[VOTE], sums[RARE_VOTE] = fit, rare_fit, votes, rare_votes
-    sums[LOUD_VOTE], sums[_SQUARED_VOTES] = cubed_votes, squared_votes
+        unseen += square * (count == 0)
+        squares += square
+        spread += gain * value
+    sums[k, FIT], sums[k, RARE_FIT] = fit, rare_fit
+    sums[k, VOTE], sums[k, RARE_VOTE], sums[k, LOUD_VOTE] = votes, rare_votes, cubed_votes
+    sums[k, _SQUARED_VOTES], sums[k, _UNSEEN], sums[k, _SQUARES] = squared_votes, unseen, squares
+    return spread
 
 
 @kernel
