@@ -2,6 +2,7 @@ import numpy as np
 
 from driftline.events.verdicts import merge_verdicts
 from driftline.fold.drift import DriftRecovery
+from driftline.fold.examples import Examples
 from driftline.models.spec import ModelSpec
 from harness.events import mixed, new_fold, read, swapped, urls
 
@@ -9,7 +10,7 @@ from harness.events import mixed, new_fold, read, swapped, urls
 def learn(fold, events):
     """Return which of the events were predicted wrongly before they were learned."""
     batch = read(events).events
-    verdicts = merge_verdicts(fold.learn(batch.rows, batch.labels).verdicts)
+    verdicts = merge_verdicts(fold.apply(Examples(batch.rows, batch.labels)).result.verdicts)
     predicted = [name for run in verdicts for name in run.predictions()]
     return np.array([name != event["label"] for name, event in zip(predicted, events, strict=True)])
 
@@ -39,7 +40,7 @@ def test_a_challenger_that_does_not_win_is_dismissed():
     fold = new_fold()
     learn(fold, urls(4000) + swapped(urls(12, start=4000)) + urls(5000, start=4012))
     assert [event.kind for event in fold.drift_events] == ["alarm", "dismissal"]
-    assert fold.model.recovery.challenger is None
+    assert not fold.model.has_challenger
 
 
 def test_a_run_of_one_label_promotes_no_model_that_knows_only_that_label():
@@ -77,7 +78,7 @@ def label_only_the_mistakes(feedback):
 def test_feedback_on_mistakes_alone_raises_no_alarm_and_keeps_the_error():
     fold, rise = label_only_the_mistakes(feedback=True)
     assert not fold.drift_events
-    assert fold.model.recovery.recent_accuracy > 0.9
+    assert fold.model.recent_accuracy > 0.9
     assert rise < 0.01
 
 

@@ -208,7 +208,9 @@ def _add_up(
                 scratch[_LATER_COUNTS, entry] += table[features[entry], 2 * k + 1]
     for k in range(n_classes == 2, n_classes):
         rarity = (events - constant[2 * k + 1] + unit) / (constant[2 * k + 1] + unit)
-        spread = _add_up_class(table, k, rarity, unit, ridge, features, values, ahead, scratch, sums)
+        spread = _add_up_class(
+            table, k, rarity, unit, ridge, features, values, ahead, scratch, sums
+        )
     if n_classes == 2:  # The first class is the mirror image of the second.
         for slot in range(_N_SUMS):
             sums[0, slot] = -sums[1, slot] if slot <= LOUD_VOTE else sums[1, slot]
