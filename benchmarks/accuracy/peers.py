@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-import msgspec
 import numpy as np
 import vowpalwabbit
 from river import (
@@ -20,10 +19,8 @@ from river import (
     tree,
 )
 
-from benchmarks.accuracy.runs import Run
+from benchmarks.accuracy.runs import Run, rows_of
 from benchmarks.accuracy.streams import Event
-from driftline.features.content import Content
-from driftline.features.featurizer import Featurizer
 from driftline.features.mail import read_mail
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
@@ -72,9 +69,9 @@ def vw_on_ngrams(events: list[Event], targets: np.ndarray) -> Iterator[Run]:
 
 def vw_on_driftline_rows(events: list[Event], targets: np.ndarray) -> Iterator[Run]:
     """The same rows that Driftline learns from, which leaves only the learners to differ."""
-    featurizer, examples = Featurizer(), []
-    for event in events:
-        row = featurizer.rows([msgspec.convert(event, Content)])
+    rows, examples = rows_of(events), []
+    for at in range(len(rows)):
+        row = rows[at : at + 1].trimmed()
         entries = zip(row.indices.tolist(), row.values.tolist(), strict=True)
         examples.append("| " + " ".join(f"{index}:{value:.4f}" for index, value in entries))
     return _vw_runs(examples, targets, _VW_SETTINGS[:3])

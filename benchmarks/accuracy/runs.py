@@ -7,10 +7,15 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.accuracy.streams import Event
+from driftline.features.content import Content
+from driftline.features.featurizer import Featurizer
+from driftline.fold.overrides import new_settings
+from driftline.rows import Rows
 
 
 class Run(NamedTuple):
@@ -18,6 +23,7 @@ class Run(NamedTuple):
 
     setting: str
     scores: np.ndarray
+    predictions: list[str | None] | None = None
 
 
 def class_numbers(events: list[Event]) -> dict[str, int]:
@@ -31,6 +37,23 @@ def targets_of(events: list[Event]) -> np.ndarray:
     return np.array([numbers[event["label"].casefold()] for event in events])
 
 
+def judged_events(targets: np.ndarray) -> np.ndarray:
+    """Leave out the events up to the first of the second class."""
+    return np.arange(len(targets)) > np.argmax(targets == 1)
+
+
+def bad_events(events: list[Event]) -> np.ndarray | None:
+    """Tell which events are spam or phishing, if all the others are ham or benign."""
+    labels = np.array([event["label"] for event in events])
+    is_bad = np.isin(labels, ("spam", "phishing"))
+    return is_bad if (is_bad | np.isin(labels, ("ham", "benign"))).all() else None
+
+
+def rows_of(events: list[Event]) -> Rows:
+    """Return the rows that a new model would learn from."""
+    return Featurizer(new_settings().features).rows(msgspec.convert(events, list[Content]))
+
+
 def replay(events: list[Event], *options: str) -> Run:
     """Run the `driftline replay` command, as a user would."""
     with tempfile.TemporaryDirectory() as folder:
@@ -40,10 +63,12 @@ def replay(events: list[Event], *options: str) -> Run:
         subprocess.run(
             [sys.executable, "-m", *command, *options], check=True, stdout=subprocess.PIPE
         )
-        chances = [json.loads(line)["probabilities"] for line in output.read_bytes().splitlines()]
+        made = [json.loads(line) for line in output.read_bytes().splitlines()]
     labels = class_numbers(events)
-    scores = np.array([[each.get(label, 0.0) for label in labels] for each in chances])
-    return Run(" ".join(options) or "defaults", scores)
+    scores = np.array(
+        [[each["probabilities"].get(label, 0.0) for label in labels] for each in made]
+    )
+    return Run(" ".join(options) or "defaults", scores, [each["prediction"] for each in made])
 
 
 def error(run: Run, targets: np.ndarray, judged: np.ndarray) -> float:

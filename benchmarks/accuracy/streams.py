@@ -30,24 +30,28 @@ def _table(name: str, **columns: str) -> Callable[[Path], list[Event]]:
     return read
 
 
-def _enron1_trimmed(folder: Path) -> list[Event]:
-    """Most spam in enron1 ends in a line break and little ham does. This takes the hint away."""
-    return [event | {"text": event["text"].strip()} for event in STREAMS["enron1"](folder)]
-
-
 STREAMS = {
     "sms_spam": _json_lines("sms_spam"),
     "enron1": _json_lines("enron1"),
-    "enron1_trimmed": _enron1_trimmed,
     "enron2": _json_lines("enron2"),
     "spamassassin": _json_lines("spamassassin"),
     "youtube": _table("Youtube04-Eminem.csv", text="CONTENT", label="CLASS"),
     "ag_news": _json_lines("ag_news"),
+    "ohsumed5": _json_lines("ohsumed5"),
     "urls_ebbu2017": _json_lines("urls_ebbu2017"),
     "malicious_phish": _table("malicious_phish.csv", url="url", label="type"),
     "katakis_elist": _json_lines("katakis_elist"),
     "elec2": _json_lines("elec2"),
+    "pendigits": _json_lines("pendigits"),
 }
+
+
+def read_stream(folder: Path, name: str) -> list[Event]:
+    """Return a stream's events. Texts are stripped, as their last character can give a hint."""
+    events = STREAMS[name](folder)
+    return [
+        event | {"text": event["text"].strip()} if "text" in event else event for event in events
+    ]
 
 
 def on_new_host(events: list[Event]) -> list[bool]:

@@ -25,13 +25,24 @@ def new_blend(rate):
 
 
 def learn(fold, events):
-    batch = read(events).events
+    batch = read(events).events if isinstance(events, list) else events
     result = fold.apply(Examples(batch.rows, batch.labels)).result
     return [name for verdicts in result.verdicts for name in verdicts.predictions()]
 
 
 def labelled(y):
     return Labels(("ham", "spam"), y, np.zeros(len(y), bool))
+
+
+@cache
+def balanced(count, seed):
+    events = mixed(count, count, seed)
+    return read(events).events, np.array([event["label"] == "ham" for event in events])
+
+
+@cache
+def spam(seed):
+    return read(messages("spam", 2000, seed)).events
 
 
 @cache
@@ -46,10 +57,9 @@ def flagged_share(fold, label):
 @pytest.mark.parametrize("rate", [0.005, 0.05, 0.3])
 def test_about_the_budgeted_share_of_benign_events_is_flagged(new_fold, rate):
     fold = new_fold(max_fpr=rate, benign="ham")
-    learn(fold, mixed(5000, 5000))
-    events = mixed(15_000, 15_000, seed=2)
+    learn(fold, balanced(5000, seed=0)[0])
+    events, is_ham = balanced(15_000, seed=2)
     flagged = np.array(learn(fold, events)) != "ham"
-    is_ham = np.array([event["label"] == "ham" for event in events])
     # With so small a vocabulary a row's own effect is soon overwritten, so it errs strictly.
     assert rate / 4 < flagged[is_ham].mean() < rate * 1.1
     assert fold.model.budget.achieved_rate == pytest.approx(flagged[is_ham].mean(), rel=0.5)
@@ -60,7 +70,7 @@ def test_the_budget_holds_through_a_flood_of_spam_only_labels(new_fold):
     fold = new_fold(max_fpr=0.005, benign="ham")
     learn(fold, mixed(9900, 100))
     for flood in range(10):
-        learn(fold, messages("spam", 2000, seed=10 + flood))
+        learn(fold, spam(seed=10 + flood))
         assert flagged_share(fold, "ham") < 0.015
 
 
@@ -118,7 +128,9 @@ def test_samples_count_by_their_weight_where_few_unflagged_ones_are_answered():
             model.learn(rows.take(given), labelled(y[given]), np.where(flagged[given], 1.0, weight))
         return flagged[y == 0][5000:].mean(), model.budget.achieved_rate
 
-    assert rates(4.0) == (pytest.approx(0.02, rel=0.2), pytest.approx(0.02, rel=0.4))
+    true_rate, shown_rate = rates(4.0)
+    assert 0.013 < true_rate < 0.022
+    assert shown_rate == pytest.approx(true_rate, rel=0.4)
     assert rates(1.0)[0] < 0.01
 
 

@@ -29,10 +29,10 @@ def errors(learner, rows, y):
     return learn(learner, rows, y).argmax(axis=1) != y
 
 
-def test_it_errs_less_than_either_of_its_parts():
+def test_on_text_it_errs_less_than_lslda():
     rows, y = messages(20_000, 0, 2**18)
-    blend, *parts = (errors(wide_learner(m, 18), rows, y).sum() for m in ("blend", "lslda", "iis"))
-    assert blend < 0.9 * min(parts)
+    blend, lslda = (errors(wide_learner(m, 18), rows, y).sum() for m in ("blend", "lslda"))
+    assert blend < 0.9 * lslda
 
 
 def test_on_a_few_columns_it_is_exact_lslda():

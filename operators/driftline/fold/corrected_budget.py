@@ -72,7 +72,7 @@ class CorrectedBudget(Budget):
         if not len(scores):
             return 0, 0.0
         # Later rows count for more: the first ones met a model that knew little.
-        above = (self._weights * np.arange(1, len(scores) + 1))[ranking].cumsum()
+        above = (self._weights[: len(scores)] * np.arange(1, len(scores) + 1))[ranking].cumsum()
         allowed = self.rate * above[-1] * (len(scores) + 1) / len(scores)
         rank = min(int(above.searchsorted(allowed, side="right")), len(scores) - 1)
         quantile = float(scores[ranking[rank]])
