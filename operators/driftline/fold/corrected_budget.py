@@ -5,7 +5,6 @@ flagged raises the threshold at once, and each that is not lowers it a little, i
 the budget. That lets the kept rows be scored far less often.
 """
 
-import math
 from typing import Self
 
 import numpy as np
