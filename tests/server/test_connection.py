@@ -37,7 +37,7 @@ def test_a_gigabyte_is_refused_before_any_of_it_is_sent(server):
 
 
 def test_a_body_in_chunks_is_refused_once_it_is_too_large(server):
-    chunks = (b" " * (1 << 20) for _ in range((limits.MAX_BODY_BYTES >> 20) + 2))
+    chunks = (b" " * (1 << 20) for _ in range((limits.MAX_JSON_BYTES >> 20) + 2))
     assert server.request("POST", "/v1/score", chunks).status == 413
 
 

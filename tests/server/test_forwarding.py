@@ -5,7 +5,7 @@ import pytest
 
 from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
-from driftline.kafka.client import DeliveryError
+from driftline.kafka.client import DeliveryError, RecordTooLarge
 from driftline.server import limits
 from driftline.server.unlabelled import LabelRemover
 from harness.events import FEATURES, as_records
@@ -49,16 +49,17 @@ class Outage:
 
     def __init__(self, cluster):
         self.admin, self._cluster = cluster.admin, cluster
-        self.is_over, self.fails = threading.Event(), False
+        self.is_over, self.errors = threading.Event(), []
 
     def producer(self):
         producer = self._cluster.producer()
         confirm = producer.confirm
 
         def confirm_later(timeout):
-            if self.fails:
-                raise DeliveryError("The topic refuses it.")
-            return self.is_over.wait(timeout) and confirm(timeout)
+            is_done = self.is_over.wait(timeout) and confirm(timeout)
+            if self.errors:
+                raise self.errors.pop()
+            return is_done
 
         producer.confirm = confirm_later
         return producer
@@ -76,12 +77,18 @@ def test_an_outage_stops_no_scoring_and_every_event_is_accounted_for(
         assert 0 < dropped < 100
         assert 0 < server.metric("forward_queue_bytes") <= 10_000
         assert server.post(URL, "/v1/events").json["error"] == "unconfirmed"
+        monkeypatch.setattr(limits, "CONFIRM_SECONDS", 60)
         outage.is_over.set()
+        assert server.post(URL, "/v1/events").status == 202
         wait_until(lambda: server.metric("forwarded_total") == 100, "the queue to empty")
         assert server.metric("forwarded_total", outcome="written") == 100 - dropped
-        outage.fails = True
-        server.score(URL)
-        wait_until(lambda: server.metric("forwarded_total", outcome="unconfirmed"), "a failure")
+        for error, outcome in (DeliveryError, "written"), (RecordTooLarge, "refused"):
+            before = server.metric("forwarded_total", outcome=outcome)
+            outage.errors.append(error("The topic refuses it."))
+            server.score(URL)
+            wait_until(lambda: not server.metric("forward_queue_bytes"), "the queue to empty")
+            assert server.metric("forwarded_total", outcome=outcome) == before + 1
+        outage.errors.append(DeliveryError("The topic refuses it."))
         assert "refuses" in server.post(URL, "/v1/events").json["detail"]
 
 

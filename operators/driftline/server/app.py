@@ -113,7 +113,7 @@ class App:
         if self._token:
             self._authorize(request)
         kind, with_reasons = bodies.media_type(request), _wants_reasons(request.query)
-        body = await request.body()
+        body = await request.body(bodies.MAX_BYTES[kind])
         started = perf_counter()
         values, is_array = await self._split(body, kind)
         if with_reasons and len(values) > MAX_EXPLAINED:
@@ -140,7 +140,7 @@ class App:
         if self._writers is None:
             raise Refusal(404, "not_found", "start the server with --forward TOPIC to take events")
         submitter, kind = self._writers.submitter, bodies.media_type(request)
-        values, is_array = await self._split(await request.body(), kind)
+        values, is_array = await self._split(await request.body(bodies.MAX_BYTES[kind]), kind)
         # A file says nothing of the pipeline that reads the topic.
         window = self._served.current()[0].settings.label_window
         late_labels = isinstance(self._served, FileModel) or window > 0

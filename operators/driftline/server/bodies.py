@@ -9,10 +9,11 @@ from driftline.events.batch import Rejection
 from driftline.events.decoding import Reason, Unreadable, decode_json
 from driftline.events.fields import EventFormat
 from driftline.events.limits import MAX_RECORD_BYTES
-from driftline.server.limits import MAX_EVENTS
+from driftline.server.limits import MAX_EVENTS, MAX_JSON_BYTES, MAX_MAIL_BYTES
 from driftline.server.messages import JSON, Refusal, Request
 
 MAIL = b"message/rfc822"
+MAX_BYTES = {JSON: MAX_JSON_BYTES, MAIL: MAX_MAIL_BYTES}
 
 _ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]*\[")
 _MEMBERS = msgspec.json.Decoder(list[msgspec.Raw])
@@ -25,7 +26,7 @@ def media_type(request: Request) -> bytes:
     given = request.headers.get(b"content-type", JSON).partition(b";")[0].strip().lower()
     if request.headers.get(b"content-encoding", b"identity") != b"identity":
         raise Refusal(415, "unsupported_type", "the body is compressed; send it as it is")
-    if given not in (JSON, MAIL):
+    if given not in MAX_BYTES:
         detail = "send the header 'Content-Type: application/json', or message/rfc822 for mail"
         raise Refusal(415, "unsupported_type", detail)
     return given

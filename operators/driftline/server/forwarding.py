@@ -8,8 +8,8 @@ from contextlib import closing
 from driftline.clock import Clock
 from driftline.events.decoding import Unreadable
 from driftline.events.fields import EventFormat
-from driftline.events.records import SCORE_ONLY_HEADER
-from driftline.kafka.client import KafkaError, Producer
+from driftline.events.records import SCORE_ONLY_HEADER, Headers
+from driftline.kafka.client import Forbidden, KafkaError, Producer, RecordTooLarge
 from driftline.kafka.transfer import confirm_all
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.throttle import ThrottledLog
@@ -20,9 +20,12 @@ from driftline.server.unlabelled import LabelRemover
 log = logging.getLogger(__name__)
 
 _LINGER_SECONDS = 0.02
+_RETRY_SECONDS = 0.5
 _BATCH_BYTES = 2 << 20
 # What Python spends on an event in the queue, beside its bytes.
 _OVERHEAD = 200
+
+_Record = tuple[bytes | None, bytes, Headers]
 
 
 class Forwarder:
@@ -39,7 +42,7 @@ class Forwarder:
         # Each total, like each series of the metric, is written by one thread only.
         self._bytes_in = self._bytes_out = 0
         self._trouble = ThrottledLog(log, Clock())
-        for outcome in ("written", "queue_full", "too_large", "unconfirmed"):
+        for outcome in ("written", "queue_full", "too_large", "refused"):
             metrics.add(m.FORWARDED, 0, outcome)
 
     @property
@@ -47,7 +50,7 @@ class Forwarder:
         return self._bytes_in - self._bytes_out
 
     def offer(self, value: bytes, event_id: str, traceparent: bytes | None) -> None:
-        size = len(value) + len(traceparent or b"") + _OVERHEAD
+        size = _size(value, traceparent)
         if self.queued_bytes + size > limits.MAX_QUEUED_BYTES:
             self._metrics.add(m.FORWARDED, 1, "queue_full")
         else:
@@ -58,35 +61,48 @@ class Forwarder:
         """Write until `stop` is set and the queue is empty."""
         with closing(self._producer):
             while not stop.is_set() or self._queue:
-                if self._queue:
-                    self._write_some()
+                records, taken = self._take()
+                while records and not self._settle(records):
+                    if stop.wait(_RETRY_SECONDS):
+                        return
+                self._bytes_out += taken
                 if self.queued_bytes < _BATCH_BYTES:
                     stop.wait(_LINGER_SECONDS)
 
-    def _write_some(self) -> None:
-        taken = sent = 0
+    def _take(self) -> tuple[list[_Record], int]:
+        """Return the next records to write, and how many of the queue's bytes they stand for."""
+        records, taken = [], 0
         while self._queue and taken < _BATCH_BYTES:
             value, event_id, traceparent = self._queue.popleft()
-            taken += len(value) + len(traceparent or b"") + _OVERHEAD
-            sent += self._send(value, event_id, traceparent)
-        try:
-            confirm_all(self._producer)
-            self._metrics.add(m.FORWARDED, sent, "written")
-        except KafkaError as error:
-            self._metrics.add(m.FORWARDED, sent, "unconfirmed")
-            self._trouble.warning(f"Scored events may be missing from {self._topic}: {error}")
-        self._bytes_out += taken
+            taken += _size(value, traceparent)
+            try:
+                key, value = self._remover.record(value, event_id)
+                fits = len(value) <= limits.MAX_FORWARDED_BYTES
+            except (Unreadable, RecursionError):  # Nested to the very limit.
+                fits = False
+            if fits:
+                trace = [("traceparent", traceparent)] if traceparent else []
+                records.append((key, value, [(SCORE_ONLY_HEADER, b"1"), *trace]))
+            else:
+                self._metrics.add(m.FORWARDED, 1, "too_large")
+        return records, taken
 
-    def _send(self, value: bytes, event_id: str, traceparent: bytes | None) -> bool:
+    def _settle(self, records: list[_Record]) -> bool:
+        """Write the records, and return False if they are to be written again."""
         try:
-            key, value = self._remover.record(value, event_id)
-            fits = len(value) <= limits.MAX_FORWARDED_BYTES
-        except (Unreadable, RecursionError):  # Nested to the very limit.
-            fits = False
-        if fits:
-            trace = [("traceparent", traceparent)] if traceparent else []
-            headers = [(SCORE_ONLY_HEADER, b"1"), *trace]
-            self._producer.send(self._topic, value, key=key, headers=headers)
+            keys, values, headers = zip(*records, strict=True)
+            self._producer.send_many(self._topic, keys, values, headers)
+            confirm_all(self._producer)
+        except (RecordTooLarge, Forbidden) as error:
+            self._trouble.warning(f"Dropping scored events: {error}")
+            self._metrics.add(m.FORWARDED, len(records), "refused")
+        except KafkaError as error:
+            self._trouble.warning(f"Scored events wait in the queue: {error}")
+            return False
         else:
-            self._metrics.add(m.FORWARDED, 1, "too_large")
-        return fits
+            self._metrics.add(m.FORWARDED, len(records), "written")
+        return True
+
+
+def _size(value: bytes, traceparent: bytes | None) -> int:
+    return len(value) + len(traceparent or b"") + _OVERHEAD

@@ -2,7 +2,9 @@
 
 from driftline.events.limits import MAX_RECORD_BYTES
 
-MAX_BODY_BYTES = MAX_RECORD_BYTES
+# Parsing JSON holds up every other request, by up to 0.1 s a megabyte. Of mail, a part is read.
+MAX_JSON_BYTES = 4 << 20
+MAX_MAIL_BYTES = MAX_RECORD_BYTES
 MAX_HEAD_BYTES = 64 << 10
 MAX_EVENTS = 10_000
 MAX_EXPLAINED = 100

@@ -4,7 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any, NamedTuple
 
-from driftline.server.limits import MAX_BODY_BYTES, MAX_BYTES_IN_PROGRESS
+from driftline.server.limits import MAX_BYTES_IN_PROGRESS
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -51,9 +51,9 @@ class Request:
         self._receive = receive
         self._room = room
 
-    async def body(self) -> bytes:
-        if int(self.headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
-            raise _too_large()
+    async def body(self, limit: int) -> bytes:
+        if int(self.headers.get(b"content-length", 0)) > limit:
+            raise _too_large(limit)
         chunks = []
         while True:
             message = await self._receive()
@@ -62,8 +62,8 @@ class Request:
             chunks.append(chunk := message["body"])
             self.size += len(chunk)
             self._room.used += len(chunk)
-            if self.size > MAX_BODY_BYTES:
-                raise _too_large()
+            if self.size > limit:
+                raise _too_large(limit)
             # A body of one piece is let in, so that uploads cannot crowd out small requests.
             if len(chunks) > 1 and self._room.used > MAX_BYTES_IN_PROGRESS:
                 detail = "too many large requests are in progress; try again"
@@ -79,6 +79,6 @@ class Room:
         self.used = 0
 
 
-def _too_large() -> Refusal:
-    detail = f"the body is larger than {MAX_BODY_BYTES >> 20} MiB; cut it, or send it in parts"
+def _too_large(limit: int) -> Refusal:
+    detail = f"the body is larger than {limit >> 20} MiB; cut it, or send it in parts"
     return Refusal(413, "too_large", detail)
