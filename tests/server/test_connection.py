@@ -53,14 +53,28 @@ def test_uploads_cannot_crowd_out_small_requests(server, monkeypatch):
 
 @pytest.mark.parametrize("start", [b"", POST, POST + b"Content-Length: 99\r\n\r\n{"])
 def test_a_client_that_never_finishes_is_cut_off_and_harms_nobody(server, monkeypatch, start):
-    monkeypatch.setattr(limits, "REQUEST_SECONDS", 0.2)
+    monkeypatch.setattr("driftline.server.connection._CHECK_SECONDS", 0.02)
+    monkeypatch.setattr(limits, "REQUEST_SECONDS", 60)
     with connect(server) as connection:
-        monkeypatch.setattr(limits, "REQUEST_SECONDS", 60)
         connection.sendall(start)
         assert server.score(URL)["prediction"]
         monkeypatch.setattr(limits, "REQUEST_SECONDS", 0.2)
         status, answer = reply_on(connection)
         assert (status, answer["error"], connection.recv(1)) == (408, "too_slow", b"")
+
+
+def test_a_client_that_never_reads_its_answers_is_cut_off(server, monkeypatch):
+    monkeypatch.setattr("driftline.server.connection._CHECK_SECONDS", 0.02)
+    monkeypatch.setattr(limits, "REQUEST_SECONDS", 0.2)
+
+    def is_cut_off():
+        try:
+            connection.send(b"GET /openapi.json HTTP/1.1\r\nHost: a\r\n\r\n" * 20)
+        except ConnectionError:
+            return True
+
+    with connect(server) as connection:
+        wait_until(is_cut_off, "the connection to be reset", 60, 0.002)
 
 
 def test_endless_headers_are_refused(server):

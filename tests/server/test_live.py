@@ -49,7 +49,7 @@ def test_every_way_in_agrees_while_the_model_learns_and_after_a_deployment(pipel
 
         def call(probe):
             answers = []
-            while not learned.wait(0.01):
+            while not learned.wait(0.05):
                 answers.append(server.score(probe))
             return answers
 

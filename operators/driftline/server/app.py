@@ -70,6 +70,7 @@ class App:
         self._token = token.encode() if token else None
         self._writers = writers
         self._scorer = Scorer(served, event_format, metrics)
+        self._description = json.dumps(describe_routes(needs_token=bool(token))).encode()
         self._room = Room()
         self._timings: list[float] = []
         self._registry = CollectorRegistry(auto_describe=False)
@@ -162,7 +163,7 @@ class App:
         return Answer(200, encode(self._registry), content_type.encode())
 
     async def _describe(self, request: Request) -> Answer:
-        return Answer(200, json.dumps(describe_routes(needs_token=bool(self._token))).encode())
+        return Answer(200, self._description)
 
     def _authorize(self, request: Request) -> None:
         scheme, _, given = request.headers.get(b"authorization", b"").partition(b" ")

@@ -8,7 +8,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from driftline.server import limits
 from driftline.server.messages import Refusal
 
-_CHECKS_PER_LIMIT = 10
+_CHECK_SECONDS = 1
 
 
 class LimitedConnection(HttpToolsProtocol):
@@ -58,7 +58,7 @@ class LimitedConnection(HttpToolsProtocol):
         self._refuse(b"400 Bad Request", "invalid_http", "this is not HTTP/1.1; TLS needs a proxy")
 
     def _check_later(self) -> None:
-        self._timer = self.loop.call_later(limits.REQUEST_SECONDS / _CHECKS_PER_LIMIT, self._check)
+        self._timer = self.loop.call_later(_CHECK_SECONDS, self._check)
 
     def _check(self) -> None:
         now = monotonic()
