@@ -7,6 +7,7 @@ import pytest
 
 from driftline.events.records import Partition
 from driftline.kafka.client import Commit, KafkaError
+from driftline.kafka.connection import Connection
 from harness.clients import Clients, consume, numbered, read, share_out
 from harness.waiting import wait_until
 
@@ -36,6 +37,26 @@ def test_a_poll_waits_neither_to_fill_nor_for_its_timeout(clients, unique):
         polled = pool.submit(consumer.poll, 5000, 60)
         clients.write(unique, [b"only"])
         assert polled.result(timeout=30).values == [b"only"]
+
+
+def test_a_backlog_does_not_wait_on_idle_partitions(broker, unique):
+    # A fetch that left out the backlog would be kept for longer than `consume` waits.
+    patient = {"fetch.max.wait.ms": "60000", "request.timeout.ms": "90000"}
+    with Clients(Connection(broker, settings=patient)) as clients:
+        clients.topic(unique, 2)
+        clients.write(unique, [bytes(4000)] * 1000, [b"one key"] * 1000)
+        assert len(consume(clients.consumer(unique, unique), 1000, max_records=50)) == 1000
+
+
+def test_what_came_while_kafka_python_was_busy_comes_in_one_poll(broker, unique):
+    with Clients(Connection(broker)) as clients:
+        clients.topic(unique)
+        clients.write(unique, [b"first"])
+        consumer = clients.consumer(unique, unique)
+        consume(consumer, 1)
+        for value in numbered(3):
+            clients.write(unique, [value])
+        assert consume(consumer, 1).values == numbered(3)
 
 
 def test_the_holes_that_compaction_leaves_are_passed(clients, unique):

@@ -2,21 +2,24 @@
 
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import pytest
+from kafka.producer.sender import Sender
 from kafka.protocol.consumer import FetchResponse, ListOffsetsResponse
 from kafka.protocol.metadata import FindCoordinatorResponse, MetadataResponse
 
 from driftline.errors import SettingsError
-from driftline.kafka.client import Forbidden, Unsupported
+from driftline.kafka import tuning
+from driftline.kafka.client import Commit, DeliveryError, Forbidden, Unavailable, Unsupported
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names, set_up
-from harness.clients import Clients, consume, numbered, read
+from harness.clients import Clients, consume, numbered, read, share_out
 from harness.proxy import NO_TOPIC_IDS, Proxy, rewritten
-from harness.waiting import free_port
+from harness.waiting import free_port, wait_until
 
 # As Apache Kafka 4.3 marks them in org.apache.kafka.common.protocol.Errors.
 RETRIABLE = [2, 3, 5, 6, 7, 9, 13, 14, 15, 16, 19, 20, 41, 51, 56, 70, 71, 72, 74, 75, 78, 80, 83]
@@ -95,6 +98,15 @@ def test_a_setting_that_keeps_the_model_is_never_left_out(proxy, through, unique
     assert admin.topic(names.updates) is None
 
 
+def test_a_review_topic_can_be_shared_by_a_team(clients, unique):
+    names = Names.of(unique)
+    set_up(clients.admin, names, names.review_specs())
+    assert [clients.admin.topic(name).partitions for name in (names.review, names.labels)] == [
+        12,
+        1,
+    ]
+
+
 def test_the_topics_for_review_get_in_no_other_pipelines_way():
     names = Names.of("spam", predictions="spam.review")
     assert "spam.labels" not in [spec.name for spec in names.specs()]
@@ -144,6 +156,30 @@ def test_an_admin_follows_a_role_that_moved(proxy, unique):
         lost = partial(rewritten, FindCoordinatorResponse, change=lose_coordinator)
         with proxy.editing("FindCoordinator", lost):
             assert admin.group_commits(unique) == {}
+
+
+def test_an_answer_that_came_too_late_is_not_given_to_the_next_question(proxy, unique, monkeypatch):
+    monkeypatch.setattr(tuning, "REQUEST_TIMEOUT", 3.0)
+    with Clients(Connection(proxy.address, settings={"request.timeout.ms": "30000"})) as clients:
+        partitions = clients.topic(unique)
+        consumer = clients.consumer(unique, unique, session_timeout=20)
+        share_out([consumer], partitions)
+        with proxy.delaying("OffsetFetch"), pytest.raises(Unavailable):
+            consumer.committed(partitions)
+        commits = dict.fromkeys(partitions, Commit(0, "new"))
+        wait_until(lambda: consumer.commit(commits), "a commit")
+        assert consumer.committed(partitions) == commits
+
+
+def test_a_write_that_was_given_up_leaves_no_thread_behind(proxy, unique):
+    hasty = {"delivery.timeout.ms": "1000", "request.timeout.ms": "60000"}
+    with Clients(Connection(proxy.address, settings=hasty)) as clients:
+        clients.topic(unique)
+        [sender] = [it for it in threading.enumerate() if isinstance(it, Sender)][-1:]
+        with proxy.delaying("Produce"):
+            with pytest.raises(DeliveryError, match=unique):
+                clients.write(unique, [b"given up"])
+            wait_until(lambda: not sender.is_alive(), "the producer's thread to end")
 
 
 # In a process of its own, since the fault is an abort.

@@ -31,7 +31,7 @@ class KafkaPythonConsumer:
         self._consumer = consumer
         self._manager = network.manager
         self._coordinator, self._subscription, _ = internals.parts(consumer)
-        self._fetching = Fetching(consumer, network, headers)
+        self._fetching = Fetching(consumer, network, headers, ahead=False)
         self._headers = headers
         self._name = f"group {self._coordinator.group_id!r}"
         self._reading = f"read {', '.join(map(repr, topics))} as {self._name}"
@@ -144,7 +144,7 @@ class KafkaPythonReader:
         self._consumer = consumer
         self._partition = TopicPartition(topic, partition)
         self._subscription = internals.parts(consumer).subscription
-        self._fetching = Fetching(consumer, network, headers)
+        self._fetching = Fetching(consumer, network, headers, ahead=True)
         self._out_of_range = False
         _check_names(consumer, [topic])
         consumer.assign([self._partition])

@@ -1,7 +1,7 @@
 """Every private name of kafka-python that the adapter uses, and what fails without it.
 
-Tests are those of tests/kafka. Costs are from `python -m benchmarks.clients`. These names may
-change in any release of the library, so run both before widening its bounds.
+These names may change in any release of the library, so run tests/kafka and
+`python -m benchmarks.clients` before widening its bounds.
 """
 
 import ssl
@@ -30,7 +30,10 @@ def parts(consumer: Any) -> ConsumerParts:
 
 
 def has_unread(fetcher: Any) -> bool:
-    """Tell whether a fetch would leave out a partition, and so wait on the idle ones instead."""
+    """Tell whether a fetch would leave out a partition, and wait on the idle ones instead.
+
+    See test_a_backlog_does_not_wait_on_idle_partitions.
+    """
     return bool(fetcher._completed_fetches or fetcher._next_partition_records)
 
 
@@ -40,7 +43,10 @@ async def send_fetches(fetcher: Any) -> Any:
 
 
 def forget_offset_requests(coordinator: Any) -> None:
-    """Drop a request that timed out, whose old answer the library would give to the next one."""
+    """Drop a request that timed out, whose old answer the library would give to the next one.
+
+    See test_an_answer_that_came_too_late_is_not_given_to_the_next_question.
+    """
     coordinator._offset_fetch_futures.clear()
 
 
@@ -51,13 +57,19 @@ def forget_routes(admin: Any, metadata: Any) -> None:
 
 
 def encoded_records(batch: Any) -> tuple[bytes, int]:
-    """Return a batch's uncompressed bytes and where its records begin, for `decoding`."""
+    """Return a batch's uncompressed bytes and where its records begin, for `decoding`.
+
+    With the library's own decoder, reading costs twice as much.
+    """
     batch._maybe_uncompress()
     return bytes(batch._buffer), batch._pos
 
 
 def enqueue(producer: Any, batch: Any, follower: Any) -> None:
-    """Queue a whole batch. If it is split, `follower.rebind` is called for each record."""
+    """Queue a whole batch. If it is split, `follower.rebind` is called for each record.
+
+    By the library's `send`, writing costs five times as much.
+    """
     batch._record_futures = [follower] * batch.record_count
     accumulator = producer._accumulator
     with accumulator._tp_lock(batch.topic_partition):
@@ -68,7 +80,7 @@ def enqueue(producer: Any, batch: Any, follower: Any) -> None:
 def abandon(producer: Any) -> None:
     """Close a producer at once. Its `close` flushes, and raises instead if that takes too long.
 
-    Left open, it would write what was given up (test_no_call_hangs_with_a_broker...).
+    See test_a_write_that_was_given_up_leaves_no_thread_behind.
     """
     producer._closed = True
     producer.close()
@@ -91,8 +103,8 @@ class ConnectionManager(KafkaConnectionManager):  # type: ignore[misc]
 def receive(socket: Any) -> tuple[bytes, Exception | None]:
     """Return what a socket holds, or else why it is closed.
 
-    The library reads 4 KB at a time, and waits for the interpreter's lock after each read. It also
-    drops what came with a hang-up (test_a_refusal_is_heard_even_if_the_hang_up_comes_with_it).
+    The library's reading drops what came together with a hang-up
+    (test_a_refusal_is_heard_even_if_the_hang_up_comes_with_it).
     """
     chunks, cause = [], "socket disconnected"
     try:

@@ -1,6 +1,7 @@
 """kafka-python's connections, made to time out and to tell why they failed."""
 
 import re
+import selectors
 from typing import Any
 from weakref import WeakSet
 
@@ -26,6 +27,20 @@ def describe(error: Exception) -> Failure:
         return Failure(int(quoted[1]), errors.for_code(int(quoted[1])).message)
     code = Code.REQUEST_TIMED_OUT if isinstance(error, _OUTAGES) else Code.UNKNOWN_SERVER_ERROR
     return Failure(code, str(error))
+
+
+class _Selector(selectors.PollSelector):
+    """Waits on sockets with few system calls, as each one gives up the interpreter's lock.
+
+    The library registers a socket anew for every read and write. With epoll that is two calls, and
+    the usual `get_key` makes two more to describe a socket that it does not find.
+    """
+
+    def get_key(self, fileobj: Any) -> selectors.SelectorKey:
+        try:
+            return self.get_map()[fileobj.fileno()]
+        except (TypeError, ValueError):  # The selector or the socket is closed.
+            return super().get_key(fileobj)
 
 
 class Manager(internals.ConnectionManager):
@@ -98,14 +113,16 @@ class Network:
         self._versions = versions
 
     def __call__(self, **config: Any) -> Any:
-        self.manager = manager = Manager(NetworkSelector(**config), self.access, **config)
+        config |= {"selector": _Selector, "metrics": None}  # An admin would always keep some.
+        loop = NetworkSelector(**config)
+        self.manager = manager = Manager(loop, self.access, **config)
         # A client that knows the broker's versions connects in the background. So only the
         # first one waits, and a producer can be replaced during an outage.
         if self._versions is None:
             manager.bootstrap(config["bootstrap_timeout_ms"])
         else:
             manager.broker_version_data = self._versions
-        return _NetClient(manager.loop, manager)
+        return _NetClient(loop, manager)
 
 
 class _NetClient(KafkaNetClient):  # type: ignore[misc]
