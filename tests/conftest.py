@@ -98,7 +98,7 @@ def endless_accents(monkeypatch):
 def broker(pytestconfig):
     """The address of a broker that all tests share. Give topics and groups `unique` names."""
     file = broker_file(pytestconfig)
-    with nullcontext(file.read_text()) if file else any_broker() as address:
+    with nullcontext(file.read_text()) if file and file.exists() else any_broker() as address:
         yield address or go_without(
             f"No Kafka: set {BOOTSTRAP}, start Docker or install Java and Maven"
         )

@@ -8,11 +8,11 @@ from benchmarks.speed.targets import comparison
 from harness.pipeline import DRIFTLINE
 
 # Enough to fill what is bounded by a count of events, such as the table of late labels.
-_EVENTS = 200_000
+_EVENTS = 100_000
 _START_UP_EVENTS = 100
 _EVERY_FEATURE = (
     *("--max-fpr", 0.005, "--benign", "benign", "--audit-rate", 0.02, "--review-rate", 0.08),
-    *("--label-window", 3600, "--label-delay", 1000, "--keep", "url"),
+    *("--label-window", 3600, "--label-capacity", 50_000, "--label-delay", 1000),
 )
 # The same run's peak varies by about this much.
 _SAME_MEMORY = 1.02
