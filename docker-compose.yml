@@ -114,7 +114,7 @@ services:
       <<: *settings
       DRIFTLINE_HOST: 0.0.0.0
       DRIFTLINE_PORT: 9108 # where the image's probe asks
-      # Only this machine and these services can reach it. A token, if one is set, is still required.
+      # Only this machine and these services reach it. A token that is set is still required.
       DRIFTLINE_NO_AUTH: "true"
       # The options of `driftline serve` alone.
       DRIFTLINE_TOKEN:
@@ -125,8 +125,10 @@ services:
   feed:
     <<: *driftline
     # The empty profile is the default one: this runs only while neither variable is set.
-    profiles: ["${DRIFTLINE_BOOTSTRAP:+off}${DRIFTLINE_INPUT:+off}"]
-    command: send --demo --forever --rate 100 --bootstrap kafka:19092 --topic demo --create-topic 6
+    profiles: &demo ["${DRIFTLINE_BOOTSTRAP:+off}${DRIFTLINE_INPUT:+off}"]
+    command: >-
+      send --demo --unlabelled --forever --rate 100
+      --bootstrap kafka:19092 --topic demo --create-topic 6
     depends_on:
       kafka: { condition: service_healthy }
     healthcheck: # the topic exists, so the workers can start
@@ -139,6 +141,15 @@ services:
           assert "demo" in KafkaAdminClient(bootstrap_servers="kafka:19092").list_topics()
       interval: 10s
       start_period: 1m
+
+  # Stands in for a team: it turns on audits and review, and labels what the model asks about.
+  labeller:
+    <<: *driftline
+    profiles: *demo
+    command: review --demo --bootstrap kafka:19092 --name ${DRIFTLINE_NAME:-driftline}
+    depends_on:
+      worker: { condition: service_healthy }
+    healthcheck: { disable: true } # it has no port for the image's probe
 
   kafka:
     <<: *service

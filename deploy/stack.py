@@ -1,4 +1,4 @@
-"""Run Kafka, the demo feed, workers, servers and Prometheus on this machine, without Docker.
+"""Run Kafka, the demo with its labeller, workers, servers and Prometheus, without Docker.
 
 DRIFTLINE_* settings reach workers and servers, except those that would lead to another cluster.
 """
@@ -131,7 +131,8 @@ def start_kafka(stack: Stack, port: int) -> None:
 
 
 def start_feed(stack: Stack, broker: str) -> None:
-    flags = f"--demo --forever --rate 100 --bootstrap {broker} --topic {TOPIC} --create-topic 6"
+    flags = "--demo --unlabelled --forever --rate 100"
+    flags += f" --bootstrap {broker} --topic {TOPIC} --create-topic 6"
     stack.start("feed", [*DRIFTLINE, "send", *flags.split()], environment(without=("DRIFTLINE_",)))
     with KafkaAdminClient(bootstrap_servers=broker) as admin:
         stack.wait_for("feed", lambda: TOPIC in admin.list_topics())
@@ -145,6 +146,14 @@ def start_workers(stack: Stack, broker: str, ports: Sequence[int]) -> None:
         stack.start(name, [*DRIFTLINE, "worker", *flags.split(), "--metrics-port", port], env)
         # One at a time, so that only the first compiles.
         stack.wait_for(name, lambda port=port: answers(port, "/readyz"))
+
+
+def start_labeller(stack: Stack, broker: str) -> None:
+    flags = f"--demo --bootstrap {broker} --name {PIPELINE}"
+    env = environment(without=("DRIFTLINE_",))
+    stack.start("labeller", [*DRIFTLINE, "review", *flags.split()], env)
+    with KafkaAdminClient(bootstrap_servers=broker) as admin:
+        stack.wait_for("labeller", lambda: f"{PIPELINE}.labels" in admin.list_topics())
 
 
 def start_servers(stack: Stack, broker: str, ports: Sequence[int]) -> None:
@@ -212,6 +221,7 @@ def main() -> None:
             jobs = {"driftline": worker_ports, "driftline-serve": server_ports}
             start_prometheus(stack, given.prometheus_port, jobs)
         start_workers(stack, broker, worker_ports)
+        start_labeller(stack, broker)
         start_servers(stack, broker, server_ports)
         command = os.path.relpath(Path(sys.executable).with_name("driftline"))
         alerts = f"http://127.0.0.1:{given.prometheus_port}/alerts"

@@ -18,9 +18,19 @@ OWN_CLUSTER = {"DRIFTLINE_BOOTSTRAP": "broker.example:9093", "DRIFTLINE_INPUT": 
 
 def test_with_nothing_set_the_workers_read_what_the_feed_writes(compose):
     services = compose()
-    assert set(services) == {"kafka", "feed", "worker", "serve", "prometheus", "grafana"}
+    assert set(services) == {
+        "kafka",
+        "feed",
+        "labeller",
+        "worker",
+        "serve",
+        "prometheus",
+        "grafana",
+    }
     feed, env = " ".join(services["feed"]["command"]), services["worker"]["environment"]
     assert f"--bootstrap {env['DRIFTLINE_BOOTSTRAP']} --topic {env['DRIFTLINE_INPUT']} " in feed
+    labeller = " ".join(compose(DRIFTLINE_NAME="mine")["labeller"]["command"])
+    assert labeller.endswith(f"--bootstrap {env['DRIFTLINE_BOOTSTRAP']} --name mine")
 
 
 def test_on_a_users_cluster_neither_the_feed_nor_the_bundled_kafka_runs(compose):
@@ -34,13 +44,14 @@ def test_on_a_users_cluster_neither_the_feed_nor_the_bundled_kafka_runs(compose)
     }
 
 
-def test_a_users_topic_on_the_bundled_kafka_turns_off_only_the_feed(compose):
-    assert set(compose()) - set(compose(DRIFTLINE_INPUT="mail")) == {"feed"}
+def test_a_users_topic_on_the_bundled_kafka_turns_off_only_the_demo(compose):
+    assert set(compose()) - set(compose(DRIFTLINE_INPUT="mail")) == {"feed", "labeller"}
 
 
-def test_even_when_forced_to_run_the_feed_cannot_be_aimed_at_a_users_topic(compose):
-    forced = compose(**OWN_CLUSTER, DRIFTLINE_TOPIC="mail", COMPOSE_PROFILES="*")["feed"]
-    assert forced["command"] == compose()["feed"]["command"]
+@pytest.mark.parametrize("name", ["feed", "labeller"])
+def test_even_when_forced_to_run_the_demo_cannot_be_aimed_at_a_users_cluster(compose, name):
+    forced = compose(**OWN_CLUSTER, DRIFTLINE_TOPIC="mail", COMPOSE_PROFILES="*")[name]
+    assert forced["command"] == compose()[name]["command"]
     assert not forced.get("environment")
 
 

@@ -59,7 +59,7 @@ def test_the_stack_passes_the_smoke_check_and_ctrl_c_ends_all_of_it(tmp_path):
         passed = smoke(port)
         assert passed.returncode == 0, passed.stderr
         children = [int(found) for found in re.findall(r"process (\d+)", output.read_text())]
-        assert list(map(is_running, children)) == [True] * 6
+        assert list(map(is_running, children)) == [True] * 7
         assert Client(f"http://127.0.0.1:{serve_port}").score({"url": "a.test"})["prediction"]
 
         no_grafana = smoke(port, "--grafana", f"http://127.0.0.1:{free_port()}", "--wait", "0")

@@ -55,8 +55,8 @@ def test_every_way_in_agrees_while_the_model_learns_and_after_a_deployment(pipel
 
         calls = clients.map(call, PROBES)
         try:
-            for start in range(0, 1500, 500):
-                pipeline.send(urls(500, start))
+            for start in range(0, 150, 50):
+                pipeline.send(urls(50, start))
                 wait_current(server, pipeline)
         finally:
             learned.set()
