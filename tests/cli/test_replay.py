@@ -268,8 +268,10 @@ def test_feedback_is_learned_but_stays_out_of_accuracy(cli, events_file):
 
 def test_the_demo_shows_accuracy_falling_and_recovering(cli):
     story = cli("demo", "--output", "demo.jsonl").out
-    accuracy = [float(line.split()[1][:-1]) for line in story.split("\n\n")[0].splitlines()[1:]
+    accuracy = [float(line.split()[1][:-1]) for line in story.split("\n\n")[1].splitlines()[1:]
                 if "%" in line]  # fmt: skip
     assert min(accuracy) < 93 < 97 < min(accuracy[0], accuracy[-1])
     assert "drift" in story
-    assert cli("replay", "demo.jsonl", "--json").json == cli("demo", "--json").json
+    summary = cli("demo", "--json").json
+    assert summary.pop("labelling_loop")
+    assert cli("replay", "demo.jsonl", "--json").json == summary
