@@ -122,6 +122,11 @@ def environment(*, without: tuple[str, ...]) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(without)}
 
 
+def wait_for_topic(stack: Stack, name: str, broker: str, topic: str) -> None:
+    with KafkaAdminClient(bootstrap_servers=broker) as admin:
+        stack.wait_for(name, lambda: topic in admin.list_topics())
+
+
 def start_kafka(stack: Stack, port: int) -> None:
     # The feed never ends, and must not fill the disk.
     retention = ["log.retention.hours=24", "log.roll.hours=1"]
@@ -134,8 +139,7 @@ def start_feed(stack: Stack, broker: str) -> None:
     flags = "--demo --unlabelled --forever --rate 100"
     flags += f" --bootstrap {broker} --topic {TOPIC} --create-topic 6"
     stack.start("feed", [*DRIFTLINE, "send", *flags.split()], environment(without=("DRIFTLINE_",)))
-    with KafkaAdminClient(bootstrap_servers=broker) as admin:
-        stack.wait_for("feed", lambda: TOPIC in admin.list_topics())
+    wait_for_topic(stack, "feed", broker, TOPIC)
 
 
 def start_workers(stack: Stack, broker: str, ports: Sequence[int]) -> None:
@@ -152,8 +156,7 @@ def start_labeller(stack: Stack, broker: str) -> None:
     flags = f"--demo --bootstrap {broker} --name {PIPELINE}"
     env = environment(without=("DRIFTLINE_",))
     stack.start("labeller", [*DRIFTLINE, "review", *flags.split()], env)
-    with KafkaAdminClient(bootstrap_servers=broker) as admin:
-        stack.wait_for("labeller", lambda: f"{PIPELINE}.labels" in admin.list_topics())
+    wait_for_topic(stack, "labeller", broker, f"{PIPELINE}.labels")
 
 
 def start_servers(stack: Stack, broker: str, ports: Sequence[int]) -> None:

@@ -12,7 +12,6 @@ class StandInRegistry:
 
     def __init__(self, password=None, tls=None):
         self.failure = None
-        self.requests = 0
         self._schemas, self._subjects = [], {}
         self._password = password
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -30,7 +29,6 @@ class StandInRegistry:
         self._server.server_close()
 
     def answer(self, path, posted, authorization):
-        self.requests += 1
         expected = "Basic " + base64.b64encode(f"ann:{self._password}".encode()).decode()
         if self._password and authorization != expected:
             return 401, {"error_code": 401, "message": "Unauthorized"}

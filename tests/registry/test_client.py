@@ -5,6 +5,7 @@ import pytest
 import trustme
 
 from driftline.errors import DriftlineError, SettingsError
+from driftline.events.decoding import Unreadable
 from driftline.kafka.client import Forbidden, Unavailable
 from driftline.registry.access import RegistryAccess
 from harness.registry import StandInRegistry
@@ -29,6 +30,13 @@ def test_a_failing_registry_is_an_outage_and_a_known_schema_outlasts_it(stand_in
     assert schemas.decode(1, BODY) == {"text": "hi"}
     stand_in.failure = status
     assert schemas.decode(1, BODY) == {"text": "hi"}
+
+
+@pytest.mark.parametrize("schema_id", [0, 2**31])
+def test_an_impossible_id_cannot_hold_up_a_worker(stand_in, schema_id):
+    stand_in.failure = 404
+    with pytest.raises(Unreadable, match=f"no schema {schema_id}"):
+        RegistryAccess(stand_in.url).open().decode(schema_id, BODY)
 
 
 def test_a_second_url_stands_in_for_one_that_is_down(stand_in):

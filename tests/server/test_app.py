@@ -4,10 +4,16 @@ import jsonschema
 import pytest
 
 from driftline import load_model
+from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
+from driftline.fold.fold import Fold
+from driftline.fold.model import Model
+from driftline.fold.overrides import Overrides, new_settings
+from driftline.fold.sampling import draw_audits
+from driftline.model_file import write_model
 from driftline.server import metric_definitions
 from driftline.server.limits import MAX_EVENTS, MAX_EXPLAINED
-from harness.events import unlabelled, urls
+from harness.events import as_records, learn, unlabelled, urls
 from harness.prometheus import ROOT
 from harness.server import Client, serving
 
@@ -73,6 +79,20 @@ def test_reasons_name_the_parts_that_weigh_most(server):
     weights = [abs(reason["weight"]) for reason in explained["reasons"]]
     assert weights == sorted(weights, reverse=True)
     assert any(reason["text"] in URL["url"] for reason in explained["reasons"])
+
+
+def test_a_model_that_asks_for_labels_answers_with_actions_and_the_folds_audits(tmp_path):
+    model = Model(new_settings(Overrides(benign="benign", audit_rate=0.2)))
+    fold, reader = Fold(model), BatchReader(EventFormat(), model.settings.features)
+    learn(fold, reader.read(as_records(urls(500))).events)
+    write_model(tmp_path / "asking.model", fold.snapshot("log-id"))
+    with serving(tmp_path / "asking.model") as server:
+        answers = server.score(EVENTS)
+    audited = draw_audits([event["id"] for event in EVENTS], model.settings).tolist()
+    assert [answer["review"] == "audit" for answer in answers] == audited
+    assert any(audited)
+    outcomes = {(answer["prediction"], answer["action"]) for answer in answers}
+    assert outcomes == {("benign", "allow"), ("phishing", "block")}
 
 
 def test_labels_teach_it_nothing(server):

@@ -77,10 +77,11 @@ def test_a_client_that_never_reads_its_answers_is_cut_off(server, monkeypatch):
         wait_until(is_cut_off, "the connection to be reset", 60, 0.002)
 
 
-def test_endless_headers_are_refused(server):
+@pytest.mark.parametrize("start", [POST, POST + b"Transfer-Encoding: chunked\r\n\r\n0\r\n"])
+def test_endless_headers_and_trailers_are_refused(server, start):
     with connect(server) as connection:
         with suppress(ConnectionError):
-            connection.sendall(POST + b"X-Filler: " + b"a" * (limits.MAX_HEAD_BYTES + 1))
+            connection.sendall(start + b"X-Filler: " + b"a" * (10 * limits.MAX_HEAD_BYTES))
         assert reply_on(connection)[0] == 431
 
 

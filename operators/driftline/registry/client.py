@@ -74,6 +74,8 @@ class Registry:
             ) from None
 
     def _find(self, schema_id: int) -> Schema | None:
+        if not 0 < schema_id < 2**31:  # No id at all, to which a registry may answer anything.
+            return None
         try:
             return self._client.get_schema(schema_id, fmt=_COMPILED)
         except SchemaRegistryError as error:

@@ -18,7 +18,7 @@ class LimitedConnection(HttpToolsProtocol):
         super().connection_made(transport)
         self._receiving_since: float | None = monotonic()
         self._unsent_since: float | None = None
-        self._head_bytes: int | None = 0
+        self._bytes_outside_body, self._is_in_body = 0, False
         self._check_later()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -28,30 +28,26 @@ class LimitedConnection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         if self._receiving_since is None:
             self._receiving_since = monotonic()
-        was_in_head = self._head_bytes is not None
-        self._has_parsed_head = False
+        self._bytes_outside_body += len(data)
         super().data_received(data)
-        if was_in_head and not self._has_parsed_head and self._head_bytes is not None:
-            self._head_bytes += len(data)
-            if self._head_bytes > limits.MAX_HEAD_BYTES:
-                detail = f"the headers are larger than {limits.MAX_HEAD_BYTES >> 10} KiB"
-                self._refuse(b"431 Request Header Fields Too Large", "too_large", detail)
+        if self._bytes_outside_body > limits.MAX_HEAD_BYTES:
+            detail = f"the headers are larger than {limits.MAX_HEAD_BYTES >> 10} KiB"
+            self._refuse(b"431 Request Header Fields Too Large", "too_large", detail)
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
         self._receiving_since = self._receiving_since or monotonic()
 
     def on_headers_complete(self) -> None:
-        self._head_bytes, self._has_parsed_head = None, True
+        self._bytes_outside_body, self._is_in_body = 0, True
         super().on_headers_complete()
 
-    def on_header(self, name: bytes, value: bytes) -> None:
-        # Trailers come this way too, and without end if they are kept.
-        if self._head_bytes is not None:
-            super().on_header(name, value)
+    def on_body(self, body: bytes) -> None:
+        self._bytes_outside_body = 0
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._receiving_since, self._head_bytes = None, 0
+        self._receiving_since, self._is_in_body = None, False
         super().on_message_complete()
 
     def send_400_response(self, msg: str) -> None:
@@ -72,7 +68,7 @@ class LimitedConnection(HttpToolsProtocol):
         self._check_later()
 
     def _refuse(self, status: bytes, error: str, detail: str) -> None:
-        is_answered = self._head_bytes is None and self.cycle and self.cycle.response_started
+        is_answered = self._is_in_body and self.cycle and self.cycle.response_started
         if not (is_answered or self.transport.is_closing()):
             body = Refusal(int(status[:3]), error, detail).answer.body
             head = b"HTTP/1.1 %b\r\ncontent-type: application/json\r\ncontent-length: %d\r\n"
