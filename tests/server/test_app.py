@@ -10,7 +10,7 @@ from driftline.fold.fold import Fold
 from driftline.fold.model import Model
 from driftline.fold.overrides import Overrides, new_settings
 from driftline.fold.sampling import draw_audits
-from driftline.model_file import write_model
+from driftline.model_file import read_model, write_model
 from driftline.server import metric_definitions
 from driftline.server.limits import MAX_EVENTS, MAX_EXPLAINED
 from harness.events import as_records, learn, unlabelled, urls
@@ -88,7 +88,8 @@ def test_a_model_that_asks_for_labels_answers_with_actions_and_the_folds_audits(
     write_model(tmp_path / "asking.model", fold.snapshot("log-id"))
     with serving(tmp_path / "asking.model") as server:
         answers = server.score(EVENTS)
-    audited = draw_audits([event["id"] for event in EVENTS], model.settings).tolist()
+    settings = read_model(tmp_path / "asking.model").settings
+    audited = draw_audits([event["id"] for event in EVENTS], settings).tolist()
     assert [answer["review"] == "audit" for answer in answers] == audited
     assert any(audited)
     outcomes = {(answer["prediction"], answer["action"]) for answer in answers}
