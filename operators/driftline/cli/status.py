@@ -1,5 +1,7 @@
 """`driftline status` and `driftline topics`."""
 
+import time
+from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -16,8 +18,11 @@ from driftline.cli.terminal import (
     start_logging,
     table,
 )
+from driftline.kafka.client import Cluster
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
+
+_UNITS = {"days": 86_400, "hours": 3600}
 
 
 @click.command()
@@ -25,13 +30,8 @@ from driftline.kafka.topics import Names
 @pipeline_options
 def status(as_json: bool, names: Names, connection: Connection) -> None:
     """Show a pipeline's workers, lag, model and last snapshot."""
-    from driftline.monitoring.status import describe_pipeline
-    from driftline.replication.control import read_pipeline
-
     start_logging()
-    with read_pipeline(connect(connection), names) as (admin, replica):
-        kept = replica.store.whole()
-        state = describe_pipeline(admin, names, replica.fold, kept[-1].summary() if kept else None)
+    state = _read_state(connect(connection), names)
     if as_json:
         print_json(state)
         return
@@ -45,12 +45,47 @@ def status(as_json: bool, names: Names, connection: Connection) -> None:
         print_table(workers, wrap=True)
 
 
+def _read_state(cluster: Cluster, names: Names) -> dict[str, Any]:
+    from driftline.monitoring.status import describe_pipeline
+    from driftline.replication.control import read_pipeline
+    from driftline.replication.history_start import history_start
+    from driftline.replication.member_note import differences, members_with_options
+
+    with read_pipeline(cluster, names) as (admin, replica):
+        members = members_with_options(admin, names.group)
+        state = describe_pipeline(admin, names, replica.fold, [member for member, _ in members])
+        kept = replica.store.whole(replica.log_id)
+        start = history_start(cluster, admin, names.log, kept)
+    for worker, (_, options) in zip(state["workers"], members, strict=True):
+        worker["options"] = options
+    return state | {
+        "differences": {
+            flag: [{"value": value, "workers": count} for value, count in counts.items()]
+            for flag, counts in differences([options for _, options in members]).items()
+        },
+        "last_snapshot": kept[-1].summary() if kept else None,
+        "history": start
+        and {
+            "from_version": start.version,
+            "since": datetime.fromtimestamp(start.time, UTC).isoformat("T", "seconds"),
+            "seconds": max(0, round(time.time() - start.time)),
+        },
+    }
+
+
 def _facts(state: dict[str, Any]) -> dict[str, str]:
-    snapshot = state["last_snapshot"]
+    from driftline.replication.member_note import describe_difference
+
+    snapshot, blocked = state["last_snapshot"], state["behind_open_transactions"]
     return {
         "pipeline": state["pipeline"],
         "workers": str(len(state["workers"])),
-        "lag": f"{state['lag']:,} records",
+        **{
+            f"{flag} DIFFERS": describe_difference({v["value"]: v["workers"] for v in values})
+            for flag, values in state["differences"].items()
+        },
+        "lag": f"{state['lag']:,} records"
+        + (f", of which {blocked:,} wait behind an open transaction" if blocked else ""),
         "model": "{model}, solver {solver}, beta {beta}, ridge {ridge}".format(**state["settings"]),
         "format level": f"{state['level']}"
         + ("; `driftline upgrade` raises it" if state["upgrade_available"] else ""),
@@ -62,7 +97,16 @@ def _facts(state: dict[str, Any]) -> dict[str, str]:
         "last snapshot": "version {model_version}, at {written_at}".format(**snapshot)
         if snapshot
         else "none yet",
+        "history": _describe_history(state["history"]),
     }
+
+
+def _describe_history(history: dict[str, Any] | None) -> str:
+    if history is None:
+        return "none"
+    seconds = history["seconds"]
+    unit, length = next((pair for pair in _UNITS.items() if seconds >= pair[1]), ("minutes", 60))
+    return f"{seconds / length:.1f} {unit}, from version {history['from_version']} ({history['since']})"
 
 
 @click.command()

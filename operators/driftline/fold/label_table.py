@@ -11,6 +11,8 @@ from driftline.fold.log import HeldEvent, LateLabel, Origin
 from driftline.fold.settings import Settings
 
 _CLOCK_SKEW_SECONDS = 300
+# However small the table, labels may be this far out of their events' order.
+_PLACES_KEPT = 10_000
 
 
 class Taught(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -46,6 +48,8 @@ class TableState(msgspec.Struct):
     entries: list[Entry] = []
     floors: list[tuple[Origin, int]] = []
     counts: LabelCounts = msgspec.field(default_factory=LabelCounts)
+    places: list[tuple[Origin, int]] = []
+    """Where the learned events are that left the table last, oldest first."""
 
 
 class Match(NamedTuple):
@@ -62,11 +66,12 @@ class LabelTable:
     def __init__(self, state: TableState) -> None:
         self._entries = OrderedDict((entry.latest.id, entry) for entry in state.entries)
         self._floors = dict(state.floors)
+        self._places = OrderedDict.fromkeys(state.places)
         self.counts = replace(state.counts)
 
     def state(self) -> TableState:
         entries = list(self._entries.values())
-        return TableState(entries, list(self._floors.items()), replace(self.counts))
+        return TableState(entries, list(self._floors.items()), replace(self.counts), [*self._places])
 
     def is_waiting(self, event_id: str) -> bool:
         entry = self._entries.get(event_id)
@@ -88,7 +93,7 @@ class LabelTable:
         self._store(Entry(label, waiting if is_news else State.SETTLED, taught))
         self._entries.move_to_end(label.id)
         while len(self._entries) > settings.label_capacity:
-            self._evict_oldest()
+            self._evict_oldest(settings)
         return is_news
 
     def match(self, event: HeldEvent, settings: Settings) -> Match | None:
@@ -98,13 +103,13 @@ class LabelTable:
         entry = self._entries[event.id]
         label, delay = entry.latest, (entry.latest.timestamp - event.timestamp) / 1000
         taught_before = _taught_before(label, entry.taught, settings)
-        may_be_learned = not taught_before and event.offset < self._floors.get(event.origin, 0)
+        may_be_learned = not taught_before and self._may_be_forgotten(event)
         if may_be_learned or abs(delay) > settings.label_window:
             self.counts.expired += entry.state == State.WAITING
             self._store(replace(entry, state=State.EXPIRED))
             return None
         if entry.taught and not taught_before:
-            self._raise_floor(entry.taught)
+            self._forget(entry.taught, settings)
         taught = Taught(label.label, event.timestamp, event.origin, event.offset)
         self._store(Entry(label, State.SETTLED, taught))
         self.counts.expired -= entry.state == State.EXPIRED
@@ -128,16 +133,23 @@ class LabelTable:
         self.counts.waiting += entry.state == State.WAITING
         self._entries[entry.latest.id] = entry
 
-    def _evict_oldest(self) -> None:
+    def _evict_oldest(self, settings: Settings) -> None:
         _, entry = self._entries.popitem(last=False)
         self.counts.waiting -= entry.state == State.WAITING
         self.counts.expired += entry.state == State.WAITING
         if entry.taught:
-            self._raise_floor(entry.taught)
+            self._forget(entry.taught, settings)
 
-    def _raise_floor(self, taught: Taught) -> None:
+    def _forget(self, taught: Taught, settings: Settings) -> None:
         """Once it is forgotten, this event must never pass for one that was not yet learned."""
-        self._floors[taught.origin] = max(self._floors.get(taught.origin, 0), taught.offset + 1)
+        self._places[taught.origin, taught.offset] = None
+        if len(self._places) > (_PLACES_KEPT if settings.level >= 2 else 0):
+            (origin, offset), _ = self._places.popitem(last=False)
+            self._floors[origin] = max(self._floors.get(origin, 0), offset + 1)
+
+    def _may_be_forgotten(self, event: HeldEvent) -> bool:
+        is_below_floor = event.offset < self._floors.get(event.origin, 0)
+        return is_below_floor or (event.origin, event.offset) in self._places
 
 
 def _taught_before(label: LateLabel, taught: Taught | None, settings: Settings) -> str | None:

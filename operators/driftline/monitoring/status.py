@@ -1,6 +1,7 @@
 """A pipeline's state, read from Kafka alone."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import asdict
@@ -8,27 +9,28 @@ from msgspec.structs import asdict
 from driftline.events.records import Partition
 from driftline.fold.fold import Fold
 from driftline.fold.settings import NEWEST_LEVEL
-from driftline.kafka.client import Admin
+from driftline.kafka.client import CLIENT_ID, Admin, Member
 from driftline.kafka.topics import Names
 
 
 def describe_pipeline(
-    admin: Admin, names: Names, fold: Fold, last_snapshot: dict[str, Any] | None
+    admin: Admin, names: Names, fold: Fold, members: Sequence[Member]
 ) -> dict[str, Any]:
     now = round(time.time() * 1000)
-    model, lags = fold.model, _lags(admin, names, fold)
+    model, (lags, blocked) = fold.model, _lags(admin, names, fold)
     return {
         "pipeline": names.pipeline,
         "workers": [
             {
-                "client_id": member.client_id,
+                "client_id": member.client_id if member.note is None else CLIENT_ID,
                 "host": member.host,
                 "partitions": [f"{topic}:{number}" for topic, number in sorted(member.partitions)],
                 "lag": sum(lags.get(partition, 0) for partition in member.partitions),
             }
-            for member in admin.group_members(names.group)
+            for member in members
         ],
         "lag": sum(lags.values()),
+        "behind_open_transactions": blocked,
         "level": fold.settings.level,
         "upgrade_available": fold.settings.level < NEWEST_LEVEL,
         "model_version": fold.version,
@@ -43,7 +45,6 @@ def describe_pipeline(
         "settings": fold.settings.options(),
         "late_labels": asdict(fold.late_labels.counts) if fold.settings.label_window else None,
         "budget": _budget(fold, now),
-        "last_snapshot": last_snapshot,
     }
 
 
@@ -54,7 +55,8 @@ def _budget(fold: Fold, now: int) -> dict[str, float | None] | None:
     return summary if fold.has_samples(now) else summary | {"false_positive_rate": None}
 
 
-def _lags(admin: Admin, names: Names, fold: Fold) -> dict[Partition, int]:
+def _lags(admin: Admin, names: Names, fold: Fold) -> tuple[dict[Partition, int], int]:
+    """Return each partition's lag, and how much of it all lies behind open transactions."""
     commits = admin.group_commits(names.group)
     partitions = [
         Partition(name, number)
@@ -63,10 +65,11 @@ def _lags(admin: Admin, names: Names, fold: Fold) -> dict[Partition, int]:
         for number in range(topic.partitions)
     ]
     if not partitions:
-        return {}
-    starts, lags = admin.start_offsets(partitions), {}
-    for partition, end in admin.end_offsets(partitions).items():
+        return {}, 0
+    starts, highs, lags = admin.start_offsets(partitions), admin.high_watermarks(partitions), {}
+    for partition, end in highs.items():
         first = fold.starts[partition.topic].offsets.get(partition.number, 0)
         position = commits[partition].offset if partition in commits else first
         lags[partition] = max(0, end - max(position, starts[partition]))
-    return lags
+    ends = admin.end_offsets(partitions)
+    return lags, sum(max(0, highs[partition] - end) for partition, end in ends.items())

@@ -10,14 +10,18 @@ import msgspec
 from driftline.events.records import Partition
 from driftline.fold.log import Origin
 from driftline.fold.snapshots import DriftEvent, Snapshot
-from driftline.kafka.client import Admin, Cluster, Forbidden, Producer
-from driftline.kafka.topics import Names
+from driftline.kafka.client import Admin, Cluster, Forbidden, Producer, Unsupported
+from driftline.kafka.topics import Names, set_up
 from driftline.kafka.transfer import confirm_all, read_until
 from driftline.replication.commit_note import CommitNote
-from driftline.replication.retention import RECENT
+from driftline.replication.history_start import HistoryStart, history_start
+from driftline.replication.identity import commit_id, may_be_same
+from driftline.replication.retention import plan_retention
 from driftline.replication.snapshot_store import Manifest, SnapshotStore
 
 log = logging.getLogger(__name__)
+
+_DRIFT_KEY = re.compile(rb"([!-~]+)/(\d{1,18})")
 
 
 class Maintenance:
@@ -27,35 +31,64 @@ class Maintenance:
     """
 
     def __init__(
-        self, cluster: Cluster, admin: Admin, producer: Producer, names: Names, log_id: str
+        self,
+        cluster: Cluster,
+        admin: Admin,
+        producer: Producer,
+        names: Names,
+        log_id: str,
+        replicas: int = 1,
     ) -> None:
         self.newest: Manifest | None = None
+        self.history_start: HistoryStart | None = None
+        self.is_snapshot_missing = False
+        """Whether the snapshots were lost, so that Kafka alone may not rebuild the model."""
         self._cluster = cluster
         self._admin = admin
         self._producer = producer
         self._names = names
         self._log_id = log_id
+        self._replicas = replicas
         self._store = SnapshotStore(cluster, admin, names.snapshots)
+        self._losses_mended = 0
         self._may_trim = True
 
     def refresh(self) -> list[Manifest]:
         """Read what any worker has written, and return this log's whole snapshots."""
         self._store.refresh()
-        whole = [manifest for manifest in self._store.whole() if manifest.log_id == self._log_id]
-        self.newest = whole[-1] if whole else None
+        whole = self._store.whole(self._log_id)
+        before, self.newest = self.newest, whole[-1] if whole else None
+        if self.newest:
+            self.is_snapshot_missing = self.newest.model_version < self._log_start()
+        else:
+            self.is_snapshot_missing = bool(self._store.losses or before or self._log_start())
+        if self.newest != before or not self.history_start:
+            self.history_start = history_start(self._cluster, self._admin, self._names.log, whole)
         return whole
 
+    def check_topic(self) -> None:
+        """Find out whether the snapshots were lost, without reading them."""
+        partition = Partition(self._names.snapshots, 0)
+        self.is_snapshot_missing = self._admin.topic(partition.topic) is None or (
+            self._admin.end_offsets([partition])[partition] == 0 < self._log_start()
+        )
+
     def save(self, snapshot: Snapshot, now: float) -> bool:
-        """Write a snapshot unless one as new exists, then drop what it makes needless."""
+        """Write a snapshot unless one as new exists. Once it is read back, drop what it replaces."""
         self.refresh()
         if self.newest and self.newest.model_version >= snapshot.model_version:
             return False
+        if self._store.losses > self._losses_mended:
+            self._set_up_again()
         manifest = self._store.write(self._producer, snapshot, now)
         log.debug("Wrote snapshot %d, of %d bytes.", manifest.model_version, manifest.size)
-        whole = self.refresh()
-        self._store.prune(self._producer, now)
-        if len(whole) >= RECENT and self._may_trim:
-            self._trim(whole[-RECENT].model_version)
+        whole = self._store.whole(self._log_id)
+        plan = plan_retention(whole, snapshot.model.settings, now)
+        # In this order, a kill between the two leaves no stretch of the log without its snapshot.
+        if plan.trim_before and self._may_trim:
+            self._trim(plan.trim_before)
+        self._store.prune(self._producer, {whole[at] for at in plan.kept}, now)
+        self.refresh()
         return True
 
     def save_bookmark(self, topic_ids: Mapping[str, str]) -> None:
@@ -64,7 +97,7 @@ class Maintenance:
             Origin(topic_id, partition.number): commit.offset
             for partition, commit in self._admin.group_commits(self._names.group).items()
             if (topic_id := topic_ids.get(partition.topic))
-            and CommitNote.of(commit).topic_id == topic_id
+            and CommitNote.of(commit).topic_id == commit_id(topic_id)
         }
         self._store.write_bookmark(self._producer, offsets)
 
@@ -72,7 +105,7 @@ class Maintenance:
         """Publish those of the fold's drift events that no worker has published yet."""
         self.refresh()
         # The topic forgets old events, and the store's note is missing after a crash.
-        last = max(self._store.announced.get(self._log_id, 0), self._last_on_topic())
+        last = max(self._store.announced(self._log_id), self._last_on_topic())
         for event in events:
             if event.sequence > last:
                 key = f"{self._log_id}/{event.sequence}".encode()
@@ -89,14 +122,24 @@ class Maintenance:
         with closing(self._cluster.reader(partition.topic)) as reader:
             reader.seek(end - 1)
             keys = [key for batch in read_until(reader, end, partition.topic) for key in batch.keys]
-        own = re.compile(re.escape(self._log_id.encode()) + rb"/(\d{1,18})")
-        return max(
-            (int(found[1]) for key in keys if (found := own.fullmatch(key or b""))), default=0
-        )
+        found = filter(None, (_DRIFT_KEY.fullmatch(key or b"") for key in keys))
+        own = (int(key[2]) for key in found if may_be_same(key[1].decode(), self._log_id))
+        return max(own, default=0)
+
+    def _log_start(self) -> int:
+        return self._admin.start_offsets([self._names.log])[self._names.log]
+
+    def _set_up_again(self) -> None:
+        """Make the snapshot topic, or check the one that somebody else has made."""
+        specs = [spec for spec in self._names.specs() if spec.name == self._names.snapshots]
+        set_up(self._admin, self._names, specs, replicas=self._replicas)
+        self._producer.close()  # It remembers the former topic.
+        self._losses_mended = self._store.losses
+        log.warning("The topic %s was deleted. It exists again.", self._names.snapshots)
 
     def _trim(self, before: int) -> None:
         try:
             self._admin.delete_records(self._names.log, before)
-        except Forbidden as error:
+        except (Forbidden, Unsupported) as error:
             self._may_trim = False
-            log.warning("The log will grow without bound, as it may not be trimmed. %s", error)
+            log.warning("The log will grow without bound, as it cannot be trimmed. %s", error)

@@ -13,9 +13,12 @@ from driftline.fold.settings import NEWEST_LEVEL, Settings
 from driftline.kafka.client import Admin, Cluster, OutOfRange, Producer
 from driftline.kafka.topics import Names
 from driftline.kafka.transfer import confirm_all, read_until
-from driftline.replication.snapshot_store import Manifest, SnapshotStore
+from driftline.replication.identity import NO_ID, may_be_same
+from driftline.replication.snapshot_store import SnapshotStore
 
 log = logging.getLogger(__name__)
+
+_FIRST_TAIL_OFFSETS = 16
 
 
 class Replica:
@@ -26,8 +29,7 @@ class Replica:
         if topic is None or admin.topic(names.snapshots) is None:
             raise no_such_pipeline(names)
         self.names = names
-        self.log_id = topic.id
-        self.store = SnapshotStore(cluster, admin, names.snapshots)
+        self.log_id = topic.id or NO_ID
         self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
         self.on_restore: Callable[[], None] = lambda: None
         self.guard: AbstractContextManager[object] = nullcontext()
@@ -35,6 +37,7 @@ class Replica:
         self.position = 0
         """The next log offset to read."""
         self._admin = admin
+        self._store = SnapshotStore(cluster, admin, names.snapshots)
         self._fold: Fold | None = None
         self._reader = cluster.reader(names.updates)
 
@@ -45,23 +48,30 @@ class Replica:
         return self._fold
 
     @property
+    def store(self) -> SnapshotStore:
+        """The index of all snapshots. The first use after a restore may read their whole topic."""
+        if self._store.is_partial:
+            self._store.refresh()
+        return self._store
+
+    @property
     def exists(self) -> bool:
         """Whether the pipeline's settings have been read."""
         return self._fold is not None
 
     def restore(self) -> None:
         """Go to the newest whole snapshot, or to the start of a log that needs none."""
-        self.store.refresh()
+        self._read_newest_snapshots()
         while True:
-            tried = self.store.whole()
-            fold = self._newest_usable(tried)
+            tried, was_partial = self._store.whole(), self._store.is_partial
+            fold = self._newest_usable()
             position = fold.version if fold else 0
             start = self._admin.start_offsets([self.names.log])[self.names.log]
             if start <= position <= self._log_end():
                 break
             # The snapshot writer may have moved on, and trimmed the log, while we were reading.
-            self.store.refresh()
-            if self.store.whole() == tried:
+            self._store.refresh()
+            if self._store.whole() == tried and not was_partial:
                 raise self._gap(position, start)
         self._fold, self.position = fold, position
         self._reader.seek(position)
@@ -130,18 +140,26 @@ class Replica:
         log.warning("The log no longer holds offset %d; restoring from a snapshot.", self.position)
         self.restore()
 
-    def _newest_usable(self, manifests: list[Manifest]) -> Fold | None:
-        for problem in self.store.broken():
+    def _read_newest_snapshots(self) -> None:
+        """Read ever more of the topic's end, as a long history makes the whole of it large."""
+        offsets = _FIRST_TAIL_OFFSETS
+        self._store.refresh(offsets)
+        while self._store.is_partial and not self._store.whole(self.log_id):
+            self._store.refresh(offsets := 4 * offsets)
+
+    def _newest_usable(self) -> Fold | None:
+        for problem in self._store.broken():
             log.warning("Using the newest whole snapshot, as %s.", problem)
-        own = [manifest for manifest in manifests if manifest.log_id == self.log_id]
-        if manifests and not own:
+        whole, own = self._store.whole(), self._store.whole(self.log_id)
+        # Snapshots from before the broker gave ids pass for any log's, so the newest decides.
+        if whole and not may_be_same(max(whole, key=lambda m: m.written_at).log_id, self.log_id):
             raise DriftlineError(
                 f"The log {self.names.updates!r} was deleted and made again, so the snapshots "
                 f"belong to another. {self._way_out()}"
             )
         for manifest in reversed(own):
             try:
-                return Fold.restore(self.store.load(manifest))
+                return Fold.restore(self._store.load(manifest))
             except ValueError as error:
                 log.warning("Passing over snapshot %d: %s.", manifest.model_version, error)
         return None

@@ -6,26 +6,32 @@ the number of the last drift event that was published.
 
 import hashlib
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import msgspec
 
+from driftline.errors import DriftlineError
 from driftline.events.limits import MAX_SNAPSHOT_BYTES
 from driftline.events.records import Partition
+from driftline.fold.fold import Fold
 from driftline.fold.log import Origin
 from driftline.fold.snapshots import Snapshot, cut_into_chunks, decode_snapshot, encode_snapshot
 from driftline.kafka.client import Admin, Cluster, OutOfRange, Producer, Unavailable
 from driftline.kafka.transfer import confirm_all, read_until
-from driftline.replication.retention import positions_to_keep
+from driftline.replication.identity import may_be_same
 
 _BOOKMARK = b"bookmark"
 _ANNOUNCED = b"announced"
 _MANIFEST = b"/manifest"
 # Chunks without a manifest may belong to a writer that is still at work.
 _ORPHAN_SECONDS = 3600
+
+
+class Unrestorable(DriftlineError):
+    """A snapshot would be of no use to a worker that starts."""
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -36,6 +42,7 @@ class Manifest(msgspec.Struct, frozen=True):
     written_at: float
     size: int
     chunk_checksums: tuple[int, ...]
+    log_bytes: int = 0
 
     @property
     def key(self) -> bytes:
@@ -66,27 +73,40 @@ class SnapshotStore:
         self._cluster = cluster
         self._admin = admin
         self._partition = Partition(topic, 0)
+        self._topic_id = ""
+        self.losses = 0
+        """How often the topic was found deleted or made again."""
         self._forget()
 
     def _forget(self) -> None:
+        self.is_partial = False
         self._position = 0
         self._manifests: dict[bytes, Manifest] = {}
         self._chunks: dict[bytes, _Chunk] = {}
         self.bookmark: dict[Origin, int] = {}
-        self.announced: dict[str, int] = {}
+        self._announced: dict[str, int] = {}
 
-    def refresh(self) -> None:
-        end = self._admin.end_offsets([self._partition])[self._partition]
-        if end < self._position:  # The topic was made again, and what it held is gone.
+    def refresh(self, last: int | None = None) -> None:
+        """Read what is new. With `last`, start afresh and read only so many offsets at the end."""
+        topic = self._admin.topic(self._partition.topic)
+        end = self._admin.end_offsets([self._partition])[self._partition] if topic else 0
+        if not (topic and may_be_same(topic.id, self._topic_id)) or end < self._position:
+            self.losses += 1
             self._forget()
+        self._topic_id = topic.id if topic else ""
+        if last or self.is_partial:
+            self._forget()
+        if last and last < end:
+            self._position, self.is_partial = end - last, True
         for offset, timestamp, key, value in self._read(self._position, end):
             self._index(offset, timestamp, key, value)
             self._position = offset + 1
         self._position = max(self._position, end)
 
-    def whole(self) -> list[Manifest]:
-        """Return the snapshots whose chunks are all there and intact, oldest first."""
-        whole = filter(self._is_whole, self._manifests.values())
+    def whole(self, log_id: str = "") -> list[Manifest]:
+        """Return the snapshots, of one log if given, whose chunks are intact, oldest first."""
+        own = (m for m in self._manifests.values() if may_be_same(m.log_id, log_id))
+        whole = filter(self._is_whole, own)
         return sorted(whole, key=lambda manifest: (manifest.model_version, manifest.written_at))
 
     def broken(self) -> list[str]:
@@ -117,7 +137,8 @@ class SnapshotStore:
         return decode_snapshot(b"".join(chunks.values()))
 
     def write(self, producer: Producer, snapshot: Snapshot, now: float) -> Manifest:
-        data = encode_snapshot(snapshot)
+        """Write a snapshot and read it back. Raises `Unrestorable` if a restore would fail."""
+        data = _encode_restorable(snapshot)
         chunks = cut_into_chunks(data)
         manifest = Manifest(
             hash=hashlib.sha256(data).hexdigest(),
@@ -127,24 +148,30 @@ class SnapshotStore:
             written_at=now,
             size=len(data),
             chunk_checksums=tuple(map(zlib.crc32, chunks)),
+            log_bytes=snapshot.progress.counts.log_bytes if snapshot.progress else 0,
         )
         for key, chunk in zip(manifest.chunk_keys(), chunks, strict=True):
             self._put(producer, {key: chunk})
         self._put(producer, {manifest.key: msgspec.json.encode(manifest)})
+        self.refresh()
+        if manifest.key not in self._manifests or not self._is_whole(manifest):
+            raise Unrestorable(f"Snapshot {manifest.model_version} could not be read back.")
         return manifest
 
     def write_bookmark(self, producer: Producer, offsets: dict[Origin, int]) -> None:
         if (merged := self.bookmark | offsets) != self.bookmark:
             self._put(producer, {_BOOKMARK: msgspec.json.encode(list(merged.items()))})
 
+    def announced(self, log_id: str) -> int:
+        """Return the number of the last drift event that was noted as published."""
+        return max((n for of, n in self._announced.items() if may_be_same(of, log_id)), default=0)
+
     def write_announced(self, producer: Producer, log_id: str, sequence: int) -> None:
-        if sequence > self.announced.get(log_id, 0):
+        if sequence > self.announced(log_id):
             self._put(producer, {_ANNOUNCED: msgspec.json.encode({log_id: sequence})})
 
-    def prune(self, producer: Producer, now: float) -> None:
-        """Delete the snapshots that retention does not keep, and what broken ones left behind."""
-        whole = self.whole()
-        kept = {whole[at] for at in positions_to_keep([m.written_at for m in whole])}
+    def prune(self, producer: Producer, kept: Collection[Manifest], now: float) -> None:
+        """Delete all other snapshots, and what broken ones left behind."""
         doomed = [manifest for manifest in self._manifests.values() if manifest not in kept]
         self._put(producer, {manifest.key: None for manifest in doomed})
         chunks = [key for manifest in doomed for key in manifest.chunk_keys()]
@@ -179,7 +206,7 @@ class SnapshotStore:
             if key == _BOOKMARK:
                 self.bookmark = dict(msgspec.json.decode(value, type=list[tuple[Origin, int]]))
             elif key == _ANNOUNCED:
-                self.announced = msgspec.json.decode(value, type=dict[str, int])
+                self._announced = msgspec.json.decode(value, type=dict[str, int])
             elif key.endswith(_MANIFEST):
                 manifest = msgspec.json.decode(value, type=Manifest)
                 if manifest.key == key and manifest.chunk_checksums:
@@ -193,3 +220,18 @@ class SnapshotStore:
 
     def _orphans(self) -> list[bytes]:
         return [k for k in self._chunks if k.partition(b"/")[0] + _MANIFEST not in self._manifests]
+
+
+def _encode_restorable(snapshot: Snapshot) -> bytes:
+    data = encode_snapshot(snapshot)
+    try:
+        if len(data) > MAX_SNAPSHOT_BYTES:
+            raise ValueError(f"it is larger than {MAX_SNAPSHOT_BYTES >> 20} MiB")
+        Fold.restore(decode_snapshot(data))
+    except ValueError as error:
+        raise Unrestorable(
+            f"Snapshot {snapshot.model_version} was not written, as {error}. The log is kept, so "
+            "nothing is lost, but it grows. If the state is too large, lower --label-capacity or "
+            "deploy a smaller model."
+        ) from None
+    return data

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from driftline.events.batch import BatchReader
 from driftline.events.predictions import Scored
 from driftline.events.records import Partition
+from driftline.fold.fold import Fold
 from driftline.fold.label_table import LabelTable
 from driftline.fold.log import Origin
 from driftline.kafka.client import Admin, OutOfRange, Reader
+from driftline.replication.identity import may_be_same
 from driftline.worker.intake import Adoption
 from driftline.worker.joiner import Joiner
 
@@ -18,6 +20,8 @@ class _Stretch:
     partition: Partition
     start: int
     stop: int
+    window: tuple[float, float] | None = None
+    """The time now and the label window, if `start` is only a bound that they must narrow."""
 
 
 class EventBuffer:
@@ -44,6 +48,10 @@ class EventBuffer:
     def is_rebuilding(self) -> bool:
         return bool(self._missing)
 
+    @property
+    def offsets_to_reread(self) -> int:
+        return sum(max(1, stretch.stop - stretch.start) for stretch in self._missing)
+
     def hold(self, scored: Scored, reached: Mapping[Partition, int], table: LabelTable) -> None:
         served = scored.verdicts.predictions()
         self.joiner.hold(scored.events, served, self._topic_ids, table, bool(scored.picks))
@@ -59,13 +67,17 @@ class EventBuffer:
         ]
         self.joiner.clear()
 
-    def adopt(self, adoption: Adoption) -> None:
+    def adopt(self, adoption: Adoption, fold: Fold, now: float) -> None:
         """Plan to read what the partition's last owner held and this worker does not."""
         partition, position, note = adoption
-        if note is not None and note.buffered_from is not None:
-            start = max(note.buffered_from, self._held_until.get(partition, 0))
+        start, window = note.buffered_from if note else None, None
+        if fold.settings.label_window and not (note and note.topic_id):
+            # No worker left a note, as in a new group, so go back by time.
+            start, window = self._first_offset(partition, fold), (now, fold.settings.label_window)
+        if start is not None:
+            start = max(start, self._held_until.get(partition, 0))
             if start < position:
-                self._missing.append(_Stretch(partition, start, position))
+                self._missing.append(_Stretch(partition, start, position, window))
                 self._held_until[partition] = position
 
     def oldest_offset(self, partition: Partition) -> int | None:
@@ -75,6 +87,10 @@ class EventBuffer:
 
     def rebuild_some(self, table: LabelTable, need_audit: bool) -> None:
         """Read a little of the first missing stretch, without predicting."""
+        for stretch in self._missing:
+            if stretch.window:
+                found = self._window_start(stretch, *stretch.window)
+                stretch.start, stretch.window = max(stretch.start, found), None
         stretch = self._missing[0]
         if self._reader is None:
             earliest = self._admin.start_offsets([stretch.partition])[stretch.partition]
@@ -92,6 +108,23 @@ class EventBuffer:
         if stretch.start >= stretch.stop:
             self._missing.pop(0)
             self.close_reader()
+
+    def _first_offset(self, partition: Partition, fold: Fold) -> int:
+        start = fold.starts.get(partition.topic)
+        is_same = start and may_be_same(start.topic_id, self._topic_ids[partition.topic])
+        return start.offsets.get(partition.number, 0) if start and is_same else 0
+
+    def _window_start(self, stretch: _Stretch, now: float, window: float) -> int:
+        """Return an offset at least a window before the last record served, however old that is."""
+
+        def offset_at(age: float) -> int:
+            time = max(0, round((now - age) * 1000))
+            return self._admin.offsets_at([stretch.partition], time)[stretch.partition]
+
+        age = window
+        while age < now and offset_at(age) >= stretch.stop:
+            age *= 2
+        return min(offset_at(age + window), stretch.stop - 1)
 
     def close_reader(self) -> None:
         if self._reader:

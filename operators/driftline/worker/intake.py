@@ -1,10 +1,11 @@
 """The input side of a worker: which partitions it owns, where it is in each, and its commits."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from driftline.clock import Clock, Timer
 from driftline.errors import DriftlineError
@@ -13,7 +14,8 @@ from driftline.fold.log import Origin
 from driftline.kafka.client import Admin, Commit, GroupConsumer, Topic
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
-from driftline.replication.commit_note import CommitNote
+from driftline.replication.commit_note import CommitNote, Pace
+from driftline.replication.identity import commit_id, is_stand_in, may_be_same
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +47,13 @@ class Intake:
         """Below these offsets, every record is published and its label is in the log."""
         self.must_rewind = False
         """Whether what was polled and not yet delivered is to be dropped."""
+        self.member_note = ""
         self._consumer = consumer
         self._admin = admin
         self._metrics = metrics
         self._epoch = 0
         self._uncommitted: set[Partition] = set()
+        self._paces: Mapping[Partition, Pace] = {}
         self._holes: dict[Partition, range] = {}
         self._neglect = Timer(clock, 1.0)
         self._gap_check = Timer(clock, 1.0)
@@ -80,14 +84,18 @@ class Intake:
             if position is not None:
                 self._count_gap(partition, position, starts[partition])
             self.delivered[partition] = position = max(position or 0, starts[partition])
-            if position > (offset or 0):
+            if position > (offset or 0) or (note and note.member != self.member_note):
                 self._uncommitted.add(partition)
             adoptions.append(Adoption(partition, position, note))
-        self._epoch, self.owned = epoch, owned
+        self._epoch, self.owned, self._paces = epoch, owned, {}
         log.info("Owning %s.", ", ".join(f"{t}:{n}" for t, n in sorted(owned)) or "no partitions")
         return adoptions
 
-    def poll(self, timeout: float) -> Records:
+    def pause(self, partitions: Collection[Partition]) -> None:
+        self._consumer.pause(partitions)
+
+    def poll(self, timeout: float, held: Collection[Partition] = ()) -> Records:
+        """Fetch records. `held` are the partitions of which earlier ones are yet to be served."""
         self._check_holes()
         if self.must_rewind and self._is_current():
             self._consumer.seek({partition: self.delivered[partition] for partition in self.owned})
@@ -98,9 +106,14 @@ class Intake:
             self.must_rewind = True
             return Records()
         if not records:
-            # Transaction markers take offsets too, and lag reaches zero only past them.
-            self._skip_to(self._consumer.positions())
+            self.pass_holes(held)
         return records
+
+    def pass_holes(self, held: Collection[Partition]) -> None:
+        """Transaction markers take offsets too, and lag reaches zero only past them."""
+        if not self.must_rewind and self._is_current():
+            positions = self._consumer.positions()
+            self._skip_to({at: offset for at, offset in positions.items() if at not in held})
 
     def check_continuity(self, first_offsets: Mapping[Partition, int]) -> None:
         """Notice where the client reset its position without saying so."""
@@ -118,16 +131,24 @@ class Intake:
                 self.delivered[partition] = offset
                 self._uncommitted.add(partition)
 
+    def announce(self, paces: Mapping[Partition, Pace]) -> None:
+        """Let the next commit tell other workers how far these partitions are."""
+        self._uncommitted.update(at for at, pace in paces.items() if pace != self._paces.get(at))
+        self._paces = paces
+
     def commit(self, note: Callable[[Partition], CommitNote]) -> None:
         """Commit what was delivered. If that fails, a later call tries again."""
         commits = {
-            partition: Commit(
-                self.delivered[partition], msgspec.json.encode(note(partition)).decode()
-            )
+            partition: Commit(self.delivered[partition], self._sign(partition, note(partition)))
             for partition in self._uncommitted & self.owned
         }
         if commits and self._is_current() and self._consumer.commit(commits):
             self._uncommitted.difference_update(commits)
+
+    def _sign(self, partition: Partition, note: CommitNote) -> str:
+        topic_id, pace = commit_id(self.topic_ids[partition.topic]), self._paces.get(partition)
+        signed = replace(note, topic_id=topic_id, pace=pace, member=self.member_note)
+        return msgspec.json.encode(signed).decode()
 
     def _is_current(self) -> bool:
         return self._consumer.assignment().epoch == self._epoch
@@ -137,8 +158,8 @@ class Intake:
     ) -> tuple[int | None, CommitNote | None]:
         if commit is None:
             return None, None
-        note = CommitNote.of(commit)
-        if note.topic_id in (None, self.topic_ids[partition.topic]):
+        note, topic_id = CommitNote.of(commit), self.topic_ids[partition.topic]
+        if note.topic_id in (None, topic_id) or is_stand_in(topic_id):
             return commit.offset, note
         log.warning("Ignoring the offset of %s:%d: it is from an earlier topic.", *partition)
         return None, None
@@ -171,7 +192,7 @@ class Intake:
 
 def check_identity(name: str, topic_ids: Mapping[str, str], found: Topic | None) -> None:
     """Stop if a topic was replaced, as its new records would pass for repeats of the old."""
-    if found is not None and found.id != topic_ids[name]:
+    if found is not None and not may_be_same(found.id, topic_ids[name]):
         raise DriftlineError(
             f"The topic {name!r} was deleted and made again, so its offsets mean something else "
             "now. Restart the worker to take up the new topic."

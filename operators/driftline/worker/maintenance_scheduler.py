@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from driftline.clock import Clock, Timer
+from driftline.errors import DriftlineError, SettingsError
 from driftline.fold.snapshots import DriftEvent, Snapshot
 from driftline.kafka.client import KafkaError
 from driftline.monitoring import metric_definitions as m
@@ -12,9 +13,14 @@ from driftline.monitoring.metrics import Metrics, Reading
 from driftline.monitoring.throttle import ThrottledLog
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
+from driftline.replication.snapshot_store import Unrestorable
 from driftline.worker.background import Background
+from driftline.worker.rescue_file import RescueFile
 
 log = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 3.0
+_URGENT_SECONDS = 10.0
 
 
 class MaintenanceScheduler:
@@ -41,20 +47,37 @@ class MaintenanceScheduler:
         self._drift_timer = Timer(clock, 1.0)
         self._log = ThrottledLog(log, clock)
         self._announced = 0
-        self._is_refreshed = False
+        self._refresh_timer = Timer(clock, _REFRESH_SECONDS)
+        self._urgent_timer = Timer(clock, _URGENT_SECONDS)
+        self._rescue_file = RescueFile(replica.names)
+        self._rescue_log = ThrottledLog(log, clock)
 
     def run_due(self) -> None:
         """Start whichever tasks are due. Only the copy of the model is made on this thread."""
         if self._background.wait(0):
-            self._start(save=self._snapshot_timer.fires(), announce=self._drift_timer.fires())
+            is_urgent = self._maintenance.is_snapshot_missing and self._urgent_timer.fires()
+            save = self._snapshot_timer.fires() or is_urgent
+            self._start(save=save, announce=self._drift_timer.fires())
 
-    def finish(self, timeout: float) -> None:
-        """Do the last tasks before the worker stops."""
-        deadline = self._clock.monotonic() + timeout
-        if self._background.wait(timeout):
-            self._start(save=True, announce=True)
-        if not self._background.wait(deadline - self._clock.monotonic()):
+    def finish(self, timeout: float, *, is_maintainer: bool) -> None:
+        """Do the last tasks before the worker stops. Any worker replaces lost snapshots."""
+        deadline, names = self._clock.monotonic() + timeout, self._replica.names
+
+        def is_idle() -> bool:
+            return self._background.wait(deadline - self._clock.monotonic())
+
+        if is_idle():
+            check = self._maintenance.refresh if is_maintainer else self._maintenance.check_topic
+            self._background.start(partial(self._attempt, [(names.snapshots, check)]))
+        if is_idle() and (is_maintainer or self._maintenance.is_snapshot_missing):
+            self._start(save=True, announce=is_maintainer)
+        if not is_idle() and is_maintainer and not self._maintenance.is_snapshot_missing:
             log.warning("Stopping without a last snapshot. The log still holds everything.")
+
+    def require_stored_model(self) -> None:
+        """Raise `DriftlineError`, having saved the model to a file, if Kafka may not hold it."""
+        if self._maintenance.is_snapshot_missing:
+            raise DriftlineError(self._rescue_file.save(self._replica.fold.snapshot("")))
 
     def readings(self) -> Iterator[Reading]:
         newest = self._maintenance.newest
@@ -62,6 +85,9 @@ class MaintenanceScheduler:
         yield Reading(m.SNAPSHOT_AGE, max(0, self._clock.now() - (written_at or self._started_at)))
         yield Reading(m.SNAPSHOT_SIZE, newest.size if newest else 0)
         yield Reading(m.SNAPSHOT_LAG, max(0, self._replica.fold.version - covered))
+        yield Reading(m.SNAPSHOT_MISSING, self._maintenance.is_snapshot_missing)
+        if start := self._maintenance.history_start:
+            yield Reading(m.HISTORY_SPAN, max(0, self._clock.now() - start.time))
 
     def _start(self, *, save: bool, announce: bool) -> None:
         """Tasks that are due together all run, so that one which keeps failing starves none."""
@@ -69,11 +95,10 @@ class MaintenanceScheduler:
         due: list[tuple[str, Callable[[], object]]] = []
         if save:
             due.append((names.snapshots, partial(self._save, self._snapshot_if_moved())))
-        elif not self._is_refreshed:
+        elif self._refresh_timer.fires():
             due.append((names.snapshots, self._maintenance.refresh))
         if announce and events and events[-1].sequence > self._announced:
             due.append((names.drift, partial(self._announce, list(events))))
-        self._is_refreshed = True
         if due:
             self._background.start(partial(self._attempt, due))
 
@@ -88,14 +113,18 @@ class MaintenanceScheduler:
         self._announced = events[-1].sequence
 
     def _save(self, snapshot: Snapshot | None) -> None:
-        if snapshot and self._maintenance.save(snapshot, self._clock.now()):
-            self._metrics.add(m.SNAPSHOTS, 1)
+        try:
+            if snapshot and self._maintenance.save(snapshot, self._clock.now()):
+                self._metrics.add(m.SNAPSHOTS, 1)
+        finally:
+            if snapshot and self._maintenance.is_snapshot_missing:
+                self._rescue_log.warning(self._rescue_file.save(snapshot))
         self._maintenance.save_bookmark(self._topic_ids)
 
     def _attempt(self, tasks: list[tuple[str, Callable[[], object]]]) -> None:
         for topic, task in tasks:
             try:
                 task()
-            except KafkaError as error:
+            except (KafkaError, SettingsError, Unrestorable) as error:
                 self._metrics.add(m.WRITE_FAILURES, 1, topic)
                 self._log.warning(f"Could not update {topic}, and will try again. {error}")

@@ -13,7 +13,6 @@ from driftline.events.fields import EventFormat
 from driftline.events.records import Partition
 from driftline.fold.fold import Fold
 from driftline.fold.overrides import Overrides
-from driftline.fold.settings import NEWEST_LEVEL
 from driftline.kafka.client import Cluster, Unavailable
 from driftline.kafka.topics import Names, find_inputs, set_up
 from driftline.monitoring import metric_definitions as m
@@ -22,18 +21,30 @@ from driftline.monitoring.metrics import Metrics, Reading
 from driftline.monitoring.probes import serve_endpoints
 from driftline.monitoring.throttle import ThrottledLog
 from driftline.replication.maintenance import Maintenance
+from driftline.replication.member_note import write_note
 from driftline.replication.replica import Replica
 from driftline.worker.background import Background
 from driftline.worker.loop import Clients, Input, Worker
 from driftline.worker.maintenance_scheduler import MaintenanceScheduler
 from driftline.worker.offset_watcher import OffsetWatcher
-from driftline.worker.startup import compile_kernels, join_pipeline, join_review, record_starts
+from driftline.worker.options_watcher import OptionsWatcher
+from driftline.worker.startup import (
+    compile_kernels,
+    identify_inputs,
+    join_pipeline,
+    join_review,
+    record_starts,
+)
 
 log = logging.getLogger(__name__)
 
 _STUCK_SECONDS = 120
 _LAST_BATCH_SECONDS = 5
 _LAST_SNAPSHOT_SECONDS = 10
+# Between two failures the loop takes steps that cannot fail, such as a rewind.
+_RECOVERY_SECONDS = 2
+# What a rebalance may add to the session timeout before a dead worker's partitions move again.
+_REBALANCE_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -71,7 +82,7 @@ class Service:
         if _needs_review_topics(replica.fold, options):
             inputs |= join_review(replica, admin, producer, options.inputs)
             event_format = replace(event_format, plain_topics=frozenset([names.labels]))
-        topic_ids = {name: topic.id for name, topic in inputs.items()}
+        topic_ids = identify_inputs(replica, admin, producer, inputs)
         compile_kernels(replica.fold.settings)
         replica.catch_up()
 
@@ -83,12 +94,13 @@ class Service:
         stack.callback(done.set)
         self._watching.start(lambda: self._offsets.run(done))
 
-        maintaining = stack.enter_context(closing(Background()))
+        self._maintaining = maintaining = stack.enter_context(closing(Background()))
         maintenance_admin = maintaining.clients.enter_context(closing(cluster.admin()))
         maintenance_producer = maintaining.clients.enter_context(closing(cluster.producer()))
         maintenance = Maintenance(
-            cluster, maintenance_admin, maintenance_producer, names, replica.log_id
+            cluster, maintenance_admin, maintenance_producer, names, replica.log_id, replicas
         )
+        self._options = OptionsWatcher(maintenance_admin, names.group, self._clock)
         self._scheduler = MaintenanceScheduler(
             maintenance,
             maintaining,
@@ -99,24 +111,27 @@ class Service:
             self._clock,
         )
 
+        note = write_note(options.inputs, options.event_format)
         consumer = cluster.consumer(
             names.group,
             list(inputs),
             session_timeout=options.session_timeout,
             headers=True,
-            note=f"level{NEWEST_LEVEL}",
+            note=note,
         )
         self._membership = stack.enter_context(ExitStack())
         self._membership.callback(consumer.close)
-        source = Input(topic_ids, event_format, options.buffer_bytes, options.schemas)
+        patience = options.session_timeout + _REBALANCE_SECONDS
+        source = Input(topic_ids, event_format, options.buffer_bytes, options.schemas, patience)
         clients = Clients(cluster, admin, producer, consumer)
         self._worker = Worker(clients, replica, source, metrics, self._clock)
+        self._worker.intake.member_note = note
         stack.callback(self._worker.buffer.close)
         # By name, so that workers agree on it in whichever order they list their inputs.
         self._maintainers_partition = Partition(min(options.inputs), 0)
         self._was_maintainer = False
         self._outage: str | None = None
-        self._stepped_at = self._clock.monotonic()
+        self._stepped_at = self._failed_at = self._clock.monotonic()
         self._log = ThrottledLog(log, self._clock)
 
     def run(self, stop: threading.Event) -> None:
@@ -127,19 +142,22 @@ class Service:
                 self._was_maintainer = self._is_maintainer
             if self._is_maintainer:
                 self._scheduler.run_due()
+            if self._maintaining.wait(0) and self._options.timer.fires():
+                self._maintaining.start(self._options.look)
         log.info("Stopping." if stop.is_set() else "Rejoining, to take up the review topics.")
         patience = Timer(self._clock, _LAST_BATCH_SECONDS, due=False)
         while not (self._worker.is_between_batches or patience.fires()):
             self._step()
-        if self._offsets.problem():
-            return
-        self._worker.commit()
-        self._membership.close()
-        # Workers that stop together may be amid a rebalance, with nobody owning the partition.
-        if self._was_maintainer:
-            with suppress(Unavailable):
-                self._worker.replica.catch_up()
-                self._scheduler.finish(_LAST_SNAPSHOT_SECONDS)
+        if not self._offsets.problem():
+            self._worker.commit()
+            self._membership.close()
+            # Workers that stop together may be amid a rebalance, with nobody owning the partition.
+            if self._was_maintainer:
+                with suppress(Unavailable):
+                    self._worker.replica.catch_up()
+        if self._offsets.is_cluster_reachable():
+            self._scheduler.finish(_LAST_SNAPSHOT_SECONDS, is_maintainer=self._was_maintainer)
+        self._scheduler.require_stored_model()
 
     def health_problem(self) -> str | None:
         idle = self._clock.monotonic() - self._stepped_at
@@ -158,11 +176,12 @@ class Service:
         yield Reading(m.REPLICA_LAG, max(0, ranges.ends[replica.names.log] - replica.position))
         for partition in intake.owned:
             position = max(intake.delivered[partition], ranges.starts.get(partition, 0))
-            lag = max(0, ranges.ends.get(partition, 0) - position)
+            lag = max(0, ranges.high_watermarks.get(partition, 0) - position)
             yield Reading(m.INPUT_LAG, lag, (partition.topic, str(partition.number)))
         if replica.fold.settings.label_window:
             yield Reading(m.BUFFER_WINDOW, self._worker.buffer.joiner.covered_seconds)
         yield Reading(m.BUFFER_EVICTIONS, self._worker.buffer.joiner.evicted)
+        yield from self._options.readings()
         if self._is_maintainer:
             yield from self._scheduler.readings()
 
@@ -175,9 +194,10 @@ class Service:
         self._stepped_at = self._clock.monotonic()
         try:
             self._worker.step()
-            self._outage = None
+            if self._stepped_at - self._failed_at > _RECOVERY_SECONDS:
+                self._outage = None
         except Unavailable as error:
-            self._outage = str(error)
+            self._outage, self._failed_at = str(error), self._clock.monotonic()
             self._clock.sleep(0.2)
         if trouble := self._offsets.problem() or self._outage:
             self._log.warning(f"Not ready, and waiting: {trouble}")

@@ -11,7 +11,7 @@ from driftline.events.fields import EventFormat
 from driftline.events.records import Partition, Records
 from driftline.features.featurizer import Featurizer
 from driftline.fold.fold import Fold
-from driftline.fold.log import Start
+from driftline.fold.log import Origin, Start
 from driftline.fold.model import Model
 from driftline.fold.overrides import Overrides, new_settings
 from driftline.fold.settings import Settings, describe_options
@@ -19,6 +19,7 @@ from driftline.fold.updates import BatchSplitter
 from driftline.kafka.client import Admin, Producer, Topic
 from driftline.kafka.topics import find_inputs, set_up
 from driftline.models.learner import warm_up
+from driftline.replication.identity import alias_key, first_id, input_id, is_stand_in
 from driftline.replication.replica import Replica
 
 log = logging.getLogger(__name__)
@@ -50,8 +51,32 @@ def record_starts(
             partitions = [Partition(name, number) for number in range(topic.partitions)]
             ends = admin.end_offsets(partitions) if latest else {}
             offsets = {partition.number: end for partition, end in ends.items()}
-            replica.append(producer, Start(name, topic.id, offsets))
+            replica.append(producer, Start(name, first_id(name, topic, replica.fold), offsets))
             replica.catch_up()
+
+
+def identify_inputs(
+    replica: Replica, admin: Admin, producer: Producer, inputs: Mapping[str, Topic]
+) -> dict[str, str]:
+    """Return the id by which the log knows each input. Note the real one once a broker gives it."""
+    for name, topic in inputs.items():
+        known_as = input_id(name, topic, replica.fold)
+        if not is_stand_in(known_as) or (topic.id and alias_key(name) in replica.fold.starts):
+            continue
+        ends = admin.high_watermarks([Partition(name, n) for n in range(topic.partitions)])
+        watermarks = replica.fold.watermarks
+        is_new = any(watermarks.get(Origin(known_as, n), 0) > end for (_, n), end in ends.items())
+        if topic.id:
+            replica.append(producer, Start(alias_key(name), "" if is_new else topic.id, {}))
+            replica.catch_up()
+        elif is_new:
+            log.warning(
+                "The topic %r ends before labels that were learned from it, so it was made again. "
+                "This broker gives no topic ids, so its first labels will pass for repeats. "
+                "Read it under another name, or start a pipeline with another --name.",
+                name,
+            )
+    return {name: input_id(name, topic, replica.fold) for name, topic in inputs.items()}
 
 
 def join_review(

@@ -1,0 +1,177 @@
+"""Reads the inputs in step by record time, so that a backlog loses no late label.
+
+A label is lost if it is read so early that the label table drops it before its event is joined, or
+so late that the buffer has dropped the event. So each partition may run ahead of the slowest, on
+any worker, by only a part of that room. While little of it is used, nobody is asked or waited for.
+"""
+
+from itertools import groupby
+
+import numpy as np
+
+from driftline.clock import Clock
+from driftline.events.batch import Batch, BatchReader
+from driftline.events.records import Partition, Records
+from driftline.fold.fold import Fold
+from driftline.replication.commit_note import Pace
+from driftline.worker.group_progress import GroupProgress
+from driftline.worker.intake import Intake
+from driftline.worker.partition_queue import LOOKAHEAD, Allowance, Lead, PartitionQueue, concatenate
+
+# Running ahead may take one part in this many of the table, and of the buffer.
+_PARTS = 4
+# About what the buffer needs for an event and for each of its features.
+_EVENT_BYTES, _FEATURE_BYTES = 100, 4
+_WAIT_SECONDS = 0.02
+# While labels flow, other workers may be waiting to hear that this one has joined them.
+_ATTENTIVE_SECONDS, _ATTENTIVE_POLL_SECONDS = 1.0, 0.05
+
+
+class Pacer:
+    """Polls the intake, and holds back the records of partitions that are too far ahead."""
+
+    def __init__(
+        self, intake: Intake, progress: GroupProgress, buffer_bytes: int, clock: Clock
+    ) -> None:
+        self._intake = intake
+        self._progress = progress
+        self._buffer_bytes = buffer_bytes
+        self._clock = clock
+        self._queues: dict[Partition, PartitionQueue] = {}
+        self._joined = self._rereading = 0
+        self._attentive_until = 0.0
+        self._is_held_up = False
+
+    def poll(self, reader: BatchReader, fold: Fold, timeout: float) -> Batch | None:
+        """Return the records to serve next. The last ones must have been served, or rewound."""
+        if not fold.settings.label_window:
+            return self._poll_freely(reader, timeout)
+        self._follow_intake()
+        held = {partition for partition, queue in self._queues.items() if queue}
+        self._intake.pass_holes(held)
+        self._intake.pause([at for at in held if len(self._queues[at]) >= LOOKAHEAD])
+        records = self._intake.poll(self._shorten(timeout, is_holding=bool(held)), held)
+        if self._intake.must_rewind:
+            return None
+        fetched = reader.read(records, late_labels=True) if records else None
+        if fetched:
+            self._enqueue(fetched, fold)
+        parts = self._release(fold, was_holding=bool(held))
+        self._is_held_up = not any(parts)
+        if not held and sum(map(len, parts)) == len(records):
+            return fetched
+        return None if self._is_held_up else reader.read(concatenate(parts), late_labels=True)
+
+    def note_joins(self, log_position: int, rereading: int) -> None:
+        """Hear that all that was served is logged, and that the buffer has supplied what it can."""
+        for queue in self._queues.values():
+            if queue.leads and queue.leads[-1].logged_by is None:
+                for lead in queue.leads:
+                    lead.logged_by = lead.logged_by or log_position
+        self._rereading = rereading
+        if not rereading and log_position != self._joined:
+            self._joined = log_position
+            self._attentive_until = self._clock.monotonic() + _ATTENTIVE_SECONDS
+
+    def _poll_freely(self, reader: BatchReader, timeout: float) -> Batch | None:
+        if self._queues:  # The label window was turned off.
+            self._queues, self._intake.must_rewind = {}, True
+            self._intake.pause(())
+            self._intake.announce({})
+        records = self._intake.poll(timeout)
+        return reader.read(records) if records else None
+
+    def _follow_intake(self) -> None:
+        owned = self._intake.owned
+        if self._intake.must_rewind or self._queues.keys() != owned:
+            if owned - self._queues.keys():
+                self._joined = 0  # It said nothing of the new partitions' events.
+            known = self._queues
+            self._queues = {at: known.get(at, PartitionQueue()) for at in sorted(owned)}
+            self._progress.forget_partitions()
+            for queue in self._queues.values():
+                queue.drop_records()
+
+    def _shorten(self, timeout: float, *, is_holding: bool) -> float:
+        if is_holding:
+            return min(timeout, _WAIT_SECONDS) if self._is_held_up else 0
+        is_attentive = self._clock.monotonic() < self._attentive_until
+        return min(timeout, _ATTENTIVE_POLL_SECONDS) if is_attentive else timeout
+
+    def _enqueue(self, batch: Batch, fold: Fold) -> None:
+        records, start = batch.records, 0
+        is_label, event_bytes = np.zeros(len(records), np.bool_), np.zeros(len(records), np.int64)
+        is_label[[label.position for label in batch.label_records]] = True
+        features = np.diff(batch.events.rows.starts)
+        event_bytes[batch.positions] = _EVENT_BYTES + _FEATURE_BYTES * features
+        for partition, run in groupby(zip(records.topics, records.partitions, strict=True)):
+            span = slice(start, start := start + len(list(run)))
+            queue = self._queues[Partition(*partition)]
+            is_first = not queue.has_labels
+            queue.extend(records[span], is_label[span], event_bytes[span])
+            if is_first and queue.has_labels and not queue.has_events:
+                # The labels that wait may be a former owner's lead.
+                share = _PARTS * fold.late_labels.counts.waiting / fold.settings.label_capacity
+                if share:
+                    queue.leads.append(Lead(min(share, 1), queue.time, True, fold.version))
+
+    def _release(self, fold: Fold, *, was_holding: bool) -> list[Records]:
+        allowance = self._allowance(fold)
+        paces = self._paces(allowance)
+        self._intake.announce(paces)
+        waiting = {partition: queue for partition, queue in self._queues.items() if queue}
+        is_tight = any(queue.lead + queue.shares(allowance)[-1] > 0.5 for queue in waiting.values())
+        for partition, queue in waiting.items():
+            has_caught_up = paces[partition].offset >= self._progress.ends.get(partition, np.inf)
+            queue.is_live |= queue.has_events and has_caught_up
+        if was_holding or is_tight or (self._queues and not self._progress.ends):
+            self._look(paces, allowance)
+            allowance = self._allowance(fold)
+        return [
+            queue.take(allowance, self._horizon(partition, allowance))
+            for partition, queue in waiting.items()
+        ]
+
+    def _allowance(self, fold: Fold) -> Allowance:
+        own = sum(queue.has_labels for queue in self._queues.values())
+        sharers = max(1, own, self._progress.label_partitions())
+        return Allowance(
+            max(1, fold.settings.label_capacity // (_PARTS * sharers)),
+            max(1, self._buffer_bytes // (_PARTS * max(1, len(self._queues)))),
+        )
+
+    def _paces(self, allowance: Allowance) -> dict[Partition, Pace]:
+        delivered, joined, rereading = self._intake.delivered, self._joined, self._rereading
+        return {
+            at: Pace(delivered[at], queue.time, queue.horizon(allowance), joined, rereading)
+            for at, queue in self._queues.items()
+        }
+
+    def _horizon(self, partition: Partition, allowance: Allowance) -> int | None:
+        if not self._queues[partition].has_labels or self._progress.is_out_of_reach:
+            return None
+        return self._progress.horizon(partition, allowance.labels)
+
+    def _look(self, paces: dict[Partition, Pace], allowance: Allowance) -> None:
+        """Find out how far the others are, and take back the leads that they have passed."""
+        progress, queues = self._progress, self._queues.values()
+        recent = [lead for queue in queues for lead in queue.leads if lead.ends is None]
+        if not progress.look(paces, find_ends=bool(recent) or any(q.is_live for q in queues)):
+            for queue in queues:
+                if queue.is_live or progress.is_out_of_reach:
+                    queue.leads.clear()
+            return
+        for lead in recent:
+            lead.ends = progress.ends
+        for partition, queue in self._queues.items():
+            if queue and queue.is_live:
+                backlog = max(1, progress.lag(partition) / len(queue))
+                queue.is_live = bool(backlog * queue.shares(allowance)[-1] <= 1)
+            while queue.leads and (queue.is_live or self._is_passed(partition, queue)):
+                queue.leads.popleft()
+
+    def _is_passed(self, partition: Partition, queue: PartitionQueue) -> bool:
+        # A lead counts as no later than what follows it, so the slowest partition never waits.
+        lead = queue.leads[0]
+        rank = min(lead.time, queue.time), queue.has_labels
+        return self._progress.has_passed(partition, lead, rank)

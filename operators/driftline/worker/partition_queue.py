@@ -1,0 +1,126 @@
+"""One input partition under pacing: the records that wait, and those that were served ahead."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from driftline.events.records import Partition, Records
+from driftline.rows import Floats, Integers
+
+LOOKAHEAD = 32
+"""A partition's time is the least among this many records, so that wild ones do not set it."""
+
+
+class Allowance(NamedTuple):
+    """How far one partition may run ahead of the others."""
+
+    labels: int
+    event_bytes: int
+
+
+@dataclass(slots=True)
+class Lead:
+    """Records that were served, and that other partitions may not have caught up with."""
+
+    share: float
+    """Of the partition's allowance."""
+    time: int
+    has_labels: bool
+    logged_by: int | None = None
+    """A log position after its labels."""
+    ends: Mapping[Partition, int] | None = None
+    """Where the inputs ended afterwards. No later record is waited for."""
+
+
+class PartitionQueue:
+    """Fetched records, each with the room that it will take in the buffer or the label table."""
+
+    def __init__(self) -> None:
+        self.leads: deque[Lead] = deque()
+        self.has_events = self.has_labels = False
+        self.is_live = False
+        """Whether its events are served as they come, so that they must never wait."""
+        self.time = 0
+        self.drop_records()
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def drop_records(self) -> None:
+        self._records = Records()
+        self._is_label = np.empty(0, np.bool_)
+        self._event_bytes: Integers = np.empty(0, np.int64)
+
+    def extend(self, records: Records, is_label: np.ndarray, event_bytes: Integers) -> None:
+        self._records = concatenate([self._records, records])
+        self._is_label = np.concatenate([self._is_label, is_label])
+        self._event_bytes = np.concatenate([self._event_bytes, event_bytes])
+        self.has_labels |= bool(is_label.any())
+        self.has_events |= bool(event_bytes.any())
+        self.time = min(self._records.timestamps[:LOOKAHEAD])
+
+    @property
+    def lead(self) -> float:
+        return sum(lead.share for lead in self.leads)
+
+    def shares(self, allowance: Allowance) -> Floats:
+        """Return the share of the allowance that the waiting records take, as a running total."""
+        return (
+            self._is_label / allowance.labels + self._event_bytes / allowance.event_bytes
+        ).cumsum()
+
+    def horizon(self, allowance: Allowance) -> int | None:
+        if not (self.has_labels and self._records):
+            return self.time if self.has_labels else None
+        last = min(int(self._is_label.cumsum().searchsorted(allowance.labels)), len(self) - 1)
+        return max(self.time, min(self._records.timestamps[last : last + LOOKAHEAD]))
+
+    def take(self, allowance: Allowance, horizon: int | None) -> Records:
+        """Remove and return as many records as may be served now."""
+        shares = self.shares(allowance)
+        count = max(int(shares.searchsorted(1 - self.lead, "right")), 0 if self.leads else 1)
+        if horizon is not None and not self.is_live:
+            count = self._count_before(horizon, count)
+        taken, self._records = self._records[:count], self._records[count:]
+        if taken:
+            self._add_lead(shares[count - 1], max(taken.timestamps), self._is_label[:count].any())
+            self.time = min(self._records.timestamps[:LOOKAHEAD] or taken.timestamps[-LOOKAHEAD:])
+        self._is_label, self._event_bytes = self._is_label[count:], self._event_bytes[count:]
+        return taken
+
+    def _count_before(self, horizon: int, most: int) -> int:
+        """Stop at the first label after the last record that is within the horizon."""
+        within = np.flatnonzero(np.array(self._records.timestamps[: most + LOOKAHEAD]) <= horizon)
+        start = int(within[-1]) + 1 if len(within) else 0
+        labels = np.flatnonzero(self._is_label[start:most])
+        return start + int(labels[0]) if len(labels) else most
+
+    def _add_lead(self, share: float, time: int, has_labels: np.bool_) -> None:
+        """Leads merge until the next look at the others, or live traffic would pile them up."""
+        if not self.leads or self.leads[-1].ends is not None:
+            self.leads.append(Lead(0.0, time, has_labels=False))
+        last = self.leads[-1]
+        last.share += float(share)
+        last.time = max(last.time, time)
+        if has_labels:
+            last.has_labels, last.logged_by = True, None
+
+
+def concatenate(parts: Sequence[Records]) -> Records:
+    parts = [part for part in parts if part]
+    if len(parts) < 2:
+        return parts[0] if parts else Records()
+    headers = [part.headers for part in parts if part.headers is not None]
+    return Records(
+        list(chain.from_iterable(part.topics for part in parts)),
+        list(chain.from_iterable(part.partitions for part in parts)),
+        list(chain.from_iterable(part.offsets for part in parts)),
+        list(chain.from_iterable(part.timestamps for part in parts)),
+        list(chain.from_iterable(part.keys for part in parts)),
+        list(chain.from_iterable(part.values for part in parts)),
+        list(chain.from_iterable(headers)) if headers else None,
+    )
