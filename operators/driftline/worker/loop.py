@@ -26,10 +26,12 @@ from driftline.review.queue import ReviewEncoder
 from driftline.review.selection import Selector
 from driftline.review.traffic import TrafficCounter
 from driftline.worker.event_buffer import EventBuffer
+from driftline.worker.group_progress import DEFAULT_PATIENCE_SECONDS, GroupProgress
 from driftline.worker.input_check import InputCheck
 from driftline.worker.intake import Intake
 from driftline.worker.joiner import DEFAULT_BUFFER_BYTES, Joiner
 from driftline.worker.outbox import Outbox
+from driftline.worker.pacing import Pacer
 
 _WAIT_SECONDS = 0.1
 _IDLE_SECONDS = 0.25
@@ -55,6 +57,8 @@ class Input:
     event_format: EventFormat
     buffer_bytes: int = DEFAULT_BUFFER_BYTES
     schemas: Schemas | None = None
+    patience: float = DEFAULT_PATIENCE_SECONDS
+    """How long to wait for a partition that has fallen behind and stands still."""
 
 
 class Worker:
@@ -73,6 +77,10 @@ class Worker:
         self._features = replica.fold.settings.features
         earlier = partial(reread, clients.cluster, clients.admin)
         self._reader = BatchReader(self._format, self._features, source.schemas, earlier)
+        others = GroupProgress(
+            clients.consumer, clients.admin, source.topic_ids, clock, source.patience
+        )
+        self._pacer = Pacer(self.intake, others, source.buffer_bytes, clock)
         self._selector = Selector()
         self._reviews = ReviewEncoder(clock)
         self._traffic = TrafficCounter()
@@ -98,7 +106,7 @@ class Worker:
                 break
         self.intake.stay_in_group()
         for adoption in self.intake.adopt(self._first_offset):
-            self.buffer.adopt(adoption)
+            self.buffer.adopt(adoption, self._fold, self._clock.now())
             if adoption.note and adoption.note.usable:
                 self._input_check.usable_topics.add(adoption.partition.topic)
         try:
@@ -136,11 +144,11 @@ class Worker:
 
     def _poll(self) -> BatchSplitter | None:
         self._follow_features()
-        records = self.intake.poll(0 if self.buffer.is_rebuilding else _IDLE_SECONDS)
-        if not records:
+        timeout = 0 if self.buffer.is_rebuilding else _IDLE_SECONDS
+        batch = self._pacer.poll(self._reader, self._fold, timeout)
+        if batch is None:
             self.commit()
             return None
-        batch = self._reader.read(records, late_labels=self._fold.settings.label_window > 0)
         splitter = BatchSplitter(batch, self.intake.topic_ids, self._features)
         self.intake.check_continuity(splitter.first_offsets())
         self._input_check.check(batch, self._fold)
@@ -209,6 +217,7 @@ class Worker:
         while join := self.buffer.joiner.next_join(self._fold.late_labels):
             join.features, join.traffic = self._features, self._traffic.take()
             yield from self._outbox.append(join, self._fold.settings.level)
+        self._pacer.note_joins(self.replica.position, self.buffer.offsets_to_reread)
 
     def _is_still_valid(self) -> bool:
         """Tell whether what was polled may be served, after any rebalance or deployment."""
@@ -233,10 +242,10 @@ class Worker:
         return max((offset for offset in known if offset is not None), default=None)
 
     def _commit_note(self, partition: Partition) -> CommitNote:
+        has_window = self._fold.settings.label_window > 0
         return CommitNote(
-            self.intake.topic_ids[partition.topic],
-            self.buffer.oldest_offset(partition) if self._fold.settings.label_window else None,
-            partition.topic in self._input_check.usable_topics,
+            buffered_from=self.buffer.oldest_offset(partition) if has_window else None,
+            usable=partition.topic in self._input_check.usable_topics,
         )
 
     def _on_outcome(self, outcome: Outcome) -> None:

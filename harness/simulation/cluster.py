@@ -35,10 +35,13 @@ class HandClock(Clock):
 class Cluster:
     """It is its own admin client too. Trimmed records stay in `logs`, for the final check."""
 
-    def __init__(self, random, partitions):
+    def __init__(self, random, partitions, has_topic_ids=True):
         self.random = random
+        self.has_topic_ids = has_topic_ids
+        self.most_fetched = 4
         self.clock = HandClock()
         self.is_faulty = False
+        self.failed_writes = 0
         self.partitions = partitions
         self.logs = defaultdict(list)
         self.starts = defaultdict(int)
@@ -57,14 +60,14 @@ class Cluster:
         if may_fail and self.chance(0.02):
             raise Unavailable("simulated outage")
 
-    def write(self, partition, key, value):
-        self.logs[partition].append((int(self.clock.now() * 1000), key, value))
+    def write(self, partition, key, value, timestamp=None):
+        timestamp = int(self.clock.now() * 1000) if timestamp is None else timestamp
+        self.logs[partition].append((timestamp, key, value))
         return len(self.logs[partition]) - 1
 
     def read_into(self, records, partition, start, most):
-        for offset, (timestamp, key, value) in enumerate(
-            self.logs[partition][start:][:most], start
-        ):
+        found = self.logs[partition][start : start + most]
+        for offset, (timestamp, key, value) in enumerate(found, start):
             records.topics.append(partition.topic)
             records.partitions.append(partition.number)
             records.offsets.append(offset)
@@ -91,7 +94,7 @@ class Cluster:
         return Reader(self, Partition(topic, partition))
 
     def topic(self, name):
-        return Topic(f"id-of-{name}", self.partitions.get(name, 1))
+        return Topic(f"id-of-{name}" if self.has_topic_ids else "", self.partitions.get(name, 1))
 
     def start_offsets(self, partitions):
         self.call(may_fail=True)
@@ -100,6 +103,18 @@ class Cluster:
     def end_offsets(self, partitions):
         self.call(may_fail=True)
         return {partition: len(self.logs[partition]) for partition in partitions}
+
+    high_watermarks = end_offsets
+
+    def offsets_at(self, partitions, timestamp_ms):
+        def first(log):
+            return next((at for at, row in enumerate(log) if row[0] >= timestamp_ms), len(log))
+
+        self.call(may_fail=True)
+        return {partition: first(self.logs[partition]) for partition in partitions}
+
+    def group_members(self, group):
+        return []
 
     def delete_records(self, partition, before):
         self.call(may_fail=True)
@@ -129,6 +144,7 @@ class Producer:
             return False
         if self.cluster.chance(0.05):
             self.close()
+            self.cluster.failed_writes += 1
             raise DeliveryError("simulated timeout")
         queued, self.queued = self.queued, []
         for write, receipt in queued:
@@ -154,7 +170,8 @@ class Reader:
             raise OutOfRange("simulated trim")
         records = Records()
         if not self.cluster.chance(0.3):
-            self.offset = self.cluster.read_into(records, self.partition, self.offset, 20)
+            most = 5 * self.cluster.most_fetched
+            self.offset = self.cluster.read_into(records, self.partition, self.offset, most)
         return records
 
     def position(self):
@@ -171,6 +188,7 @@ class Consumer:
         self.cluster, self.topics = cluster, topics
         self.current = Assignment(0, frozenset())
         self.offsets = {}
+        self.paused = frozenset()
         self.seen_shares = None
 
     def hold(self):
@@ -185,13 +203,18 @@ class Consumer:
             self.seen_shares = cluster.shares
             self.current = Assignment(self.current.epoch + 1, frozenset(cluster.shares[self]))
             self.offsets = dict.fromkeys(sorted(self.current.partitions), 0)
+            self.paused = frozenset()
+
+    def pause(self, partitions):
+        self.paused = frozenset(partitions)
 
     def poll(self, max_records, timeout):
         self.hold()
         records = Records()
         for partition, offset in self.offsets.items():
-            most = self.cluster.random.randint(0, 4)
-            self.offsets[partition] = self.cluster.read_into(records, partition, offset, most)
+            if partition not in self.paused:
+                most = self.cluster.random.randint(0, self.cluster.most_fetched)
+                self.offsets[partition] = self.cluster.read_into(records, partition, offset, most)
         return records
 
     def assignment(self):

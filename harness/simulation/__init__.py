@@ -1,0 +1,1 @@
+"""Real workers on an in-memory Kafka, under faults that a seed chooses."""

@@ -1,0 +1,155 @@
+"""Random schedules of traffic and faults, and the check of what came of one."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from random import Random
+
+from driftline.fold.snapshots import encode_snapshot
+from harness.simulation.world import NAMES, World
+
+_EVENT_SECONDS = 0.01
+_BACKLOG_TICKS = 400
+_YEAR_MS = 365 * 86_400_000
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Live traffic, then a backlog of most of the events, then live traffic again."""
+
+    seed: int
+    events: int = 60
+    label_every: int = 1
+    label_topics: tuple = ()
+    """Where late labels go. Without any, events carry their labels."""
+    label_copies: int = 1
+    event_topics: tuple = ("events",)
+    has_topic_ids: bool = True
+    """If not, the broker starts to give them during the backlog."""
+    has_wild_timestamps: bool = False
+    options: dict = field(default_factory=dict)
+    """For `World`."""
+
+
+def inline_labels(seed):
+    return Schedule(seed, events=50, label_every=2, event_topics=("events", "labels"))
+
+
+def no_topic_ids(seed):
+    return replace(inline_labels(seed), has_topic_ids=False, options={"level": 1 + seed % 2})
+
+
+def small_table(seed):
+    options = {"label_window": 3600, "label_capacity": 64}
+    topics = Random(seed).choice([("labels",), ("labels",), ("events",)])
+    return Schedule(seed, 160, 1, topics, has_wild_timestamps=True, options=options)
+
+
+def small_buffer(seed):
+    options = {"label_window": 3600, "buffer_bytes": 96 << 10, "level": 1 + seed % 2}
+    return Schedule(seed, 1500, 25, ("labels",), has_wild_timestamps=True, options=options)
+
+
+def changing_features(seed):
+    options = {"label_window": 3600, "commands": ["deploy other features"]}
+    topics = Random(seed).choice([(), ("labels",), ("events", "labels")])
+    return Schedule(seed, 50, 1 if topics else 2, topics, label_copies=2, options=options)
+
+
+KINDS = (inline_labels, no_topic_ids, small_table, small_buffer, changing_features)
+
+
+def nth_schedule(number):
+    return KINDS[number % len(KINDS)](number)
+
+
+@dataclass
+class Result:
+    problems: list
+    """What is wrong besides the labels."""
+    labelled: Counter
+    learned: Counter
+    faults: Counter
+
+    def all_problems(self):
+        counts = {
+            "labels were lost": len(self.labelled - self.learned),
+            "labels were learned twice": len(self.learned - self.labelled),
+        }
+        return self.problems + [f"{count} {what}" for what, count in counts.items() if count]
+
+
+def run(schedule):
+    with World(schedule.seed, **schedule.options) as world:
+        cluster, records = world.cluster, _records(schedule, world.random)
+        cluster.has_topic_ids, cluster.is_faulty = schedule.has_topic_ids, True
+        cluster.most_fetched = max(4, schedule.events // 8)
+        live = min(len(records) // 4, 20)
+        _feed(world, records[:live], ticks=4)
+        _feed(world, records[live:-live], ticks=0)
+        for tick in range(_BACKLOG_TICKS):
+            cluster.has_topic_ids |= tick == 20
+            world.tick()
+            if not world.lag():
+                break
+        _feed(world, records[-live:], ticks=4)
+        world.settle()
+        return _check(schedule, world)
+
+
+def _records(schedule, random):
+    """Return (topic, record, milliseconds by which its timestamp is off), in order."""
+    timed = []
+    for number in range(1, schedule.events + 1):
+        # Its one feature is its number, so that a learned row says which event it is.
+        event = {"id": str(number), "features": {"number": number}}
+        label = {"id": str(number), "label": "spam" if number % 3 else "ham"}
+        has_label, topic = number % schedule.label_every == 0, random.choice(schedule.event_topics)
+        is_inline = has_label and not schedule.label_topics
+        timed.append((number, topic, event | label if is_inline else event, 0))
+        for _ in range(schedule.label_copies if has_label and not is_inline else 0):
+            delay = random.uniform(-2, 8)
+            timed.append((number + delay, random.choice(schedule.label_topics), label, 0))
+        if number % (schedule.events // 5) == 0:
+            wrong = random.choice([_YEAR_MS, -(10**9)]) if schedule.has_wild_timestamps else 0
+            timed.append((number, random.choice(["events", "labels"]), {"junk": number}, wrong))
+    return [entry[1:] for entry in sorted(timed, key=lambda entry: entry[0])]
+
+
+def _feed(world, records, ticks):
+    for topic, record, wrong in records:
+        world.cluster.clock.sleep(_EVENT_SECONDS)
+        world.send(topic, record, int(world.cluster.clock.now() * 1000) + wrong)
+        for _ in range(ticks):
+            world.tick()
+
+
+def _check(schedule, world):
+    learned = Counter()
+
+    def count(outcome):
+        examples = outcome.examples
+        if outcome.result.learned:
+            learned.update(map(int, examples.ids or examples.rows.trimmed().values))
+
+    fold = world.fold_afresh(count)
+    expected = encode_snapshot(fold.snapshot(""))
+    numbers = range(1, schedule.events + 1)
+    predicted = {int(json.loads(value)["id"]) for value in world.published(NAMES.predictions)}
+    held = {
+        "an event has no prediction": predicted == set(numbers),
+        "a dead letter is missing": len(set(world.published(NAMES.dead_letter))) == 5,
+        "replicas differ": all(
+            encode_snapshot(process.replica.fold.snapshot("")) == expected
+            for process in world.processes
+        ),
+    }
+    faults = world.faults + Counter(
+        {
+            "failed writes": world.cluster.failed_writes,
+            "labels logged again": fold.counts.repeated,
+            "trimmed logs": world.cluster.starts[NAMES.log] > 0,
+        }
+    )
+    labelled = Counter(numbers[schedule.label_every - 1 :: schedule.label_every])
+    return Result([problem for problem, holds in held.items() if not holds], labelled, learned, faults)
