@@ -38,7 +38,8 @@ class Cluster:
     def __init__(self, random, partitions, has_topic_ids=True):
         self.random = random
         self.has_topic_ids = has_topic_ids
-        self.most_fetched = 4
+        self.most_fetched = defaultdict(lambda: 4)
+        """By topic, the most records that one fetch gives of a partition."""
         self.clock = HandClock()
         self.is_faulty = False
         self.failed_writes = 0
@@ -170,7 +171,7 @@ class Reader:
             raise OutOfRange("simulated trim")
         records = Records()
         if not self.cluster.chance(0.3):
-            most = 5 * self.cluster.most_fetched
+            most = max(20, self.cluster.most_fetched[self.partition.topic])
             self.offset = self.cluster.read_into(records, self.partition, self.offset, most)
         return records
 
@@ -213,7 +214,7 @@ class Consumer:
         records = Records()
         for partition, offset in self.offsets.items():
             if partition not in self.paused:
-                most = self.cluster.random.randint(0, self.cluster.most_fetched)
+                most = self.cluster.random.randint(0, self.cluster.most_fetched[partition.topic])
                 self.offsets[partition] = self.cluster.read_into(records, partition, offset, most)
         return records
 

@@ -27,6 +27,9 @@ class Schedule:
     has_topic_ids: bool = True
     """If not, the broker starts to give them during the backlog."""
     has_wild_timestamps: bool = False
+    id_length: int = 1
+    most_fetched: dict = field(default_factory=dict)
+    """By topic. The one with the larger fetches runs ahead in the backlog."""
     options: dict = field(default_factory=dict)
     """For `World`."""
 
@@ -40,18 +43,22 @@ def no_topic_ids(seed):
 
 
 def small_table(seed):
-    options = {"label_window": 3600, "label_capacity": 64}
+    options = {"label_window": 3600, "label_capacity": 60}
     topics = Random(seed).choice([("labels",), ("labels",), ("events",)])
-    return Schedule(seed, 160, 1, topics, has_wild_timestamps=True, options=options)
+    fetched = {"events": 10 if topics == ("labels",) else 100, "labels": 100}
+    return Schedule(
+        seed, 150, 1, topics, has_wild_timestamps=True, most_fetched=fetched, options=options
+    )
 
 
 def small_buffer(seed):
-    options = {"label_window": 3600, "buffer_bytes": 96 << 10, "level": 1 + seed % 2}
-    return Schedule(seed, 1500, 25, ("labels",), has_wild_timestamps=True, options=options)
+    options = {"label_window": 3600, "buffer_bytes": 128 << 10, "level": 1 + seed % 2}
+    schedule = Schedule(seed, 300, 10, ("labels",), has_wild_timestamps=True, id_length=900)
+    return replace(schedule, most_fetched={"events": 100, "labels": 1}, options=options)
 
 
 def changing_features(seed):
-    options = {"label_window": 3600, "commands": ["deploy other features"]}
+    options = {"label_window": 3600, "commands": ["deploy other features"] }
     topics = Random(seed).choice([(), ("labels",), ("events", "labels")])
     return Schedule(seed, 50, 1 if topics else 2, topics, label_copies=2, options=options)
 
@@ -83,8 +90,8 @@ def run(schedule):
     with World(schedule.seed, **schedule.options) as world:
         cluster, records = world.cluster, _records(schedule, world.random)
         cluster.has_topic_ids, cluster.is_faulty = schedule.has_topic_ids, True
-        cluster.most_fetched = max(4, schedule.events // 8)
-        live = min(len(records) // 4, 20)
+        cluster.most_fetched |= schedule.most_fetched
+        live = min(len(records) // 4, 12)
         _feed(world, records[:live], ticks=4)
         _feed(world, records[live:-live], ticks=0)
         for tick in range(_BACKLOG_TICKS):
@@ -93,17 +100,17 @@ def run(schedule):
             if not world.lag():
                 break
         _feed(world, records[-live:], ticks=4)
-        world.settle()
-        return _check(schedule, world)
+        return _check(schedule, world, has_settled=world.settle())
 
 
 def _records(schedule, random):
     """Return (topic, record, milliseconds by which its timestamp is off), in order."""
     timed = []
     for number in range(1, schedule.events + 1):
+        event_id = str(number).zfill(schedule.id_length)
         # Its one feature is its number, so that a learned row says which event it is.
-        event = {"id": str(number), "features": {"number": number}}
-        label = {"id": str(number), "label": "spam" if number % 3 else "ham"}
+        event = {"id": event_id, "features": {"number": number}}
+        label = {"id": event_id, "label": "spam" if number % 3 else "ham"}
         has_label, topic = number % schedule.label_every == 0, random.choice(schedule.event_topics)
         is_inline = has_label and not schedule.label_topics
         timed.append((number, topic, event | label if is_inline else event, 0))
@@ -124,7 +131,7 @@ def _feed(world, records, ticks):
             world.tick()
 
 
-def _check(schedule, world):
+def _check(schedule, world, has_settled):
     learned = Counter()
 
     def count(outcome):
@@ -137,6 +144,7 @@ def _check(schedule, world):
     numbers = range(1, schedule.events + 1)
     predicted = {int(json.loads(value)["id"]) for value in world.published(NAMES.predictions)}
     held = {
+        "the workers never came to rest": has_settled,
         "an event has no prediction": predicted == set(numbers),
         "a dead letter is missing": len(set(world.published(NAMES.dead_letter))) == 5,
         "replicas differ": all(

@@ -119,12 +119,12 @@ class World:
         )
 
     def settle(self):
-        """End the faults, and let the workers finish."""
+        """End the faults, and let the workers finish. Return whether they did."""
         self.cluster.is_faulty = False
         if not self.processes:
             self.start()
         quiet_rounds = 0
-        for _ in range(20_000):
+        for _ in range(5000):
             written = sum(map(len, self.cluster.logs.values()))
             self.cluster.clock.sleep(TICK_SECONDS)
             for process in self.processes:
@@ -133,8 +133,8 @@ class World:
             is_quiet = not is_busy and written == sum(map(len, self.cluster.logs.values()))
             quiet_rounds = quiet_rounds + 1 if is_quiet else 0
             if quiet_rounds == 10:
-                return
-        raise AssertionError("The workers never came to rest")
+                return True
+        return False
 
     def fold_afresh(self, on_outcome=lambda outcome: None):
         """Fold the whole log, the trimmed part too."""
@@ -172,7 +172,7 @@ class World:
                 producer = cluster.producer()
                 maintenance = Maintenance(cluster, cluster, producer, NAMES, replica.log_id)
                 maintenance.save(replica.fold.snapshot(replica.log_id), cluster.clock.now())
-            if self._commands and cluster.chance(0.01):
+            if self._commands and cluster.chance(0.025):
                 with suppress(DriftlineError):
                     self.command(self.random.choice(self._commands))
         except KafkaError:

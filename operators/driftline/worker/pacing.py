@@ -20,8 +20,8 @@ from driftline.worker.partition_queue import LOOKAHEAD, Allowance, Lead, Partiti
 
 # Running ahead may take one part in this many of the table, and of the buffer.
 _PARTS = 4
-# About what the buffer needs for an event and for each of its features.
-_EVENT_BYTES, _FEATURE_BYTES = 100, 4
+# About what the buffer needs for an event besides its id, and for each of its features.
+_EVENT_BYTES, _FEATURE_BYTES = 60, 4
 _WAIT_SECONDS = 0.02
 # While labels flow, other workers may be waiting to hear that this one has joined them.
 _ATTENTIVE_SECONDS, _ATTENTIVE_POLL_SECONDS = 1.0, 0.05
@@ -102,8 +102,8 @@ class Pacer:
         records, start = batch.records, 0
         is_label, event_bytes = np.zeros(len(records), np.bool_), np.zeros(len(records), np.int64)
         is_label[[label.position for label in batch.label_records]] = True
-        features = np.diff(batch.events.rows.starts)
-        event_bytes[batch.positions] = _EVENT_BYTES + _FEATURE_BYTES * features
+        features, ids = np.diff(batch.events.rows.starts), list(map(len, batch.events.ids))
+        event_bytes[batch.positions] = _EVENT_BYTES + _FEATURE_BYTES * features + ids
         for partition, run in groupby(zip(records.topics, records.partitions, strict=True)):
             span = slice(start, start := start + len(list(run)))
             queue = self._queues[Partition(*partition)]

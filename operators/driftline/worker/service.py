@@ -181,6 +181,7 @@ class Service:
         if replica.fold.settings.label_window:
             yield Reading(m.BUFFER_WINDOW, self._worker.buffer.joiner.covered_seconds)
         yield Reading(m.BUFFER_EVICTIONS, self._worker.buffer.joiner.evicted)
+        yield from self._worker.readings()
         yield from self._options.readings()
         if self._is_maintainer:
             yield from self._scheduler.readings()

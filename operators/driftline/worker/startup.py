@@ -21,6 +21,7 @@ from driftline.kafka.topics import find_inputs, set_up
 from driftline.models.learner import warm_up
 from driftline.replication.identity import alias_key, first_id, input_id, is_stand_in
 from driftline.replication.replica import Replica
+from driftline.review.campaigns import Campaigns
 
 log = logging.getLogger(__name__)
 
@@ -101,5 +102,6 @@ def compile_kernels(settings: Settings) -> None:
     records = Records(["t"], [0], [0], [0], [None], [b'{"features": {"a": 1}, "label": "a"}'])
     batch = BatchReader(EventFormat(), settings.features).read(records)
     batch.events.rows.take(np.arange(1))
+    Campaigns().assign(batch.events)
     if update := BatchSplitter(batch, {"t": ""}, settings.features).take(1, 0, 0).update:
         Fold(Model(settings)).apply(update)
