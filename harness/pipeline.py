@@ -8,10 +8,12 @@ import subprocess
 import sys
 import urllib.error
 import urllib.request
+from collections import Counter
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -50,12 +52,12 @@ class Message(NamedTuple):
 class WorkerProcess:
     """`driftline worker`, with its log in a file."""
 
-    def __init__(self, arguments, log, env=None):
+    def __init__(self, arguments, log, env=None, command=DRIFTLINE):
         self.port = free_port()
         self._log = Path(log)
         with self._log.open("wb") as output:
             self.process = subprocess.Popen(
-                [*DRIFTLINE, "worker", *map(str, arguments), "--metrics-port", str(self.port)],
+                [*command, "worker", *map(str, arguments), "--metrics-port", str(self.port)],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -143,32 +145,34 @@ class WorkerProcess:
 class Pipeline(ExitStack):
     """An input topic and the workers on it. Leaving the `with` block kills those still running."""
 
-    def __init__(self, broker, name, folder, partitions=1, client="kafka-python", config=None):
+    def __init__(
+        self, broker, name, folder, partitions=1, client="kafka-python", config=None, replicas=1
+    ):
         super().__init__()
         self.name, self.input, self.names = name, f"{name}-input", Names.of(name)
         self.flags = ["--bootstrap", broker, "--name", name, "--client", client]
         self.cluster = connect(Connection(broker, "librdkafka"))
         self.admin = self.enter_context(closing(self.cluster.admin()))
         self.producer = self.enter_context(closing(self.cluster.producer()))
-        self.admin.create_topic(self.input, partitions, config or {})
+        self.admin.create_topic(self.input, partitions, config or {}, replicas=replicas)
         self.broker = broker
         self._folder = Path(folder)
         self._started = 0
 
-    def launch(self, *arguments, env=None):
+    def launch(self, *arguments, **options):
         """Start a worker without waiting for it."""
-        return self.launch_bare("--input", self.input, *arguments, env=env)
+        return self.launch_bare("--input", self.input, *arguments, **options)
 
-    def launch_bare(self, *arguments, env=None):
+    def launch_bare(self, *arguments, **options):
         """Start a worker whose arguments name its inputs."""
         self._started += 1
         log = self._folder / f"{self.name}-worker-{self._started}.log"
-        worker = WorkerProcess([*self.flags, *arguments], log, env)
+        worker = WorkerProcess([*self.flags, *arguments], log, **options)
         self.callback(worker.kill)
         return worker
 
-    def start(self, *arguments, env=None):
-        return self.launch(*arguments, env=env).wait_ready()
+    def start(self, *arguments, **options):
+        return self.launch(*arguments, **options).wait_ready()
 
     def start_many(self, count, *arguments):
         """Start workers, and wait until they have shared out the partitions."""
@@ -199,6 +203,17 @@ class Pipeline(ExitStack):
             value = json.dumps(event).encode() if is_dict else event
             self.producer.send(topic or self.input, value, key=key)
         confirm_all(self.producer)
+
+    def send_stamped(self, records):
+        """Send (topic, dict, seconds since the epoch), spread evenly over the partitions."""
+        producer = Producer({"bootstrap.servers": self.broker, "queue.buffering.max.messages": 0})
+        counts, sent = {}, Counter()
+        for topic, event, seconds in records:
+            counts[topic] = counts.get(topic) or self.admin.topic(topic).partitions
+            sent[topic] += 1
+            partition, timestamp = sent[topic] % counts[topic], round(seconds * 1000)
+            producer.produce(topic, json.dumps(event), partition=partition, timestamp=timestamp)
+        assert producer.flush(60) == 0
 
     def read(self, topic):
         """Return all that a topic holds now, partition by partition."""

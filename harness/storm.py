@@ -12,7 +12,7 @@ from driftline.replication.control import kept_snapshot, read_snapshots
 from harness.waiting import wait_until
 
 # Often enough that the log is trimmed, and that kills fall into the writing of snapshots.
-_SNAPSHOTS = ("--snapshot-interval", 2)
+_SNAPSHOTS = ("--snapshot-interval", 2, "--history", 0)
 _PATIENCE_SECONDS = 900
 
 

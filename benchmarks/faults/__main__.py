@@ -1,4 +1,4 @@
-"""python -m benchmarks.faults [storm|failover|outage|memory]... It needs Linux, Java and Maven."""
+"""python -m benchmarks.faults [RUN]... It needs Linux, Java and Maven."""
 
 import os
 import tempfile
@@ -9,13 +9,16 @@ from pathlib import Path
 import click
 
 from benchmarks.faults.recovery import failover, memory, outage
+from benchmarks.faults.three_nodes import SETTINGS, three_nodes
 from driftline.kafka.connection import CLIENTS
 from harness.broker import LocalKafka
+from harness.cluster import LocalCluster
 from harness.pipeline import Pipeline
 from harness.storm import storm
 
 RUNS = {
     "storm": partial(storm, events=200_000, kills=20),
+    "three-nodes": three_nodes,
     "failover": failover,
     "outage": outage,
     "memory": memory,
@@ -28,15 +31,25 @@ RUNS = {
 @click.option("--logs", type=click.Path(exists=True, file_okay=False), help="Keep workers' logs.")
 def main(runs, client, logs):
     """Run workers under faults: all the runs, unless some are named."""
-    with tempfile.TemporaryDirectory() as folder, LocalKafka(Path(folder, "kafka")) as kafka:
-        for name in runs or RUNS:
-            started = time.monotonic()
-            with Pipeline(kafka.address, name, logs or folder, 6, client) as pipeline:
+    wrong = []
+    for name in runs or RUNS:
+        replicas = 3 if name == "three-nodes" else 1
+        with tempfile.TemporaryDirectory() as folder:
+            place, started = Path(folder, "kafka"), time.monotonic()
+            with (
+                LocalCluster(place, SETTINGS) if replicas > 1 else LocalKafka(place) as kafka,
+                Pipeline(
+                    kafka.address, name, logs or folder, 6, client, replicas=replicas
+                ) as pipeline,
+            ):
                 figures = RUNS[name](kafka, pipeline)
-            elapsed, load = time.monotonic() - started, os.getloadavg()[0]
-            click.echo(f"{name} on {client}: {elapsed:.0f} s, load average {load:.1f}")
-            for what, value in figures.items():
-                click.echo(f"  {what}: {value}")
+        elapsed, load = time.monotonic() - started, os.getloadavg()[0]
+        click.echo(f"{name} on {client}: {elapsed:.0f} s, load average {load:.1f}")
+        wrong += figures.pop("wrong", [])
+        for what, value in figures.items():
+            click.echo(f"  {what}: {value}")
+    if wrong:
+        raise click.ClickException(f"These figures are wrong: {', '.join(wrong)}.")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,9 @@ def main(schedules, first):
             failed += 1
             kind = KINDS[number % len(KINDS)].__name__
             click.echo(f"schedule {number} ({kind}): {', '.join(problems)}")
-    click.echo(f"{schedules - failed} of {schedules} schedules held, in {time.process_time():.0f} s of CPU")
+    click.echo(
+        f"{schedules - failed} of {schedules} schedules held, in {time.process_time():.0f} s of CPU"
+    )
     for what, count in sorted(totals.items()):
         click.echo(f"  {what}: {count:,}")
     raise SystemExit(failed > 0)

@@ -58,7 +58,7 @@ def small_buffer(seed):
 
 
 def changing_features(seed):
-    options = {"label_window": 3600, "commands": ["deploy other features"] }
+    options = {"label_window": 3600, "commands": ["changes of features"]}
     topics = Random(seed).choice([(), ("labels",), ("events", "labels")])
     return Schedule(seed, 50, 1 if topics else 2, topics, label_copies=2, options=options)
 
@@ -160,4 +160,6 @@ def _check(schedule, world, has_settled):
         }
     )
     labelled = Counter(numbers[schedule.label_every - 1 :: schedule.label_every])
-    return Result([problem for problem, holds in held.items() if not holds], labelled, learned, faults)
+    return Result(
+        [problem for problem, holds in held.items() if not holds], labelled, learned, faults
+    )

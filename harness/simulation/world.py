@@ -21,6 +21,7 @@ from driftline.kafka.client import KafkaError
 from driftline.kafka.topics import Names
 from driftline.monitoring.metrics import Metrics
 from driftline.replication.control import Controller
+from driftline.replication.history import History
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
 from driftline.worker.joiner import DEFAULT_BUFFER_BYTES
@@ -111,11 +112,13 @@ class World:
             self._act(process)
 
     def lag(self, topics=None):
-        cluster = self.cluster
+        """Count what no owner has served. Commits will not do, as a former owner may undo one."""
+        intakes = [process.worker.intake for process in self.processes]
+        served = {at: intake.delivered[at] for intake in intakes for at in intake.owned}
         return sum(
-            len(records) - (cluster.commits[at].offset if at in cluster.commits else 0)
-            for at, records in cluster.logs.items()
-            if at.topic in (topics or cluster.partitions)
+            len(records) - served.get(at, 0)
+            for at, records in self.cluster.logs.items()
+            if at.topic in (topics or self.cluster.partitions)
         )
 
     def settle(self):
@@ -155,14 +158,15 @@ class World:
         settings = replica.fold.settings
         if kind == "set":
             controller.change(Overrides(max_fpr=self.random.choice([0, 0.1, 0.2]), benign="ham"))
-        elif kind == "deploy other features":
+        elif kind == "changes of features":
             features = replace(settings.features, version=3 - settings.features.version)
             controller.deploy(Model(replace(settings, features=features)).state())
-            self.faults["changes of features"] += 1
         elif kind in ("pause", "resume"):
             controller.pause(kind == "pause")
         elif kept := replica.store.whole():
-            controller.roll_back(self.random.choice(kept).model_version)
+            history = History(self.cluster, self.cluster, NAMES, replica.store)
+            controller.return_to(history.fold_at(self.random.choice(kept).model_version))
+        self.faults[kind] += 1
 
     def _act(self, process):
         cluster, replica = self.cluster, process.replica

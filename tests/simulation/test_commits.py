@@ -5,17 +5,17 @@ import json
 import pytest
 
 from driftline.events.records import Partition
-from tests.simulation.world import Process, World
+from harness.simulation.world import World
 
 INPUT = Partition("events", 0)
 POLLED = 4
 
 
-def commits_while_serving_one_poll(seconds_a_step, monkeypatch):
+def commits_while_serving_one_poll(world, seconds_a_step, monkeypatch):
     """A new model learns each label before the next is scored, so the poll makes four batches."""
-    cluster = World(0).cluster
+    cluster = world.cluster
     monkeypatch.setattr(cluster.random, "randint", lambda *_: POLLED)
-    process = Process(cluster)
+    process = world.start()
     process.worker.step()
     process.worker.commit()
     for number in range(POLLED):
@@ -33,4 +33,5 @@ def commits_while_serving_one_poll(seconds_a_step, monkeypatch):
 
 @pytest.mark.parametrize(("seconds_a_step", "offsets"), [(0, [4]), (0.11, [1, 2, 3, 4])])
 def test_batches_of_one_poll_share_a_commit_only_briefly(seconds_a_step, offsets, monkeypatch):
-    assert commits_while_serving_one_poll(seconds_a_step, monkeypatch) == offsets
+    with World(0) as world:
+        assert commits_while_serving_one_poll(world, seconds_a_step, monkeypatch) == offsets

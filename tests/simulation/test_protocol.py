@@ -1,103 +1,91 @@
 """The delivery protocol under seeded faults, over the real worker, fold and snapshot code."""
 
-import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
+from driftline.fold import label_table
 from driftline.fold.fold import Fold
-from driftline.fold.label_table import LabelTable
-from driftline.fold.snapshots import encode_snapshot
-from driftline.worker.intake import Intake
+from driftline.replication.identity import NO_ID
+from driftline.worker import startup
+from driftline.worker.event_buffer import EventBuffer
 from driftline.worker.outbox import Outbox
-from tests.simulation.world import NAMES, World
+from driftline.worker.pacing import Pacer
+from harness.simulation import schedules
+from harness.simulation.schedules import KINDS, Schedule, nth_schedule, run
 
-SEEDS = range(12)
-NUMBERS = range(1, 201)
-
-
-def event(number):
-    """Its one feature is its number, so a learned row says which event it is."""
-    return {"id": str(number), "features": {"number": number}}
+COMMANDS = ["pause", "resume", "resume", "set", "rollback"]
+LATE = {"label_window": 3600, "max_fpr": 0.1, "benign": "ham"}
 
 
-def label(number):
-    return {"id": str(number), "label": "spam" if number % 3 else "ham"}
+def goes_wrong(kind, problem):
+    """Tell whether one of the first few schedules of a kind shows the problem."""
+    return any(problem in " ".join(run(kind(seed)).all_problems()) for seed in range(20))
 
 
-def times_learned(world):
-    counts = Counter()
-    world.fold_afresh(lambda rows, _: counts.update(map(int, rows.trimmed().values)))
-    return counts
+def late_labels(seed, copies=1, **options):
+    return Schedule(seed, label_topics=("labels",), label_copies=copies, options=LATE | options)
 
 
-def assert_served_alike(world):
-    predicted = {json.loads(value)["id"] for value in world.published(NAMES.predictions)}
-    assert predicted == set(map(str, NUMBERS))
-    expected = encode_snapshot(world.fold_afresh().snapshot(""))
-    for process in world.processes:
-        assert encode_snapshot(process.replica.fold.snapshot("")) == expected
+def tiny_table(seed):
+    """Labels are further out of order than the table holds, so it forgets what it learned."""
+    return replace(late_labels(seed, copies=2, label_capacity=3, level=1), events=30)
 
 
-def check_labelled_events(seed):
-    world = World(seed)
-    labelled = [number for number in NUMBERS if number % 5]
-    records = [event(n) | label(n) if n in labelled else event(n) for n in NUMBERS]
-    world.run(("events", r) for record in records for r in (record, {"junk": record["id"]}))
-    assert_served_alike(world)
-    assert len(set(world.published(NAMES.dead_letter))) == len(NUMBERS)
-    assert times_learned(world) == Counter(labelled)
-    return world
+def test_every_event_is_served_each_label_is_learned_once_and_replicas_are_equal():
+    faults = Counter()
+    for number in range(2 * len(KINDS)):
+        result = run(nth_schedule(number))
+        assert result.all_problems() == [], f"schedule {number}"
+        faults += result.faults
+    struck = {"crashes", "freezes", "rebalances", "failed writes", "writes that landed late"}
+    assert faults.keys() >= struck | {"labels logged again", "trimmed logs", "changes of features"}
 
 
-def run_late_labels(seed, repeats=1, **settings):
-    world = World(seed, label_window=3600, max_fpr=0.1, benign="ham", **settings)
-    timed = [(number, "events", event(number)) for number in NUMBERS]
-    timed += [
-        (number + world.random.uniform(-10, 40), "labels", label(number))
-        for number in list(NUMBERS) * repeats
-    ]
-    world.run((topic, record) for _, topic, record in sorted(timed, key=lambda entry: entry[0]))
-    assert_served_alike(world)
-    return times_learned(world)
+@pytest.mark.parametrize("seed", range(2))
+def test_a_tiny_label_table_misses_joins_but_never_doubles_one(seed):
+    result = run(tiny_table(seed))
+    assert result.problems == []
+    assert 0 < len(result.learned) < len(result.labelled)
+    assert set(result.learned.values()) == {1}
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_every_event_is_served_and_each_label_is_learned_once(seed):
-    world = check_labelled_events(seed)
-    assert world.crashes > 0
-    assert world.fold_afresh().counts.repeated > 0
-    assert world.cluster.starts[NAMES.log] > 0
+@pytest.mark.parametrize("are_late", [False, True])
+def test_pauses_changes_and_rollbacks_keep_replicas_equal_and_double_no_label(are_late):
+    faults = Counter()
+    for seed in range(3):
+        schedule = late_labels(seed, copies=2, commands=COMMANDS)
+        result = run(schedule if are_late else replace(schedule, label_topics=()))
+        assert result.problems == []
+        assert set(result.learned.values()) == {1}
+        faults += result.faults
+    assert faults.keys() >= set(COMMANDS)
 
 
-@pytest.mark.parametrize("seed", SEEDS[:6])
-def test_each_late_label_is_learned_once(seed):
-    assert run_late_labels(seed) == Counter(NUMBERS)
+@pytest.mark.parametrize("kind", [schedules.small_table, schedules.small_buffer])
+def test_it_fails_without_reading_in_step(kind, monkeypatch):
+    def poll_freely(pacer, reader, _fold, timeout):
+        records = pacer._intake.poll(timeout)
+        return reader.read(records, late_labels=True) if records else None
+
+    monkeypatch.setattr(Pacer, "poll", poll_freely)
+    assert goes_wrong(kind, "labels were lost")
 
 
-@pytest.mark.parametrize("seed", SEEDS[:4])
-def test_a_small_label_table_misses_joins_but_never_doubles_one(seed):
-    counts = run_late_labels(seed, repeats=2, label_capacity=8)
-    assert set(counts.values()) == {1}
+def test_it_fails_if_inputs_without_ids_share_one(monkeypatch):
+    monkeypatch.setattr(startup, "input_id", lambda *_: NO_ID)
+    assert goes_wrong(schedules.no_topic_ids, "labels were lost")
 
 
-@pytest.mark.parametrize("seed", SEEDS[:6])
-def test_replicas_agree_through_pauses_changes_and_rollbacks(seed):
-    world = World(seed, with_commands=True)
-    world.run(("events", event(number) | label(number)) for number in NUMBERS)
-    assert_served_alike(world)
-    assert max(times_learned(world).values()) == 1
-
-
-@pytest.mark.parametrize("seed", SEEDS[:4])
-def test_commands_never_make_a_late_label_count_twice(seed):
-    assert set(run_late_labels(seed, repeats=2, with_commands=True).values()) == {1}
+def test_it_fails_if_an_input_takes_up_the_id_that_appears(monkeypatch):
+    monkeypatch.setattr(startup, "input_id", lambda name, topic, _: topic.id or f"name:{name}")
+    assert goes_wrong(schedules.no_topic_ids, "labels were learned twice")
 
 
 def test_it_fails_without_the_watermark(monkeypatch):
     monkeypatch.setattr(Fold, "_watermark", lambda *_: 0)
-    with pytest.raises(AssertionError):
-        check_labelled_events(0)
+    assert goes_wrong(schedules.inline_labels, "labels were learned twice")
 
 
 def test_it_fails_if_an_update_is_not_resent(monkeypatch):
@@ -113,18 +101,19 @@ def test_it_fails_if_an_update_is_not_resent(monkeypatch):
 
     append = Outbox.append
     monkeypatch.setattr(Outbox, "append", append_once)
-    with pytest.raises(AssertionError):
-        check_labelled_events(0)
+    assert goes_wrong(schedules.inline_labels, "labels were lost")
 
 
 def test_it_fails_if_a_new_owner_does_not_rebuild_the_buffer(monkeypatch):
-    adopt = Intake.adopt
-    monkeypatch.setattr(
-        Intake, "adopt", lambda *args: [taken._replace(note=None) for taken in adopt(*args)]
-    )
-    assert run_late_labels(0) != Counter(NUMBERS)
+    monkeypatch.setattr(EventBuffer, "adopt", lambda *_: None)
+    assert goes_wrong(late_labels, "labels were lost")
 
 
-def test_it_fails_without_the_floor_under_evicted_labels(monkeypatch):
-    monkeypatch.setattr(LabelTable, "_raise_floor", lambda *_: None)
-    assert max(run_late_labels(0, repeats=2, label_capacity=8).values()) > 1
+def test_it_fails_if_held_events_are_not_read_again_for_other_features(monkeypatch):
+    monkeypatch.setattr(EventBuffer, "read_again", lambda buffer: buffer.joiner.clear())
+    assert goes_wrong(schedules.changing_features, "labels were lost")
+
+
+def test_it_fails_if_the_table_forgets_what_it_evicts(monkeypatch):
+    monkeypatch.setattr(label_table.LabelTable, "_forget", lambda *_: None)
+    assert goes_wrong(tiny_table, "labels were learned twice")

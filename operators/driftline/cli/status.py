@@ -1,7 +1,6 @@
 """`driftline status` and `driftline topics`."""
 
 import time
-from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -50,6 +49,7 @@ def _read_state(cluster: Cluster, names: Names) -> dict[str, Any]:
     from driftline.replication.control import read_pipeline
     from driftline.replication.history_start import history_start
     from driftline.replication.member_note import differences, members_with_options
+    from driftline.replication.times import iso_time
 
     with read_pipeline(cluster, names) as (admin, replica):
         members = members_with_options(admin, names.group)
@@ -67,7 +67,7 @@ def _read_state(cluster: Cluster, names: Names) -> dict[str, Any]:
         "history": start
         and {
             "from_version": start.version,
-            "since": datetime.fromtimestamp(start.time, UTC).isoformat("T", "seconds"),
+            "since": iso_time(start.time),
             "seconds": max(0, round(time.time() - start.time)),
         },
     }
@@ -106,7 +106,8 @@ def _describe_history(history: dict[str, Any] | None) -> str:
         return "none"
     seconds = history["seconds"]
     unit, length = next((pair for pair in _UNITS.items() if seconds >= pair[1]), ("minutes", 60))
-    return f"{seconds / length:.1f} {unit}, from version {history['from_version']} ({history['since']})"
+    start = "from version {from_version} ({since})".format(**history)
+    return f"{seconds / length:.1f} {unit}, {start}"
 
 
 @click.command()

@@ -71,7 +71,9 @@ class LabelTable:
 
     def state(self) -> TableState:
         entries = list(self._entries.values())
-        return TableState(entries, list(self._floors.items()), replace(self.counts), [*self._places])
+        return TableState(
+            entries, list(self._floors.items()), replace(self.counts), [*self._places]
+        )
 
     def is_waiting(self, event_id: str) -> bool:
         entry = self._entries.get(event_id)

@@ -74,7 +74,7 @@ class Maintenance:
         )
 
     def save(self, snapshot: Snapshot, now: float) -> bool:
-        """Write a snapshot unless one as new exists. Once it is read back, drop what it replaces."""
+        """Write a snapshot unless one as new exists. Once it is read back, drop older ones."""
         self.refresh()
         if self.newest and self.newest.model_version >= snapshot.model_version:
             return False

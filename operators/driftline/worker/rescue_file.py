@@ -21,7 +21,9 @@ class RescueFile:
 
     def save(self, snapshot: Snapshot) -> str:
         """Try to write the model, and return what to tell the user."""
-        loss = f"The snapshots in {self._names.snapshots!r} are lost, and no new one could be written."
+        loss = (
+            f"The snapshots in {self._names.snapshots!r} are lost, and no new one could be written."
+        )
         try:
             with self._lock:
                 self._path = self._path or Path(tempfile.mkdtemp(prefix="driftline-"), "last.model")
