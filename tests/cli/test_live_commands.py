@@ -6,7 +6,7 @@ from driftline.events.records import Records
 from driftline.sources.sender import paced
 from harness.events import as_records, urls, write_events
 from harness.pipeline import Pipeline, run
-from tests.simulation.cluster import HandClock
+from harness.simulation.cluster import HandClock
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from harness.events import (
     urls,
 )
 from harness.labelling import flagged_share, play, with_lazy_auditors
-from tests.simulation.cluster import HandClock
+from harness.simulation.cluster import HandClock
 
 EVENTS = mixed(5000, 3000)
 DAY = 86_400_000

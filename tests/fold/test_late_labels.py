@@ -17,7 +17,7 @@ from harness.events import (
     updates,
     urls,
 )
-from tests.simulation.cluster import HandClock
+from harness.simulation.cluster import HandClock
 
 EVENT = {"id": "7", "text": "win a prize"}
 

@@ -7,8 +7,10 @@ import pytest
 
 from driftline.errors import DriftlineError
 from driftline.events.records import Partition
-from driftline.fold.log import FORMAT_VERSION, MAGIC, Pause
+from driftline.fold.log import Pause
+from driftline.fold.log_format import MAGIC
 from driftline.fold.overrides import Overrides
+from driftline.fold.settings import NEWEST_LEVEL
 from driftline.fold.snapshots import DriftEvent
 from driftline.kafka.topics import Names, set_up
 from driftline.kafka.transfer import confirm_all
@@ -23,23 +25,23 @@ from harness.waiting import wait_until
 
 
 class Parts:
-    """A replica and a steward of a new pipeline, without a worker around them."""
+    """A replica and the maintenance of a new pipeline, without a worker around them."""
 
     def __init__(self, pipeline):
         self.pipeline, self.names = pipeline, pipeline.names
         set_up(pipeline.admin, self.names, self.names.specs())
-        self.replica = self.join(Overrides(beta=0.99))
-        self.steward = self.new_steward()
+        self.replica = self.join(Overrides(beta=0.99, history=0))
+        self.maintenance = self.new_maintenance()
 
-    def join(self, choices=None):
+    def join(self, overrides=None):
         pipeline = self.pipeline
         replica = Replica(pipeline.cluster, pipeline.admin, self.names)
         join_pipeline(
-            pipeline.enter_context(closing(replica)), pipeline.producer, choices or Overrides()
+            pipeline.enter_context(closing(replica)), pipeline.producer, overrides or Overrides()
         )
         return replica
 
-    def new_steward(self):
+    def new_maintenance(self):
         at = self.pipeline
         return Maintenance(at.cluster, at.admin, at.producer, self.names, self.replica.log_id)
 
@@ -51,8 +53,8 @@ class Parts:
 
     def save(self, count=1):
         for _ in range(count):
-            assert self.steward.save(self.advance(), now=0)
-        return self.steward.newest
+            assert self.maintenance.save(self.advance(), now=0)
+        return self.maintenance.newest
 
     def put(self, topic, value, key=None):
         self.pipeline.producer.append(topic, value, key=key)
@@ -145,28 +147,28 @@ def test_a_log_that_was_made_again_stops_old_and_new_replicas(parts, make_again)
 
 def test_a_snapshot_topic_that_was_made_again_gets_a_new_snapshot(parts, make_again):
     snapshot = parts.advance()
-    parts.steward.save(snapshot, now=0)
+    parts.maintenance.save(snapshot, now=0)
     make_again(parts.names.snapshots)
-    assert parts.steward.save(snapshot, now=0)
+    assert parts.maintenance.save(snapshot, now=0)
     store = SnapshotStore(parts.pipeline.cluster, parts.pipeline.admin, parts.names.snapshots)
     store.refresh()
     assert store.load(*store.whole()).model_version == snapshot.model_version
 
 
-def test_no_steward_repeats_a_drift_event(parts):
+def test_no_worker_repeats_a_drift_event(parts):
     pipeline, drift = parts.pipeline, parts.names.drift
     events = [DriftEvent(number, "alarm", number, number, {}) for number in range(1, 5)]
 
     def published():
         return [json.loads(message.value)["sequence"] for message in pipeline.read(drift)]
 
-    parts.steward.announce(events[:2])
-    parts.new_steward().announce(events[:1])  # Its replica is behind.
+    parts.maintenance.announce(events[:2])
+    parts.new_maintenance().announce(events[:1])  # Its replica is behind.
     parts.put(parts.names.snapshots, None, b"announced")  # As if killed before it noted them.
-    parts.new_steward().announce(events[:3])
+    parts.new_maintenance().announce(events[:3])
     assert published() == [1, 2, 3]
     pipeline.admin.delete_records(Partition(drift, 0), 3)  # As retention does.
-    parts.new_steward().announce(events)
+    parts.new_maintenance().announce(events)
     assert published() == [4]
 
 
@@ -177,6 +179,6 @@ def test_a_stray_log_record_is_skipped_and_a_newer_one_stops_the_worker(pipeline
     pipeline.wait_agreed([worker], 10)
     assert worker.metric("model_invalid_records") == 2
     assert "it is not a Driftline record" in worker.log
-    pipeline.send([MAGIC + bytes([FORMAT_VERSION + 1])], pipeline.names.updates)
+    pipeline.send([MAGIC + bytes([NEWEST_LEVEL + 1])], pipeline.names.updates)
     assert worker.wait_exit() == 1
     assert worker.log.endswith("Upgrade Driftline.\n")

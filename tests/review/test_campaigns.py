@@ -11,7 +11,7 @@ from driftline.review.campaigns import FIRST_SIZE, Campaigns
 from driftline.review.selection import Selector
 from harness.events import read
 from harness.labelling import TEMPLATES, near_copies, play
-from tests.simulation.cluster import HandClock
+from harness.simulation.cluster import HandClock
 
 
 def chatter(count, seed=0):

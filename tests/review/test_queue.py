@@ -9,7 +9,7 @@ from driftline.review.queue import ReviewEncoder
 from driftline.review.selection import Selector
 from harness.events import read, unlabelled, urls
 from harness.labelling import play
-from tests.simulation.cluster import HandClock
+from harness.simulation.cluster import HandClock
 
 
 @pytest.fixture(scope="module")

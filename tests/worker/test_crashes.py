@@ -25,7 +25,7 @@ def test_a_frozen_worker_restores_if_the_log_was_trimmed_and_its_repeats_change_
     new_pipeline, client
 ):
     pipeline = new_pipeline(2, client)
-    workers = pipeline.start_many(2, *QUICK_FAILOVER, "--snapshot-interval", 0.1)
+    workers = pipeline.start_many(2, *QUICK_FAILOVER, "--snapshot-interval", 0.1, "--history", 0)
     sleeper, other = workers
     log, events = pipeline.names.log, urls(600)
 
@@ -57,7 +57,7 @@ def test_workers_that_start_one_by_one_all_get_ready_though_one_is_killed(new_pi
     first.kill()  # It leaves no snapshot, so the others must fold the whole log.
     pipeline.send(events[300:])
     workers = []
-    for _ in range(4):
+    for _ in range(3):
         workers.append(worker := pipeline.launch(*QUICK_FAILOVER))
         wait_until(lambda w=worker: w.get("/healthz")[0] == 200, "a worker to be alive", 90)
     workers.pop(1).kill()

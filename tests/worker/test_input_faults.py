@@ -7,6 +7,7 @@ import pytest
 
 from driftline.events.records import Partition
 from harness.events import unlabelled, urls
+from harness.registry import StandInRegistry
 from harness.waiting import wait_until
 
 
@@ -32,6 +33,43 @@ def test_aborted_events_are_unseen_and_lag_reaches_zero_past_markers(new_pipelin
     worker.wait_for("input_lag_records", 0)
     assert ids(pipeline.predictions()) == [events[1]["id"]]
     assert worker.metric("input_gap_records_total") == 0
+
+
+def test_lag_counts_what_waits_behind_an_open_transaction_and_the_log_says_why(pipeline):
+    writer = confluent_kafka.Producer(
+        {"bootstrap.servers": pipeline.broker, "transactional.id": pipeline.name}
+    )
+    writer.init_transactions(60)
+    worker = pipeline.start()
+    writer.begin_transaction()
+    writer.produce(pipeline.input, json.dumps(urls(1)[0]))
+    writer.flush(30)
+    pipeline.send(unlabelled(urls(5000, 1)))
+    worker.wait_for("input_lag_records", 5001)
+    assert "5,001 records, of which 5,001 wait behind an open" in pipeline.command("status").stdout
+    worker.wait_logged(f"open transaction: 5,001 in {pipeline.input}:0 from offset 0.")
+    writer.abort_transaction(30)
+    writer.close()
+    worker.wait_for("input_lag_records", 0)
+    assert worker.metric("events_total") == 5000
+
+
+def test_a_worker_stays_unready_for_as_long_as_its_schema_registry_is_down(pipeline):
+    with StandInRegistry() as registry:
+        registry.failure = 503
+        worker = pipeline.start("--schema-registry", registry.url)
+        pipeline.send([b"\0\0\0\0\x01{}"])
+        worker.wait_for("ready", 0)
+        asked, answers = registry.requests, set()
+        wait_until(
+            lambda: answers.add(worker.get("/readyz")[0]) or registry.requests > asked + 3,
+            "more attempts",
+            60,
+        )
+        assert answers == {503}
+        registry.failure = None
+        pipeline.wait_drained()
+        worker.wait_ready()
 
 
 def test_input_that_retention_deleted_unread_is_counted_and_passed(new_pipeline, client):
@@ -131,7 +169,7 @@ def test_new_partitions_are_picked_up_without_a_restart(new_pipeline, client, ad
     assert {p["source"]["partition"] for p in pipeline.predictions()} == {0, 1, 2}
 
 
-def test_workers_that_list_their_inputs_in_another_order_agree_on_one_steward(pipeline):
+def test_workers_that_list_their_inputs_in_another_order_agree_on_one_snapshot_writer(pipeline):
     other = f"{pipeline.name}-other"
     pipeline.admin.create_topic(other, 1, {})
     workers = [

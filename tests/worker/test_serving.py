@@ -90,7 +90,7 @@ def test_fields_come_from_paths_keys_and_headers_and_can_be_kept(new_pipeline, c
     ]
 
 
-def test_each_drift_event_is_published_once_whichever_worker_is_steward(pipeline):
+def test_each_drift_event_is_published_once_whichever_worker_maintains_the_pipeline(pipeline):
     def published():
         return [json.loads(message.value) for message in pipeline.read(pipeline.names.drift)]
 

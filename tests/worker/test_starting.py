@@ -148,7 +148,9 @@ def test_a_worker_runs_on_an_administrators_topics_with_the_documented_acls_and_
         for topic in json.loads(run("topics", *names, "--json").stdout)["topics"]:
             pipeline.admin.create_topic(topic["name"], topic["partitions"] or 2, topic["required"])
         config = pipeline.admin.topic_config(given["updates"])
-        worker = pipeline.start(*flags, "--snapshot-interval=0.1", "--log-level=debug", env=secret)
+        worker = pipeline.start(
+            *flags, "--snapshot-interval=0.1", "--log-level=debug", "--history=0", env=secret
+        )
         pipeline.send([*urls(200), b"junk", *swapped(urls(100, 200))])
         worker.wait_for("model_learned_events", 300)
         wait_until(lambda: pipeline.end(given["drift"]), "a drift event")

@@ -6,7 +6,7 @@ from driftline.events.limits import MAX_SNAPSHOT_BYTES
 from driftline.fold.log import Stage
 
 # A command writes its chunks back to back, so such a pause means that it has died.
-_ABANDONED_MS = 15_000
+ABANDONED_MS = 15_000
 
 
 class Staging:
@@ -42,7 +42,7 @@ class Staging:
         """Note the time of a worker's record. A command's clock may be far from theirs."""
         if self.chunks and self.idle_since is None:
             self.idle_since = timestamp
-        if self.idle_since is not None and timestamp - self.idle_since > _ABANDONED_MS:
+        if self.idle_since is not None and timestamp - self.idle_since > ABANDONED_MS:
             self.clear()
 
     def clear(self) -> None:

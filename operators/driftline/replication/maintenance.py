@@ -8,7 +8,8 @@ from contextlib import closing
 import msgspec
 
 from driftline.events.records import Partition
-from driftline.fold.log import Origin
+from driftline.fold.log import Origin, Stage
+from driftline.fold.log_format import encode_record
 from driftline.fold.snapshots import DriftEvent, Snapshot
 from driftline.kafka.client import Admin, Cluster, Forbidden, Producer, Unsupported
 from driftline.kafka.topics import Names, set_up
@@ -90,6 +91,12 @@ class Maintenance:
         self._store.prune(self._producer, {whole[at] for at in plan.kept}, now)
         self.refresh()
         return True
+
+    def drop_staged(self, level: int) -> None:
+        """Displace the chunks of a deployment that was never finished, at any format level."""
+        self._producer.append(self._names.updates, encode_record(Stage("", 0, b""), level))
+        confirm_all(self._producer)
+        log.warning("Dropped the chunks of a model whose deployment was never finished.")
 
     def save_bookmark(self, topic_ids: Mapping[str, str]) -> None:
         self.refresh()

@@ -7,6 +7,7 @@ from functools import partial
 from driftline.clock import Clock, Timer
 from driftline.errors import DriftlineError, SettingsError
 from driftline.fold.snapshots import DriftEvent, Snapshot
+from driftline.fold.staging import ABANDONED_MS
 from driftline.kafka.client import KafkaError
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics, Reading
@@ -49,6 +50,8 @@ class MaintenanceScheduler:
         self._announced = 0
         self._refresh_timer = Timer(clock, _REFRESH_SECONDS)
         self._urgent_timer = Timer(clock, _URGENT_SECONDS)
+        self._staged: tuple[str, int] | None = None
+        self._staged_timer = Timer(clock, ABANDONED_MS / 1000)
         self._rescue_file = RescueFile(replica.names)
         self._rescue_log = ThrottledLog(log, clock)
 
@@ -94,7 +97,11 @@ class MaintenanceScheduler:
         names, events = self._replica.names, self._replica.fold.drift_events
         due: list[tuple[str, Callable[[], object]]] = []
         if save:
-            due.append((names.snapshots, partial(self._save, self._snapshot_if_moved())))
+            snapshot = self._snapshot_if_moved()
+            due.append((names.snapshots, partial(self._save, snapshot)))
+            if self._is_deployment_abandoned(snapshot):
+                level = self._replica.fold.settings.level
+                due.append((names.updates, partial(self._maintenance.drop_staged, level)))
         elif self._refresh_timer.fires():
             due.append((names.snapshots, self._maintenance.refresh))
         if announce and events and events[-1].sequence > self._announced:
@@ -107,6 +114,15 @@ class MaintenanceScheduler:
         if newest and newest.model_version >= fold.version:
             return None
         return fold.snapshot(self._replica.log_id)
+
+    def _is_deployment_abandoned(self, snapshot: Snapshot | None) -> bool:
+        """The fold sees that only at level 2, and only by the time of later labels."""
+        if snapshot and (progress := snapshot.progress):
+            staged = (progress.deployment, len(progress.staged)) if any(progress.staged) else None
+            if staged != self._staged:
+                self._staged = staged
+                self._staged_timer.restart()
+        return self._staged is not None and self._staged_timer.fires()
 
     def _announce(self, events: list[DriftEvent]) -> None:
         self._maintenance.announce(events)
