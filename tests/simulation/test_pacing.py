@@ -6,6 +6,8 @@ from collections import Counter
 import pytest
 
 from driftline.events.records import Partition
+from driftline.fold.log import Join
+from driftline.fold.log_format import decode_record
 from driftline.kafka.client import Commit
 from harness.simulation.world import NAMES, World
 
@@ -156,6 +158,29 @@ def test_a_label_long_before_its_event_holds_up_nothing_and_joins(world):
     assert world.settle()
     assert world.cluster.clock.now() - started < 10
     assert counts(world).joined == 21
+
+
+def test_a_join_that_falls_between_a_deployment_and_its_undoing_is_written_again(
+    world, monkeypatch
+):
+    process = world.start()
+    world.send("events", event(1))
+    assert world.settle()
+    write = world.cluster.write
+
+    def overtaken(partition, key, value, timestamp=None):
+        if partition != NAMES.log or not isinstance(decode_record(value), Join):
+            return write(partition, key, value, timestamp)
+        monkeypatch.undo()
+        world.command("changes of features")
+        offset = write(partition, key, value)
+        world.command("changes of features")
+        return offset
+
+    monkeypatch.setattr(world.cluster, "write", overtaken)
+    world.send("labels", label(1))
+    assert world.settle()
+    assert process.replica.fold.counts.outdated_records == counts(world).joined == 1
 
 
 def test_a_new_group_joins_labels_to_events_that_are_older_than_the_window(world):

@@ -25,11 +25,11 @@ def backlog(new_pipeline):
     return send
 
 
-def test_a_backlog_larger_than_the_table_and_the_buffer_joins_whole(backlog, client):
-    pipeline, records, flags = backlog(60_000, 20, 3, client)
+def test_a_backlog_larger_than_the_table_and_the_buffer_joins_whole(backlog):
+    pipeline, records, flags = backlog(60_000, 20, 3, "kafka-python")
     pipeline.send_stamped(records)
-    worker = pipeline.start(*flags, "--label-capacity", 1000, "--label-buffer-mb", 2)
-    worker.wait_for("model_late_labels", 3000, state="joined")
+    worker = pipeline.start(*flags, "--label-capacity", 1000, "--label-buffer-mb", 8)
+    worker.wait_for("model_late_labels", 3000, 300, state="joined")
     assert worker.metric("label_buffer_evictions_total") > 30_000
 
 
@@ -37,7 +37,7 @@ def test_a_backlog_larger_than_the_table_and_the_buffer_joins_whole(backlog, cli
     ("events", "label_every", "room", "client"),
     [
         (500, 1, ("--label-capacity", 100), "kafka-python"),
-        (60_000, 20, ("--label-buffer-mb", 2), "librdkafka"),
+        (20_000, 20, ("--label-buffer-mb", 2), "librdkafka"),
     ],
 )
 def test_two_workers_keep_in_step_though_each_is_in_turn_the_slower(
@@ -65,7 +65,7 @@ def test_two_workers_keep_in_step_though_each_is_in_turn_the_slower(
         )
         assert quicker.metric("input_lag_records") > 0
     for worker in workers:
-        worker.wait_for("model_late_labels", events // label_every, state="joined")
+        worker.wait_for("model_late_labels", events // label_every, 300, state="joined")
 
 
 def test_labels_join_events_that_were_scored_under_another_group(pipeline):

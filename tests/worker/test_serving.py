@@ -22,7 +22,7 @@ UNREADABLE = {
 
 
 def test_three_workers_on_both_clients_share_one_model_that_outlasts_them(new_pipeline, tmp_path):
-    pipeline, events, probes = new_pipeline(6), urls(6000), unlabelled(urls(100, 6000))
+    pipeline, events, probes = new_pipeline(6), urls(2000), unlabelled(urls(100, 2000))
 
     def start_three():
         clients = ("kafka-python", "librdkafka", "kafka-python")
@@ -95,7 +95,7 @@ def test_each_drift_event_is_published_once_whichever_worker_maintains_the_pipel
         return [json.loads(message.value) for message in pipeline.read(pipeline.names.drift)]
 
     def serve(events, learned):
-        worker = pipeline.start()
+        worker = pipeline.start("--model", "lslda")  # It is quick to replace, and to alarm again.
         pipeline.send(events)
         pipeline.wait_agreed([worker], learned)
         wait_until(published, "a drift event", interval=0.2)

@@ -75,6 +75,7 @@ class Worker:
         self._commit_timer = Timer(clock, _COMMIT_SECONDS)
         self._format = source.event_format
         self._features = replica.fold.settings.features
+        self._outdated = replica.fold.counts.outdated_records
         earlier = partial(reread, clients.cluster, clients.admin)
         self._reader = BatchReader(self._format, self._features, source.schemas, earlier)
         others = GroupProgress(
@@ -232,6 +233,10 @@ class Worker:
             self._reader.use_features(self._features)
             self.buffer.read_again()
             self.intake.must_rewind = True
+        if self._outdated != self._fold.counts.outdated_records:
+            # A join may have fallen between two deployments, the second of which undid the first.
+            self._outdated = self._fold.counts.outdated_records
+            self.buffer.joiner.want(self._fold.late_labels.waiting_ids())
 
     def _first_offset(self, partition: Partition) -> int | None:
         """Return where to begin in a partition that has no commit; None for its earliest."""
