@@ -1,4 +1,4 @@
-"""The ids of inputs, as workers agree on them while a broker gains ids and topics are made again."""
+"""The ids of inputs, while a broker gains ids and topics are made again."""
 
 import pytest
 

@@ -30,6 +30,7 @@ def test_a_backlog_larger_than_the_table_and_the_buffer_joins_whole(backlog):
     pipeline.send_stamped(records)
     worker = pipeline.start(*flags, "--label-capacity", 1000, "--label-buffer-mb", 8)
     worker.wait_for("model_late_labels", 3000, 300, state="joined")
+    worker.wait_for("events_total", 63_000)
     assert worker.metric("label_buffer_evictions_total") > 30_000
 
 

@@ -53,7 +53,7 @@ class Intake:
         self._metrics = metrics
         self._epoch = 0
         self._uncommitted: set[Partition] = set()
-        self._paces: Mapping[Partition, Pace] = {}
+        self._paces: Mapping[Partition, Pace] | None = None
         self._holes: dict[Partition, range] = {}
         self._neglect = Timer(clock, 1.0)
         self._gap_check = Timer(clock, 1.0)
@@ -87,7 +87,8 @@ class Intake:
             if position > (offset or 0) or (note and note.member != self.member_note):
                 self._uncommitted.add(partition)
             adoptions.append(Adoption(partition, position, note))
-        self._epoch, self.owned, self._paces = epoch, owned, {}
+        self._epoch, self.owned = epoch, owned
+        self._paces = None if self._paces is None else {}
         log.info("Owning %s.", ", ".join(f"{t}:{n}" for t, n in sorted(owned)) or "no partitions")
         return adoptions
 
@@ -131,9 +132,10 @@ class Intake:
                 self.delivered[partition] = offset
                 self._uncommitted.add(partition)
 
-    def announce(self, paces: Mapping[Partition, Pace]) -> None:
-        """Let the next commit tell other workers how far these partitions are."""
-        self._uncommitted.update(at for at, pace in paces.items() if pace != self._paces.get(at))
+    def announce(self, paces: Mapping[Partition, Pace] | None) -> None:
+        """Let the next commit tell other workers how far these partitions are, or nothing."""
+        known = self._paces or {}
+        self._uncommitted.update(at for at, pace in (paces or {}).items() if pace != known.get(at))
         self._paces = paces
 
     def commit(self, note: Callable[[Partition], CommitNote]) -> None:
@@ -146,7 +148,8 @@ class Intake:
             self._uncommitted.difference_update(commits)
 
     def _sign(self, partition: Partition, note: CommitNote) -> str:
-        topic_id, pace = commit_id(self.topic_ids[partition.topic]), self._paces.get(partition)
+        topic_id = commit_id(self.topic_ids[partition.topic])
+        pace = None if self._paces is None else self._paces.get(partition, Pace())
         signed = replace(note, topic_id=topic_id, pace=pace, member=self.member_note)
         return msgspec.json.encode(signed).decode()
 

@@ -77,7 +77,7 @@ class Pacer:
         if self._queues:  # The label window was turned off.
             self._queues, self._intake.must_rewind = {}, True
             self._intake.pause(())
-            self._intake.announce({})
+        self._intake.announce(None)
         records = self._intake.poll(timeout)
         return reader.read(records) if records else None
 
