@@ -1,6 +1,7 @@
 """Opening, feeding and draining Driftline's Kafka clients in tests."""
 
 from contextlib import ExitStack, closing
+from copy import copy
 
 from driftline.events.records import Partition
 from driftline.kafka.connection import connect
@@ -16,6 +17,12 @@ class Clients(ExitStack):
         self.cluster = connect(connection)
         self.admin = self.enter_context(closing(self.cluster.admin()))
         self.producer = self.enter_context(closing(self.cluster.producer()))
+
+    def borrowed(self):
+        """Return the same admin and producer, with an exit that closes only what is opened next."""
+        other = copy(self)
+        ExitStack.__init__(other)
+        return other
 
     def topic(self, name, partitions=1, config=None):
         """Create a topic and return its partitions."""

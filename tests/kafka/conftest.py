@@ -1,6 +1,7 @@
 """Every test that takes `client` or `clients` runs once on each library."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import cache
 
 import pytest
 from kafka import KafkaAdminClient
@@ -14,10 +15,18 @@ def client(request):
     return request.param
 
 
+@pytest.fixture(scope="module")
+def opened(broker):
+    """`opened(client)` returns one admin and producer for a whole file, as they open slowly."""
+    with ExitStack() as stack:
+        yield cache(lambda client: stack.enter_context(Clients(Connection(broker, client))))
+
+
 @pytest.fixture
-def clients(broker, client):
-    with Clients(Connection(broker, client)) as opened:
-        yield opened
+def clients(opened, client):
+    """The readers and consumers that a test opens close with it."""
+    with opened(client).borrowed() as borrowed:
+        yield borrowed
 
 
 @pytest.fixture

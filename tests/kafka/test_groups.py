@@ -6,8 +6,8 @@ from contextlib import ExitStack
 import pytest
 
 from driftline.kafka.client import Commit
-from driftline.kafka.connection import CLIENTS, Connection
-from harness.clients import Clients, consume, numbered, share_out
+from driftline.kafka.connection import CLIENTS
+from harness.clients import consume, numbered, share_out
 from harness.waiting import wait_until
 
 # Reports each assignment, and what became of a commit to its former partitions.
@@ -32,9 +32,9 @@ consumer.close()
 
 
 @pytest.fixture
-def both(broker):
+def both(opened):
     with ExitStack() as stack:
-        yield [stack.enter_context(Clients(Connection(broker, client))) for client in CLIENTS]
+        yield [stack.enter_context(opened(client).borrowed()) for client in CLIENTS]
 
 
 def test_the_epoch_rises_with_every_rebalance_and_only_then(clients, unique):

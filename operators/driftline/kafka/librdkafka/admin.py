@@ -53,10 +53,12 @@ class LibrdkafkaAdmin(RetryingAdmin):
             self._group_admin.close()
 
     def group_members(self, group: str) -> list[Member]:
-        return (self._for_groups() or super()).group_members(group)
+        other = self._for_groups()
+        return other.group_members(group) if other else super().group_members(group)
 
     def group_commits(self, group: str) -> dict[Partition, Commit]:
-        return (self._for_groups() or super()).group_commits(group)
+        other = self._for_groups()
+        return other.group_commits(group) if other else super().group_commits(group)
 
     def _for_groups(self) -> Admin | None:
         if self._open_group_admin and not self._group_admin:
