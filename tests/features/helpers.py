@@ -4,8 +4,10 @@ from hypothesis import strategies as st
 
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
+from driftline.features.spec import VERSIONS, FeatureSpec
 
-FEATURIZER = Featurizer()
+FEATURIZER = Featurizer(FeatureSpec(VERSIONS[-1]))
+VERSION_1 = Featurizer(FeatureSpec(1))
 
 
 def entries(rows):
@@ -13,8 +15,8 @@ def entries(rows):
     return list(zip(rows.indices.tolist(), rows.values.tolist(), strict=True))
 
 
-def row(**fields):
-    return entries(FEATURIZER.rows([Content(**fields)]))
+def row(featurizer=FEATURIZER, **fields):
+    return entries(featurizer.rows([Content(**fields)]))
 
 
 def indices(**fields):
@@ -34,6 +36,19 @@ strings = _mixtures(
     *("free", "A1", " ", "\n", "\r\n", "\u200b", "\u0301", "\ufdfa", "\u3392", "中文", "\ud83d"),
     *("http://", "www.", "/", "?", ".", ":", "%", "%41", "%C3", "%A9", "%F7%BF%BF%BF", "%0A"),
     *("xn--", "xn--pypal-4ve", "xn--zzzzzzzzzz", "[", "\U000e0041", "\U0010ffff", "\0"),
+    *(
+        "f r e e",
+        "a.b.c.d",
+        "@",
+        "\\",
+        "hxxp://",
+        "[.]",
+        "0x7f",
+        "::1",
+        "urldefense.com/v3/__",
+        "*",
+    ),
+    *("__;", "google.com/url?q="),
 )
 messages = _mixtures(
     *(
@@ -56,6 +71,19 @@ messages = _mixtures(
     *("utf-16", "hex", "idna", "utf-7", "\nContent-Transfer-Encoding: ", "base64", "x-uuencode"),
     *("quoted-printable", "begin 644 x\n", "=?utf-8?b?", "=?x?q?", "?=", "=E9", "QUJD", "="),
     *("<a href=", ">", "<", "<!--", "<style>", "&#", "&#x", "999999999", ";", "http://[x"),
+    *(
+        "<p style='",
+        "font-size:",
+        "color:rgb(",
+        "\\",
+        "{",
+        "}",
+        ".a",
+        "@media",
+        "<svg>",
+        "<frameset>",
+    ),
+    *("<base href=", "<meta charset=", "<b hidden>", "<table>", "<template>", "(", ")", "</style>"),
 )
 _scalars = st.none() | st.booleans() | st.floats() | st.integers() | st.just(-(10**400)) | strings
 contents = st.builds(

@@ -37,6 +37,7 @@ def test_parts_are_words_url_parts_headers_and_values_as_written():
         *(("url", text) for text in ("http://", "a.example", "l%6Fgin", "id=7")),
         ("link", "www.b.example"),
         *(("header", text) for text in ("from: ann@example.com", "part: text/plain")),
-        *(("features", text) for text in ("country=NL", "size≈3072")),
+        *(("features", text) for text in ("country=NL", "size≈3072", "size (log)")),
+        *(("features", text) for text in ("size≈1024..4096", "size≈2048..8192")),
     }
     assert {("text", "(length)"), ("url", "(path depth)")} < set(found)

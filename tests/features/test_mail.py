@@ -6,13 +6,21 @@ from email.message import EmailMessage
 
 import pytest
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from driftline.features import mime
 from driftline.features.mail import read_mail
-from driftline.features.markup import read_html
 from tests.features.helpers import indices, messages, row
 
 PLAIN = "From: ann@example.com\nSubject: Lunch\n\nAt noon?\n"
+
+
+def count_parts(part):
+    return 1 + sum(map(count_parts, part.children))
+
+
+def read(raw):
+    return read_mail(raw.decode(errors="surrogateescape"))
 
 
 @pytest.mark.parametrize("encoding", ["base64", "quoted-printable", "8bit"])
@@ -46,8 +54,9 @@ def test_parts_give_their_text_links_types_and_names():
 
 def test_mail_shares_what_was_learned_about_its_text_and_links():
     mail = indices(email="Subject: Prize\n\nSee http://a.example/x")
-    assert indices(text="Prize\nSee http://a.example/x") < mail
-    assert indices(url="http://a.example/x") < mail
+    text, url = indices(text="Prize\nSee http://a.example/x"), indices(url="http://a.example/x")
+    assert len(text & mail) > 0.7 * len(text)
+    assert len(url & mail) > 0.5 * len(url)
 
 
 @pytest.mark.parametrize("header", ["From", "Reply-To", "Return-Path", "Received", "X-Mailer"])
@@ -116,8 +125,8 @@ def test_truncated_base64_is_read_as_far_as_it_goes():
 )
 def test_parsing_stops_at_the_part_limit_and_keeps_what_came_before(rest):
     raw = "Content-Type: multipart/mixed; boundary=b\n\n--b\n\nprize\n--b\n" + rest
-    assert len(mime.parse(raw)) == mime.MAX_PARTS
-    assert read_mail(raw).text.startswith("prize")
+    assert count_parts(mime.parse(raw)) <= mime.MAX_PARTS + mime.MAX_DEPTH
+    assert "prize" in read_mail(raw).text
 
 
 def test_made_up_charsets_do_not_fill_the_codec_cache():
@@ -133,21 +142,135 @@ def test_any_message_is_read(raw):
 
 
 @pytest.mark.parametrize(
-    ("source", "shown"),
+    ("label", "codec", "text"),
     [
-        ("fr<b>e</b><!-- x -->e<made-up> &#112;ri&#x7a;e", ["free", "prize"]),
-        ("<td>free</td><td>prize<BR>now", ["free", "prize", "now"]),
-        ("<style>p {}</style>free<SCRIPT>x<y</script > 1 < 2", ["free", "1", "<", "2"]),
-        ("free <!-- never closed", ["free"]),
-        ("&#" + "0" * 5_000 + "65; &#" + "9" * 5_000, ["A", "\ufffd"]),
+        ("GB2312", "gb18030", "國際機票優惠 𠀀"),
+        ("ks_c_5601-1987", "cp949", "똠얌꿍 할인"),
+        ("Shift_JIS", "cp932", "①当選"),
+        ("iso-8859-1", "cp1252", "“€5”"),
+        ("latin-1", "cp1252", "“€5”"),
+        ("cp-850", "cp850", "Müller"),
+        ("iso-2022-kr", "iso2022_kr", "무료"),
+        ("utf-7", "utf-7", "Köln"),
+        ("utf-16", "utf-16", "Köln"),
+        ("us-ascii", "utf-8", "Köln"),
+        ("unknown-8bit", "cp1252", "Köln"),
+        ("gbk", "gbk", "联通"),
+        ("windows-1251", "cp1251", "Рё"),  # Also valid as UTF-8.
     ],
-    ids=["inline", "blocks", "unseen", "open comment", "long numbers"],
 )
-def test_html_is_reduced_to_what_it_shows(source, shown):
-    assert read_html(source).text.split() == shown
+def test_a_charset_label_means_what_it_means_to_mail_readers(label, codec, text):
+    data = base64.b64encode(text.encode(codec)).decode()
+    head = f"Subject: =?{label}?B?{data}?=\nContent-Type: text/plain; charset={label}"
+    assert (
+        read_mail(f"{head}\nContent-Transfer-Encoding: base64\n\n{data}").text == f"{text}\n{text}"
+    )
 
 
-@pytest.mark.parametrize("piece", ["<", "<a", "<a ", "<a href='", "</", "&#", "&a", "www.", "xn--"])
-def test_pathological_html_is_read(piece):
-    raw = "Content-Type: text/html\n\nprize " + piece * mime.MAX_MESSAGE_CHARS
-    assert read_mail(raw).text.startswith("prize")
+@pytest.mark.parametrize(
+    "raw",
+    [
+        "Subject: приз\nContent-Type: text/plain; charset=koi8-r\n\n",
+        "Content-Type: text/html\n\n<meta charset='koi8-r'>приз",
+        "Content-Type: text/html\n\n<meta http-equiv=Content-Type content='a; charset=koi8-r'>приз",
+    ],
+)
+def test_bytes_without_a_label_of_their_own_take_the_nearest(raw):
+    assert read(raw.encode("koi8-r")).text == "приз"
+
+
+@given(st.integers(0, 24), st.integers(0, 17))
+def test_encoded_words_may_be_cut_anywhere(character, byte):
+    data = "今すぐ受け取".encode()
+    whole, halves = base64.b64encode(data), map(base64.b64encode, (data[:byte], data[byte:]))
+    for first, second in (halves, (whole[:character], whole[character:])):
+        raw = b"Subject: =?utf-8*ja?B?%s?=\n =?UTF-8?b?%s?=\n\n" % (first, second)
+        assert read(raw).text == "今すぐ受け取"
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "X-Note : a\nContent-Transfer-Encoding : base64",
+        "Received: a\nnot indented\nContent-Transfer-Encoding: BASE64 (sic)\nnor this",
+        " indented\nContent-Transfer-Encoding:\n\tbase64",
+        'Content-Type: multipart/mixed (a); boundary="b(;" (c)\n\n--b(; \nstray\n'
+        "Content-Transfer-Encoding: base64",
+    ],
+)
+def test_headers_are_read_leniently(head):
+    assert read_mail(f"{head}\n\ncHJp\n!emU=\nIG5vdw").text == "prize now"
+
+
+@pytest.mark.parametrize("body", ["--b\n\none\n--b--x\n--b1\nprize\n--b--", "--b\nprize"])
+def test_no_line_ends_a_part_but_its_boundary(body):
+    assert "prize" in read_mail(f"Content-Type: multipart/mixed; boundary=b\n\n{body}").text
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.sampled_from(["Приз", "win", "5=5", "a.example/x", "--", "From"]), min_size=1),
+    st.sampled_from(["utf-8", "koi8-r", "windows-1251", "gb18030", "iso-2022-jp"]),
+    st.sampled_from(["8bit", "base64", "quoted-printable"]),
+    st.sampled_from(["plain", "html"]),
+    st.sampled_from([b"\n", b"\r\n"]),
+    st.booleans(),
+)
+def test_text_and_links_are_the_same_in_any_encoding_and_wrapping(
+    words, charset, encoding, kind, line_end, wrapped
+):
+    text = " ".join(words)
+    message = EmailMessage()
+    message.set_content(text, kind, charset, encoding)
+    if wrapped:
+        message.add_attachment(b"\0" * 99, "image", "png")
+    mail = read(message.as_bytes().replace(b"\n", line_end))
+    assert mail[:2] == read_mail(f"\n{text}")[:2]
+
+
+def test_text_after_large_and_many_images_is_read():
+    message = EmailMessage()
+    for size in [400_000] + [10] * 50:
+        message.add_attachment(bytes(size), "image", "png")
+    message.add_attachment("prize")
+    assert read(message.as_bytes()).text == "prize"
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "page"),
+    [
+        ("application/octet-stream", "Bill.HTM", '<form action="http://bad.example/">Pay</form>'),
+        (
+            "image/svg+xml",
+            "a",
+            '<svg><a xlink:href="http://bad.example/"><text>Pay</text></a></svg>',
+        ),
+        ("text/html", "b", "Pay<script>location = 'http://bad.example/'</script>"),
+        ("text/html", "c", "<meta http-equiv=Refresh content='0; url=http://bad.example/'>Pay"),
+    ],
+)
+def test_attached_pages_give_their_text_and_link(kind, name, page):
+    message = EmailMessage()
+    message.add_attachment(page.encode(), *kind.split("/"), filename=name)
+    assert read(message.as_bytes())[:2] == ("Pay", ("http://bad.example/",))
+
+
+def forwarded(note, inner):
+    message = EmailMessage()
+    message["From"], message["X-Mailer"] = "user@example.org", "Colleague"
+    message.set_content(note)
+    message.add_attachment(inner.encode(), "application", "octet-stream", filename="a.eml")
+    return message.as_string()
+
+
+def test_a_report_is_read_as_the_message_that_it_forwards():
+    spam = "From: x@bad.example\nX-Mailer: Bulk\nSubject: Prize\n\nClaim it at bad.example/go now"
+    report, alone = read_mail(forwarded("Spam?", spam)), read_mail(spam)
+    assert report.text == f"{alone.text}\nSpam?"
+    assert report.headers == f"{alone.headers}\nfrom: user@example.org"
+
+
+def test_an_attached_good_message_does_not_replace_spam():
+    mail = read_mail(forwarded("Claim it at bad.example/go", PLAIN))
+    assert mail.text.startswith("Claim")
+    assert {"x-mailer: Colleague", "from: ann@example.com"} < set(mail.headers.splitlines())

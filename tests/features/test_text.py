@@ -36,6 +36,25 @@ def test_accents_and_spacing_change_nothing(variant):
     assert row(text=variant) == row(text=PLAIN)
 
 
+@pytest.mark.parametrize(
+    "spaced",
+    [
+        "F.r.e.e p.r.i.z.e f.o.r y.o.u",
+        "F r e e   p r i z e   f o r   y o u",
+        "F-r-e-e p_r_i_z_e for you",
+        "F r e e prize for you",
+    ],
+)
+def test_letters_set_apart_are_joined_and_that_is_a_feature(spaced):
+    assert set(row(text=PLAIN)) < set(row(text=spaced))
+    assert ("text", "(letters set apart)") in parts(text=spaced)
+
+
+@pytest.mark.parametrize("text", ["the U.S.A. is a b c", "1 2 3 4 5", "- - - - -", "a bc d e fg"])
+def test_short_words_and_initials_are_not_joined(text):
+    assert ("text", "(letters set apart)") not in parts(text=text)
+
+
 def test_padding_with_blanks_does_not_use_up_the_reach():
     assert row(text=" \u200b" * 20_000 + PLAIN) == row(text=" " + PLAIN)
 

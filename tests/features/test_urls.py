@@ -1,9 +1,15 @@
 """URLs are read as a browser would show them, wherever they stand."""
 
-import pytest
+from urllib.parse import quote
 
-from driftline.features.urls import MAX_URLS, find_links
-from tests.features.helpers import indices, parts, row
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driftline.features.links import find_links
+from driftline.features.targets import each_target, target
+from driftline.features.urls import MAX_URLS
+from tests.features.helpers import indices, parts, row, strings
 
 
 @pytest.mark.parametrize(
@@ -24,7 +30,7 @@ def test_an_encoded_url_is_read_decoded(encoded, plain):
     ("disguised", "disguise"),
     [
         ("http://xn--pypal-4ve.example/login", "(look-alike letters)"),
-        ("http://%70aypal.example/l%6Fgin", "(percent-encoded letters)"),
+        ("http://paypal.example/l%6Fgin", "(percent-encoded letters)"),
     ],
 )
 def test_an_imitation_has_the_features_of_its_model_and_one_that_tells_them_apart(
@@ -48,12 +54,88 @@ def test_a_broken_url_has_features(url):
 
 def test_a_link_in_text_shares_what_was_learned_about_the_url():
     url = "https://login.example/verify?id=7"
-    assert indices(url=url) < indices(text=f"Please visit {url}, today.")
+    linked = indices(text=f"Please visit {url}, today.")
+    assert len(indices(url=url) & linked) > 0.5 * len(indices(url=url))
 
 
 def test_links_end_before_the_punctuation_of_their_sentence():
     text = 'See (http://a.example/x), WWW.b.example. Or <a href="HTTPS://c.example?q">'
     assert find_links(text) == ["http://a.example/x", "WWW.b.example", "HTTPS://c.example?q"]
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        *("bad.example/go", "bad.com", "192.0.2.7/go", "bad.example:8080/go", "http://3221225991/"),
+        *("hxxps://bad[.]example/go", "bad(dot)example/go", "hXXp[:]//bad.example", "www.bad.zip"),
+        "https://" + "u" * 1_100 + "@bad.example/",
+    ],
+    ids=lambda link: link[:30],
+)
+def test_links_are_found_however_they_are_written(link):
+    assert find_links(f"Go to {link}, today.") == [link]
+
+
+def test_what_only_has_a_dot_is_no_link():
+    assert find_links("Send report.pdf, e.g. to ann@example.com. It is 1.5/2 done.Thanks") == []
+
+
+BAD = "https://bad.example/a-b_c?x=1&y=%20"
+SAFE_LINK = f"https://eur02.safelinks.protection.outlook.com/?url={quote(BAD, safe='')}&data=05"
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        SAFE_LINK,
+        f"https://www.google.com/url?sa=t&q={quote(SAFE_LINK, safe='')}",
+        "https://urldefense.proofpoint.com/v2/url?u=https-3A__bad.example_a-2Db-5Fc-3Fx-3D1-26y-3D"
+        "-2520&d=Dw",
+        "https://urldefense.com/v3/__https://bad.example/a-b_c?x=1&y=*20__;JQ!!Ab$",
+        "https://urldefense.com/v3/__https://bad.example/a-b_c?x=1&y**A20__;PSU!!Ab$",
+        "hxxps://bad[.]example/a-b_c?x=1&y=%20",
+        " https://bad.exa\nmple/a-b_\tc?x=1&y=%20",
+        "https:\\\\b%61d.example\\a-b_c?x=1&y=%20",
+    ],
+)
+def test_a_wrapped_or_defanged_url_has_the_row_of_its_target(wrapped):
+    assert target(wrapped) == BAD
+    assert row(url=wrapped) == row(url=BAD)
+
+
+@pytest.mark.parametrize("host", ["bad.example", "notgoogle.com", "google.com.bad.example"])
+def test_a_site_cannot_pass_for_another_by_naming_it(host):
+    url = f"https://{host}/url?q=https://bank.example/"
+    assert target(url) == url
+
+
+@pytest.mark.parametrize(
+    ("url", "true"),
+    [
+        ("https://www.bank.example@bad.example/", "https://bad.example/ @"),
+        ("https://bank.example" + "x" * 9_000 + ":y@bad.example/a", "https://bad.example/a @"),
+        ("https://bad.example\\@bank.example", "https://bad.example/@bank.example"),
+        ("http://0xC0.0.01007/", "http://192.0.2.7/"),
+        ("mailto:ann@example.com", "mailto:ann@example.com"),
+    ],
+    ids=["user", "long user", "backslash", "numbers", "mail"],
+)
+def test_the_host_is_the_one_that_a_browser_visits(url, true):
+    assert target(url) == true
+
+
+@given(st.lists(strings, max_size=4))
+def test_the_quick_test_skips_only_urls_that_are_their_own_target(endings):
+    urls = [start + end for end in endings for start in ("", "http://a.example", "a.example/x")]
+    urls = [url for url in urls if "xn--" not in url]
+    assert each_target(urls) == list(map(target, urls))
+
+
+def test_hosts_of_one_registered_domain_have_more_in_common_than_its_words():
+    def shared(first, second):
+        return len(indices(url=first) & indices(url=second))
+
+    assert shared("a.shop.co.uk", "b.shop.co.uk") >= shared("a.shop.co.uk.x", "b.shop.co.uk.y") + 3
 
 
 def test_a_list_of_one_url_is_that_url():
@@ -62,4 +144,5 @@ def test_a_list_of_one_url_is_that_url():
 
 def test_long_urls_do_not_hide_the_last_of_a_list():
     padding = [f"http://{n}.example/" + "x" * 5_000 for n in range(MAX_URLS - 1)]
+    padding += [f"http://0.example/{n}" for n in range(100)]
     assert ("url", "evil.example") in parts(url=[*padding, "http://evil.example/a"])

@@ -5,20 +5,22 @@ import random
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from driftline.features.content import Content
 from driftline.features.values import MAX_VALUES
 from driftline.models.learner import Learner
 from driftline.models.spec import ModelSpec
-from tests.features.helpers import FEATURIZER, row
+from tests.features.helpers import FEATURIZER, VERSION_1, parts, row
 
 
 def values(**features):
-    return [value for _, value in row(features=features)]
+    """The values of a row in version 1."""
+    return [value for _, value in row(VERSION_1, features=features)]
 
 
 def learn(contents, targets):
-    learner = Learner(ModelSpec(), 2**20)
+    learner = Learner(ModelSpec("blend"), 2**20)
     learner.add_class()
     learner.add_class()
     targets = np.array(targets, np.int32)
@@ -89,3 +91,74 @@ def test_a_telling_number_is_learned_beside_text():
         for text, target in zip(texts, targets, strict=True)
     ]
     assert error(beside, targets) < 0.15
+
+
+def names(**features):
+    return {part.text for part in parts(text="hi", features=features) if part.field == "features"}
+
+
+def test_nested_values_are_read_under_dotted_names():
+    nested = {"device": {"emulator": True, "os": {"name": "x"}}, "tags": ["a", "b"], "at": [2, 3]}
+    flat = {"device.emulator": True, "device.os.name": "x", "at.0": 2, "at.1": 3}
+    assert names(**nested) == names(**flat) | {"tags=a", "tags=b"}
+
+
+def test_a_value_that_holds_itself_is_read():
+    loop = {"a": "x"}
+    loop |= dict.fromkeys("bcdefghij", loop)
+    assert "b.a=x" in names(**loop)
+
+
+def test_missing_values_add_nothing():
+    assert row(features={"a": 2, "b": math.nan, "c": None, "d": {}}) == row(features={"a": 2})
+
+
+@pytest.mark.parametrize("name", ["id", "user_id", "accountId", "geo.asn"])
+def test_an_id_is_a_name_and_no_amount(name):
+    assert names(**{name: 100_001}) == names(**{name: "100001"}) == {f"{name}=100001"}
+    assert row(features={name: 100_001}) != row(features={name: 100_002})
+
+
+@pytest.mark.parametrize("time", [1_700_000_000, 1.7e12, 17 * 10**17, "2023-11-14T22:13:20Z"])
+def test_a_time_is_read_as_its_hour(time):
+    assert names(at=time) == {"at (hour)=22"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shared"),
+    [
+        ("192.0.2.7", "::ffff:192.0.2.9", {"a=192.0.2.0/24", "a=192.0.0.0/16"}),
+        ("2001:db8:1:2::7", "2001:DB8:1:3::9", {"a=2001:db8::/32", "a=2001:db8:1::/48"}),
+        ("ann@example.com", "bob@Example.com", {"a=@example.com"}),
+    ],
+)
+def test_addresses_share_their_network_or_domain(first, second, shared):
+    assert names(a=first) & names(a=second) == shared
+
+
+def test_a_timestamp_and_a_serial_id_do_not_harm_telling_numbers():
+    rng = np.random.default_rng(1)
+    targets = (rng.random(2_000) < 0.3).astype(int)
+    telling = [{"age": rng.lognormal(5 - 2 * t), "tries": rng.normal(3 + t)} for t in targets]
+    more = [v | {"at": 1_700_000_000 + 40 * n, "user_id": 10**6 + n} for n, v in enumerate(telling)]
+
+    def auc(events):
+        logits = learn([Content(features=event) for event in events], targets)
+        return roc_auc_score(targets, logits[:, 1] - logits[:, 0])
+
+    assert auc(more) > auc(telling) - 0.01 > 0.9
+
+
+def test_an_account_age_catches_spam_that_copies_good_text():
+    texts, targets = messages(3_000)
+    rng = random.Random(2)
+    good = [text for text, target in zip(texts, targets, strict=True) if not target]
+    contents = [
+        Content(
+            rng.choice(good) if target and rng.random() < 0.5 else text,
+            features={"age": rng.uniform(0, 7) if target else rng.uniform(10, 2_000)},
+        )
+        for text, target in zip(texts, targets, strict=True)
+    ]
+    predicted = learn(contents, targets).argmax(axis=1)
+    assert np.mean(predicted[2_000:] == targets[2_000:]) > 0.98

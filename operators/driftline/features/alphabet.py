@@ -4,12 +4,15 @@ Rows must never change, so the table comes from Unicode 3.2, which Python keeps 
 """
 
 import functools
+import hashlib
 import string
 from itertools import repeat
+from pathlib import Path
 from unicodedata import ucd_3_2_0 as unicode
 
 import numpy as np
 
+from driftline.jit import store
 from driftline.rows import Integers
 
 # A cell is a character as it is read: a code point, a disguise bit and, on top, a shape.
@@ -98,6 +101,13 @@ _SHAPE_OF_CATEGORY = {
 @functools.cache
 def table() -> Integers:
     """Return, for each code point below `TABLE_SIZE`, the cells that it is read as, then zeros."""
+    # Building it takes a fifth of a second, so it is stored as the kernels are.
+    source = hashlib.blake2b(Path(__file__).read_bytes(), digest_size=16).hexdigest()
+    data = store.fetch(f"{__name__}.table.{source}", lambda: _build_table().tobytes())
+    return np.frombuffer(bytearray(data), np.uint32).reshape(TABLE_SIZE, MAX_EXPANSION)
+
+
+def _build_table() -> Integers:
     characters = list(map(chr, range(TABLE_SIZE)))
     categories = map(unicode.category, characters)
     shapes = np.fromiter(map(_SHAPE_OF_CATEGORY.get, categories, repeat(SYMBOL)), np.uint32)
@@ -120,7 +130,7 @@ def table() -> Integers:
 
 
 def _may_change(characters: list[str], shapes: Integers) -> list[int]:
-    """Return the few code points that need a closer look. Every process builds the table."""
+    """Return the few code points that need a closer look."""
     changes = np.isin(shapes, (UPPER, DIGIT, SPACE, NEWLINE))
     changes[[*map(ord, _IMITATED), *_PLAIN_PUNCTUATION]] = True
     for simplify in (functools.partial(unicode.normalize, "NFKD"), str.casefold):

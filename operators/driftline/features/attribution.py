@@ -3,12 +3,14 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from driftline.features.scanner import Trace
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # A long stretch without spaces, as in Chinese, is shown in pieces.
 _WORDS = re.compile(r"[\u3040-\u9fff]{1,4}|[^\s\u3040-\u9fff]{1,2048}")
@@ -38,8 +40,10 @@ def covered_parts(field: str, string: str, traces: Sequence[Trace]) -> list[list
     return covered
 
 
-def share_out(covered: Sequence[list[Part]]) -> tuple[list[Part], csr_array]:
+def share_out(covered: Sequence[list[Part]]) -> tuple[list[Part], "csr_array"]:
     """Return the different parts, and the share that each has in each entry."""
+    from scipy.sparse import csr_array
+
     numbers: dict[Part, int] = {}
     parts = [numbers.setdefault(part, len(numbers)) for entry in covered for part in entry]
     counts = np.array([len(entry) for entry in covered], np.int64)

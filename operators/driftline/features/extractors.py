@@ -20,8 +20,8 @@ from driftline.jit import kernel
 from driftline.rows import Integers
 
 # WORD_PAIRS joins the keys of the family before it, which must be WORDS.
-WORDS, WORD_PAIRS, LETTERS, LETTERS_NO_DIGITS, SHAPES, SHAPE_RUNS = range(6)
-TEXT_OUTLINE, URL_OUTLINE, DISGUISE = range(6, 9)
+WORDS, WORD_PAIRS, LETTERS, LETTERS_NO_DIGITS, SHAPES, SHAPE_RUNS, DOMAINS = range(7)
+TEXT_OUTLINE, URL_OUTLINE, DISGUISE = range(7, 10)
 
 # The keys of the last three hold the number of their aspect in the low byte.
 ASPECTS = {
@@ -34,6 +34,7 @@ Spans = Integers | None
 
 _PRIME = unsigned(0x100000001B3)
 _ZERO, _DOT, _SLASH, _COLON, _QUESTION, _HASH = map(ord, "0./:?#")
+_MOST_LABELS = 4
 _LINE_WIDTH = 80  # Further into a URL, most runs of characters are never seen again.
 
 
@@ -85,6 +86,34 @@ def letters(cells: Integers, size: int, digits: bool, keys: Integers, spans: Spa
             spans[count, 0], spans[count, 1] = at + 1 - size, at
         count += unsigned((at + 1 >= size) & (at <= last))
     return signed(count)
+
+
+@kernel
+def domains(cells: Integers, keys: Integers, spans: Spans) -> int:
+    """The last one to four labels of the host on each line.
+
+    One of them is the registered domain, so no list of suffixes, which would age, is needed.
+    """
+    count, start, end = 0, signed(1), len(cells) - 1
+    while start < end:
+        host = stop = min(_after_scheme(cells, start), end)
+        while stop < end and not _ends_host(cells[unsigned(stop)] >> SHAPE_SHIFT):
+            if cells[unsigned(stop)] >> SHAPE_SHIFT in (_COLON, SPACE):
+                break
+            stop += 1
+        key, first = unsigned(0), count
+        for at in range(stop - 1, host - 1, -1):
+            key = (key + unsigned(cells[unsigned(at)] & CODE_MASK)) * _PRIME
+            starts_label = at == host or cells[unsigned(at - 1)] >> SHAPE_SHIFT == _DOT
+            if starts_label and count - first < _MOST_LABELS:
+                keys[count] = key
+                if spans is not None:
+                    spans[count, 0], spans[count, 1] = at, stop - 1
+                count += 1
+        while stop < end and cells[unsigned(stop)] >> SHAPE_SHIFT != NEWLINE:
+            stop += 1
+        start = stop + 1
+    return count
 
 
 @kernel
@@ -161,10 +190,11 @@ def _rotated(key: int, bits: int) -> int:
 @kernel
 def _after_scheme(cells: Integers, start: int) -> int:
     at = start
-    while cells[at] >> SHAPE_SHIFT >= DIGIT:  # The closing edge stops this, and the test below.
+    while at + 1 < len(cells) and cells[at] >> SHAPE_SHIFT >= DIGIT:
         at += 1
     found = (
-        cells[at] >> SHAPE_SHIFT == _COLON
+        at + 2 < len(cells)
+        and cells[at] >> SHAPE_SHIFT == _COLON
         and cells[at + 1] >> SHAPE_SHIFT == _SLASH
         and cells[at + 2] >> SHAPE_SHIFT == _SLASH
     )

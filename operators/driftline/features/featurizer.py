@@ -1,18 +1,22 @@
 """Events as hashed sparse rows."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from driftline.features import recipes
 from driftline.features.attribution import Part, covered_parts, share_out
 from driftline.features.content import Content
 from driftline.features.fields import split
+from driftline.features.recipes import RECIPES
 from driftline.features.scanner import Scanner
 from driftline.features.spec import FeatureSpec
+from driftline.features.url_lists import as_lists
 from driftline.features.values import value_rows
 from driftline.rows import Rows
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 __all__ = ["MAX_ROW_ENTRIES", "Featurizer", "Part"]
 
@@ -31,36 +35,40 @@ class Featurizer:
     def __init__(self, spec: FeatureSpec = _DEFAULT_SPEC) -> None:
         spec.check()
         self.spec = spec
-        self._scanners = {
-            "text": Scanner(recipes.TEXT, spec),
-            "url": Scanner(recipes.URLS, spec),
-            "link": Scanner(recipes.LINKS, spec),
-            "header": Scanner(recipes.HEADERS, spec),
-        }
+        self._scanners = {name: Scanner(each, spec) for name, each in RECIPES[spec.version].items()}
 
     def rows(self, contents: Sequence[Content]) -> Rows:
         """Return one row for each content."""
-        fields = split(contents)
+        fields = split(contents, self.spec.version)
         blocks = [
             scanner.rows(strings)
             for name, scanner in self._scanners.items()
             if any(strings := getattr(fields, name))
         ]
-        if fields.features:
-            blocks.append(value_rows(fields.features, self.spec))
+        blocks += [
+            value_rows(named, self.spec) for named in (fields.signs, fields.features) if named
+        ]
+        if fields.url_lists:
+            urls = self._scanners["url"].rows([url for urls in fields.url_lists for url in urls])
+            blocks.append(as_lists(urls, list(map(len, fields.url_lists))))
         return _side_by_side(blocks) if blocks else Rows.empty(len(contents))
 
-    def attribute(self, content: Content) -> tuple[Rows, list[Part], csr_array]:
+    def attribute(self, content: Content) -> tuple[Rows, list[Part], "csr_array"]:
         """Return the content's row, its parts, and each part's share in each entry of the row.
 
         The shares have a line for each part and a column, which sums to 1, for each entry.
         """
-        fields = split([content])
+        fields = split([content], self.spec.version)
         covered = []
         for name, scanner in self._scanners.items():
             for string in getattr(fields, name):
-                covered += covered_parts(name, string, scanner.trace(string))
-        covered += [[Part("features", name)] for event in fields.features for name, _ in event]
+                field = "text" if name == "body" else name
+                covered += covered_parts(field, string, scanner.trace(string))
+        for field, named in (("text", fields.signs), ("features", fields.features)):
+            covered += [[Part(field, name)] for event in named for name, _ in event]
+        for url in (url for urls in fields.url_lists for url in urls):
+            traces = self._scanners["url"].trace(url)
+            covered += [[Part("url", "(list)")], *covered_parts("url", url, traces)]
         return self.rows([content]), *share_out(covered)
 
     def warm_up(self) -> None:

@@ -1,48 +1,111 @@
-"""HTML as the text that a reader sees.
+"""HTML and SVG as their reader meets them: the text that shows, and the links."""
 
-`html.parser` takes quadratic time on some broken input, and its output changes between patch
-releases of Python. Each pattern here either matches or gives up at the next `<`.
-"""
-
-import html
+import contextlib
 import re
+from itertools import pairwise
 from typing import NamedTuple
+from urllib.parse import urljoin
 
-_UNSEEN = re.compile(
-    r"<!--.*?(?:-->|\Z)|<(script|style)\b.*?(?:</\1[^<>]*>?|\Z)", re.DOTALL | re.IGNORECASE
-)
-_TAG = re.compile(r"<[/!?]?([a-zA-Z][a-zA-Z0-9]*+)([^<>]*+)>")
-_TARGET = re.compile(r"""\b(?:href|src|action) ?= ?["']?([^\s"']+)""", re.IGNORECASE)
-_OVERLONG_NUMBER = re.compile(r"&#0*+(\d{1,8})\d*")
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+
+from driftline.features.hidden import remove_hidden
+from driftline.features.links import find_links
 
 # Any other tag, known or not, may stand inside a word without breaking it.
-_BREAKS = frozenset(
-    {"address", "blockquote", "br", "center", "dd", "div", "dt", "hr", "li", "option", "p", "pre"}
-    | {"table", "td", "th", "title", "tr", "h1", "h2", "h3", "h4", "h5", "h6"}
+_LINE_STARTS = frozenset({"br", "caption", "dd", "dt", "hr", "li", "option", "td", "th"})
+_BLOCKS = frozenset(
+    {"address", "article", "aside", "blockquote", "button", "center", "div", "dl", "footer", "form"}
+    | {"header", "nav", "ol", "p", "pre", "section", "select", "table", "text", "title", "ul"}
+    | {"h1", "h2", "h3", "h4", "h5", "h6"}
 )
+_NO_TEXT = frozenset({"script", "style", "iframe", "noembed", "noframes", "desc", "metadata"})
+_IMPLIED = ("html", "head", "body", "tbody", "-comment")
+_FOLLOWED = frozenset(
+    {"a", "x-a", "area", "base", "button", "embed", "form", "frame", "iframe", "meta", "object"}
+)
+_POINTING = _FOLLOWED | {"img", "image", "input", "link", "script"}
+_NOTABLE = _LINE_STARTS | _BLOCKS | _NO_TEXT | _POINTING
+_TARGETS = ("href", "xlink:href", "src", "action", "formaction", "data")
+_BREAK = "\f"  # Unlike the line breaks of the source, this one shows.
+
+# The HTML standard copies open formatting elements into every later block, and compares the
+# attributes of a tag in pairs. In a large document, that could take minutes and gigabytes.
+_SMALL = 1 << 22  # Characters times tags.
+_COPIED = r"(?=(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u|html|body)[\s/>])"
+_COPIED_START, _COPIED_END = (re.compile(f"{mark}(?ai:{_COPIED})") for mark in ("<", "</"))
+_ATTRIBUTE = r"""[\s/]*+[^\s/><][^\s/><=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s><]*+))?+"""
+_UNENDING = re.compile(rf"<(?=([a-zA-Z][^\s/><]*+(?:{_ATTRIBUTE}){{0,64}}+)[\s/]*+[^>])", re.ASCII)
+_TAG = re.compile(r"<[a-zA-Z/][^<>]*+>?")
 
 
 class Page(NamedTuple):
-    """What an HTML document shows, where it points, and the tags that it uses."""
+    """What a document shows, where it leads, what it loads, its tags, and if it hides words."""
 
     text: str
     links: list[str]
+    images: list[str]
     tags: list[str]
+    hides_text: bool
 
 
-def read_html(source: str) -> Page:
-    """Take a document apart, however broken it is, in linear time."""
-    pieces = _TAG.split(" ".join(_UNSEEN.sub("", source).split()))
-    tags = [tag.lower() for tag in pieces[1::3]]
-    links = _TARGET.findall(" ".join(pieces[2::3]))
-    shown = [
-        text + "\n" if tag in _BREAKS else text
-        for text, tag in zip(pieces[::3], [*tags, ""], strict=True)
-    ]
-    return Page(_unescape("".join(shown)), list(map(_unescape, links)), list(dict.fromkeys(tags)))
+def read_html(source: str, max_tags: int) -> Page:
+    """Read a document as a browser would, however broken it is."""
+    count = source.count("<")
+    if count * len(source) > _SMALL or len(source) > 32_768:
+        source = _simplified(source, count, max_tags)
+    page = LexborHTMLParser(source.replace(_BREAK, " "), options=LexborDocumentOptions.WO_EVENTS)
+    if (root := page.root) is None:
+        return Page("", [], [], [], False)
+    nodes = list(root.traverse())
+    tags = [node.tag for node in nodes]
+    used = dict.fromkeys(tags)
+    sheet = "".join([node.text() for node in page.tags("style")]) if "style" in used else ""
+    if hides_text := remove_hidden(page, len(nodes), "svg" in used, sheet):
+        nodes = list(root.traverse())
+        tags = [node.tag for node in nodes]
+    notable = [pair for pair in zip(tags, nodes, strict=True) if pair[0] in _NOTABLE]
+    links, images = _targets([pair for pair in notable if pair[0] in _POINTING])
+    for tag, node in notable:
+        if tag in _LINE_STARTS:
+            node.insert_before(_BREAK)
+        elif tag in _BLOCKS:
+            node.insert_before(_BREAK)
+            node.insert_after(_BREAK)
+        elif tag in _NO_TEXT:
+            links += find_links(node.text()) if tag == "script" else ()
+            node.decompose(recursive=False)
+    lines = map(" ".join, filter(None, map(str.split, root.text().split(_BREAK))))
+    names = [tag.removeprefix("x-") for tag in used if tag and tag not in _IMPLIED]
+    return Page("\n".join(lines), links, images, names, hides_text)
 
 
-def _unescape(text: str) -> str:
-    if "&#" in text:  # `html.unescape` raises on a number with thousands of digits.
-        text = _OVERLONG_NUMBER.sub(r"&#\1", text)
-    return html.unescape(text)
+def _simplified(source: str, count: int, max_tags: int) -> str:
+    """Return a large document in a form that takes linear time, and shows the same text."""
+    if count > max_tags:
+        rest = source.split("<", max_tags)[-1]
+        source = source[: -len(rest) - 1] + _TAG.sub("", "<" + rest).replace("<", "&lt;")
+    cuts = sorted({tag.end(1) for tag in _UNENDING.finditer(source)})
+    source = " >".join([source[start:stop] for start, stop in pairwise([0, *cuts, len(source)])])
+    return _COPIED_END.sub("</x-", _COPIED_START.sub("<x-", source))
+
+
+def _targets(nodes: list[tuple[str | None, LexborNode]]) -> tuple[list[str], list[str]]:
+    links: list[str] = []
+    images: list[str] = []
+    base = ""
+    for tag, node in nodes:
+        attributes = node.attributes
+        if tag != "meta":
+            target = next(filter(None, map(attributes.get, _TARGETS)), "").strip()
+        elif (attributes.get("http-equiv") or "").lower() == "refresh":
+            target = (attributes.get("content") or "").partition("=")[2].strip("'\" ")
+        else:
+            continue
+        if tag == "base":
+            base = base or target[:1_024]
+        elif target and not target.startswith(("#", "cid:", "data:")):
+            if base and "://" not in target:
+                with contextlib.suppress(ValueError):
+                    target = urljoin(base, target)
+            (links if tag in _FOLLOWED else images).append(target)
+    return links, images

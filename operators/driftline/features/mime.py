@@ -1,112 +1,152 @@
-"""The standard library's mail parser, with bounded work and no exceptions."""
+"""A message cut into its parts, with bounded work and no exceptions.
 
+Only the cutting is done here. The standard library's parser takes several times as long as all the
+rest of scoring, and fast-mail-parser drops text that readers show (see docs/features.md).
+"""
+
+import binascii
+import codecs
 import contextlib
-import encodings.aliases
+import functools
 import re
-from email.errors import HeaderParseError
-from email.header import decode_header
 from email.message import Message
-from email.parser import BytesParser
-from email.policy import Compat32
-from typing import Any
+from typing import NamedTuple
 
-MAX_MESSAGE_CHARS = 262_144
-MAX_MESSAGE_LINES = 4_096
-MAX_PARTS = 32
-MAX_HEADER_CHARS = 1_024
+from driftline.features import charsets
+
+MAX_MESSAGE_CHARS = 8 << 20
+MAX_PARTS = 256
+MAX_DEPTH = 16
+MAX_HEADER_LINES = 1_024
+MAX_HEADER_CHARS = 2_048
 
 # Other lone surrogates stand for the bytes of a message that is not UTF-8.
 _NOT_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
-_ENCODED_WORD = r"=\?[\w*-]+\?[bBqQ]\?[ ->@-~]*\?="
-_ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(?:\s*{_ENCODED_WORD})*", re.ASCII)
-
-# Python remembers every codec name that it is asked for, and has codecs that are no charsets and
-# take quadratic time. So a sender chooses from this table only.
-_CODECS = {
-    name: codec
-    for alias, codec in encodings.aliases.aliases.items()
-    for name in (alias, codec)
-    if codec not in ("ascii", "mbcs")
-} | {"koi8_u": "koi8_u", "windows_874": "cp874"}
+_LAST_FIELD = re.compile(rb"(?s:.*\n)?[!-9;-~]++[ \t]*+:(?!//).*+(?:\n[ \t].*+)*+\n?")
+_COMMENT = re.compile(r'("[^"]*")|\([^()]*\)')
+_MESSAGES = ("message/rfc822", "message/global", "text/rfc822-headers")
 
 
-class Entity(Message):
-    """A message or one of its parts."""
+class Part(NamedTuple):
+    """A message or one of its parts. `children` are its parts, or the message that it holds."""
 
-    def get_param(self, param: str, failobj: Any = None, *args: Any, **kwargs: Any) -> Any:
-        """Return a parameter as a string. The parser reads boundaries through this, too."""
-        try:
-            value = super().get_param(param, failobj, *args, **kwargs)
-        except (TypeError, ValueError):  # Malformed RFC 2231 continuations.
-            return failobj
-        if isinstance(value, tuple):
-            return _decode(value[2].encode("latin-1", "replace"), value[0])
-        return value
+    headers: dict[str, list[str]]
+    content_type: str
+    charset: str
+    encoding: str
+    filename: str
+    body: bytes
+    children: list["Part"]
 
-    def text(self) -> str:
-        """Return the decoded body, which is empty if it consists of parts."""
-        body = self.get_payload(decode=True)
-        if not isinstance(body, bytes):
-            return ""
-        if not body.isascii():
-            # Whoever put the message into JSON may have decoded it and left its charset standing.
-            with contextlib.suppress(UnicodeDecodeError):
-                return body.decode()
-        return _decode(body, self.get_param("charset"))
+    @property
+    def holds_message(self) -> bool:
+        return self.content_type in _MESSAGES or self.filename.lower().endswith(".eml")
 
-
-class _ShortHeaders(Compat32):
-    def header_source_parse(self, sourcelines: list[str]) -> tuple[str, str]:
-        name, _, value = "".join(sourcelines).partition(":")
-        data = value[:MAX_HEADER_CHARS].encode("ascii", "surrogateescape")
-        return name.lower(), b" ".join(data.split()).decode(errors="replace")
-
-    def header_fetch_parse(self, name: str, value: str) -> str:
-        return value
+    def content(self, limit: int) -> bytes:
+        """Return the first `limit` bytes of the body, without their transfer encoding."""
+        body = self.body[:limit]
+        if self.encoding == "base64":
+            return charsets.from_base64(body)
+        if self.encoding == "quoted-printable":
+            return binascii.a2b_qp(body)
+        if "uue" in self.encoding:
+            with contextlib.suppress(ValueError):
+                return codecs.decode(body, "uu")
+        return body
 
 
-class _TooManyParts(Exception):
-    pass
-
-
-def parse(raw: str) -> list[Entity]:
-    """Return the message and then its parts, in order, as far as the caps allow."""
-    entities: list[Entity] = []
-
-    def new_entity(policy: Any) -> Entity:
-        if len(entities) == MAX_PARTS:
-            raise _TooManyParts
-        entities.append(Entity(policy))
-        return entities[-1]
-
-    with contextlib.suppress(_TooManyParts):
-        BytesParser(policy=_ShortHeaders(message_factory=new_entity)).parsebytes(_cut(raw))
-    return entities
-
-
-def decode_words(value: str) -> str:
-    """Return a header's value with its RFC 2047 encoded words as text."""
-    return _ENCODED_WORDS.sub(_decode_words, value) if "=?" in value else value
-
-
-def _decode_words(match: re.Match[str]) -> str:
-    try:
-        pieces = decode_header(match[0])
-    except HeaderParseError:
-        return match[0]
-    return "".join(_decode(piece, charset) for piece, charset in pieces)
-
-
-def _decode(data: bytes, charset: str | None) -> str:
-    codec = _CODECS.get(encodings.normalize_encoding((charset or "").lower()), "utf_8")
-    try:
-        return data.decode(codec, "replace")
-    except LookupError:  # A codec such as `hex`, which gives no text.
-        return data.decode("utf_8", "replace")
-
-
-def _cut(raw: str) -> bytes:
-    raw = raw[:MAX_MESSAGE_CHARS].lstrip("\ufeff\r\n")
+def parse(raw: str) -> Part:
+    """Return the message with as many of its parts as the caps allow."""
+    raw = raw[:MAX_MESSAGE_CHARS]
     if not raw.isascii():
         raw = _NOT_A_BYTE.sub("\ufffd", raw)
-    return b"\n".join(raw.encode(errors="surrogateescape").splitlines()[:MAX_MESSAGE_LINES])
+    return _message(raw.encode(errors="surrogateescape"), MAX_DEPTH, [MAX_PARTS])
+
+
+def _message(data: bytes, depth: int, parts_left: list[int]) -> Part:
+    data = data.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n") if b"\n" in data else data.replace(b"\r", b"\n")
+    return _part(data, "", depth, parts_left)
+
+
+def _part(data: bytes, default_type: str, depth: int, parts_left: list[int]) -> Part:
+    parts_left[0] -= 1
+    head, _, body = (b"", b"", data[1:]) if data[:1] == b"\n" else data.partition(b"\n\n")
+    headers = _fields(head)
+    content_type, charset, boundary, encoding, filename = _describe(
+        headers.get("content-type", (default_type,))[0],
+        headers.get("content-transfer-encoding", ("",))[0],
+        headers.get("content-disposition", ("",))[0],
+    )
+    # Lines after the last header are text whose blank line was left out.
+    end = last.end() if (last := _LAST_FIELD.match(head)) else 0
+    if end < len(head) and not (body and encoding == "base64"):
+        body = data[end:]
+    part = Part(headers, content_type, charset, encoding, filename, body, [])
+    if depth and part.holds_message:
+        part.children.append(_message(part.content(len(body)), depth - 1, parts_left))
+    elif depth and boundary and content_type.startswith("multipart/"):
+        inner_type = _MESSAGES[0] if content_type == "multipart/digest" else ""
+        for piece in _between(body, boundary):
+            if parts_left[0] <= 0:
+                break
+            part.children.append(_part(piece, inner_type, depth - 1, parts_left))
+    return part
+
+
+def _fields(head: bytes) -> dict[str, list[str]]:
+    """Return the values under each name. A line that is no header does not end the headers."""
+    unfolded = head.decode(errors="surrogateescape").replace("\n\t", " ").replace("\n ", " ")
+    fields: dict[str, list[str]] = {}
+    for line in unfolded.split("\n", MAX_HEADER_LINES):
+        name, _, value = line.partition(":")
+        fields.setdefault(name.strip().lower(), []).append(value.strip()[:MAX_HEADER_CHARS])
+    return fields
+
+
+def _between(body: bytes, boundary: bytes) -> list[bytes]:
+    """Return what lies between boundary lines. A line that only starts like one is text."""
+    delimiter = b"\n--" + boundary
+    parts: list[list[bytes]] = [[]]
+    for piece in (b"\n" + body).split(delimiter, 64 * MAX_PARTS)[1:]:
+        rest_of_line, _, part = piece.partition(b"\n")
+        if (ending := rest_of_line.strip()) == b"--":
+            break
+        if ending:
+            parts[-1].append(piece)
+        else:
+            parts.append([part])
+    return [delimiter.join(pieces) for pieces in parts[1:]]
+
+
+@functools.lru_cache(256)
+def _describe(kind: str, encoding: str, disposition: str) -> tuple[str, str, bytes, str, str]:
+    """Return the type, charset, boundary, transfer encoding and file name that headers give."""
+    message = Message()
+    for name, value in (("content-type", kind), ("content-disposition", disposition)):
+        # As Latin-1, or the standard library would replace the bytes that are not ASCII.
+        value = value.encode(errors="surrogateescape").decode("latin-1")
+        message[name] = _COMMENT.sub(r"\1", value) if "(" in value else value
+    charset = _parameter(message, "charset").decode("latin-1")
+    name = _parameter(message, "filename", "content-disposition") or _parameter(message, "name")
+    return (
+        message.get_content_type().split()[0] if kind else "",
+        charset,
+        _parameter(message, "boundary").rstrip(),
+        _COMMENT.sub(r"\1", encoding).strip('"; \t').lower(),
+        charsets.decode_header(name.decode(errors="surrogateescape"), charset),
+    )
+
+
+def _parameter(message: Message, name: str, header: str = "content-type") -> bytes:
+    if name not in message[header].lower():  # Looking is far quicker than parsing.
+        return b""
+    try:
+        value = message.get_param(name, "", header)
+    except (TypeError, ValueError):  # Malformed RFC 2231 continuations.
+        return b""
+    if isinstance(value, str):
+        return value.encode("latin-1", "replace")
+    text = charsets.decode(value[2].encode("latin-1", "replace"), value[0] or "", literal=False)
+    return text.encode(errors="replace")

@@ -23,8 +23,13 @@ from driftline.features.casts import signed, unsigned
 from driftline.jit import kernel
 from driftline.rows import Integers
 
-DISGUISES = ("look-alike letters", "invisible characters in a word", "percent-encoded letters")
-_LOOK_ALIKE, _SPLIT_WORD, _ESCAPED_LETTER = 1, 2, 4
+DISGUISES = (
+    "look-alike letters",
+    "invisible characters in a word",
+    "percent-encoded letters",
+    "letters set apart",
+)
+_LOOK_ALIKE, _SPLIT_WORD, _ESCAPED_LETTER, SPACED_LETTERS = 1, 2, 4, 8
 
 _EDGE_CELL = EDGE << SHAPE_SHIFT | SPACE
 _INVISIBLE_EDGE_CELL = INVISIBLE << SHAPE_SHIFT | SPACE  # Closes a string that ends unseen.

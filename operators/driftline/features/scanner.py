@@ -10,6 +10,7 @@ import numpy as np
 from driftline.features import extractors as ex
 from driftline.features.casts import signed, unsigned
 from driftline.features.normalization import Folded, fold
+from driftline.features.spacing import join_spaced_letters
 from driftline.features.spec import FeatureSpec
 from driftline.jit import kernel
 from driftline.rows import Floats, Integers, Rows
@@ -43,6 +44,7 @@ class Recipe(NamedTuple):
 
     families: tuple[Family, ...]
     percent_encoded: bool = False
+    joins_spaced_letters: bool = False
 
 
 class Trace(NamedTuple):
@@ -95,7 +97,10 @@ class Scanner:
         return traces
 
     def _fold(self, strings: Sequence[str]) -> Folded:
-        return fold(strings, self._reach, percent_encoded=self._recipe.percent_encoded)
+        folded = fold(strings, self._reach, percent_encoded=self._recipe.percent_encoded)
+        if self._recipe.joins_spaced_letters:
+            join_spaced_letters(*folded)
+        return folded
 
 
 @kernel
@@ -194,4 +199,6 @@ def _extract(
         return ex.pair_up(found_before, keys, spans)
     if extractor <= ex.LETTERS_NO_DIGITS:
         return ex.letters(cells, size, extractor == ex.LETTERS, keys, spans)
+    if extractor == ex.DOMAINS:
+        return ex.domains(cells, keys, spans)
     return ex.shapes(cells, size, extractor == ex.SHAPE_RUNS, keys, spans)

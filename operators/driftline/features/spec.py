@@ -7,7 +7,7 @@ MIN_BITS = 8
 MAX_BITS = 24
 
 
-class FeatureSpec(msgspec.Struct, frozen=True):
+class FeatureSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Equal specs give equal rows, in every release that knows the version."""
 
     version: int = 1

@@ -1,55 +1,105 @@
 """The pipeline's featurizers as River transformers."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+import narwhals as nw
+import numpy as np
 from river import base
+from river.utils import dataframe
+from scipy.sparse import csr_matrix
 
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import FeatureSpec
+from driftline.features.url_lists import choose_urls
+from driftline.rows import Rows
 
 _FIELDS = Content.__struct_fields__
 _featurizer = functools.lru_cache(16)(Featurizer)
 
 
-class _Hashing(base.Transformer):
-    def __init__(self, bits: int = 20, seed: int = 0) -> None:
-        FeatureSpec(bits=bits, seed=seed).check()
+class _Hashing(base.MiniBatchTransformer):
+    version = 1  # Of those that were pickled before there was a choice.
+
+    def __init__(self, bits: int = 20, seed: int = 0, version: int = 1) -> None:
+        FeatureSpec(version, bits, seed).check()
         self.bits = bits
         self.seed = seed
+        self.version = version
 
-    def _transform(self, event: dict[str, Any]) -> dict[Any, float]:
-        # JSON has only strings for keys, but River's features may have any name.
-        values = event.get("features")
-        if isinstance(values, dict):
-            event = event | {"features": {str(name): value for name, value in values.items()}}
-        try:
-            content = msgspec.convert({name: event.get(name) for name in _FIELDS}, Content)
-        except msgspec.ValidationError as error:
-            raise TypeError(f"{type(self).__name__} cannot read this input: {error}.") from None
-        row = _featurizer(FeatureSpec(bits=self.bits, seed=self.seed)).rows([content])
+    def transform_one(self, x: Any) -> dict[Any, float]:
+        """Return the row of one input, as a value for each index."""
+        row = self._rows([x])
         features: dict[Any, float] = {}
         for index, value in zip(row.indices.tolist(), row.values.tolist(), strict=True):
             features[index] = features.get(index, 0.0) + value
         return features
 
+    def transform_many(self, X: Any) -> Any:
+        """Return a frame with a column for each index in use, which is sparse for pandas.
+
+        Polars allows only strings as names, so there the index 7 is the column `"7"`.
+        """
+        given = nw.from_native(X, eager_only=True, allow_series=True)
+        rows = self._rows(
+            given.to_list() if isinstance(given, nw.Series) else given.rows(named=True)
+        )
+        columns, places = np.unique(rows.indices, return_inverse=True)
+        shape = len(rows), len(columns)
+        matrix = csr_matrix((rows.values.astype(float), places, rows.starts), shape)
+        matrix.sum_duplicates()
+        frame = dataframe.sparse_to_native_frame(matrix, columns=columns.tolist(), like=given)
+        # From version 3 on, pandas fills the gaps of a sparse column of floats with NaN.
+        return frame.fillna(0.0) if given.implementation.is_pandas_like() else frame
+
+    def _event(self, x: Any) -> dict[str, Any]:
+        return dict(x)
+
+    def _rows(self, inputs: Iterable[Any]) -> Rows:
+        contents = [self._content(self._event(x)) for x in inputs]
+        rows = _featurizer(FeatureSpec(self.version, self.bits, self.seed)).rows(contents)
+        return choose_urls(rows, None)[0] if self.version > 1 else rows
+
+    def _content(self, event: dict[str, Any]) -> Content:
+        fields = {name: _present(event.get(name)) for name in _FIELDS}
+        if isinstance(fields["email"], bytes | bytearray | memoryview):
+            fields["email"] = bytes(fields["email"]).decode(errors="surrogateescape")
+        if isinstance(fields["url"], list | tuple | np.ndarray):
+            fields["url"] = [url for url in fields["url"] if _present(url) is not None]
+        # JSON has only strings for keys, but River's features may have any name.
+        if isinstance(fields["features"], dict):
+            fields["features"] = {str(name): value for name, value in fields["features"].items()}
+        try:
+            return msgspec.convert(fields, Content)
+        except msgspec.ValidationError as error:
+            raise TypeError(f"{type(self).__name__} cannot read this input: {error}.") from None
+
+
+def _present(value: Any) -> Any:
+    """Return the value, or None for the marks that data frames put into empty cells."""
+    is_nan = isinstance(value, float | np.floating) and value != value
+    return None if is_nan or type(value).__name__ in ("NAType", "NaTType") else value
+
 
 class _OneField(_Hashing):
     _field: str
 
-    def __init__(self, on: str | None = None, bits: int = 20, seed: int = 0) -> None:
-        super().__init__(bits, seed)
+    def __init__(
+        self, on: str | None = None, bits: int = 20, seed: int = 0, version: int = 1
+    ) -> None:
+        super().__init__(bits, seed, version)
         self.on = on
 
-    def transform_one(self, x: Any) -> dict[Any, float]:
+    def _event(self, x: Any) -> dict[str, Any]:
         if isinstance(x, dict):
             key = self._field if self.on is None else self.on
             if key not in x:
                 raise KeyError(f"The input has no {key!r}. Name the key to read with `on=`.")
             x = x[key]
-        return self._transform({self._field: x})
+        return {self._field: x}
 
     def _more_tags(self) -> set[str]:
         return {base.tags.TEXT_INPUT}
@@ -68,6 +118,8 @@ class TextFeaturizer(_OneField):
         Indices lie below `2**bits`.
     seed
         Chooses the hash function.
+    version
+        The feature version. New pipelines use 2; the default keeps the rows of existing programs.
 
     Examples
     --------
@@ -95,6 +147,8 @@ class URLFeaturizer(_OneField):
         Indices lie below `2**bits`.
     seed
         Chooses the hash function.
+    version
+        The feature version. New pipelines use 2; the default keeps the rows of existing programs.
 
     Examples
     --------
@@ -107,7 +161,7 @@ class URLFeaturizer(_OneField):
 
 
 class EmailFeaturizer(_OneField):
-    """Hashed text, links, headers and attachment names of a raw RFC 822 message.
+    """Hashed text, links, headers and attachment names of a raw RFC 822 message, or its bytes.
 
     Broken mail is read as far as it can be. The verdicts of other filters are ignored.
 
@@ -119,6 +173,8 @@ class EmailFeaturizer(_OneField):
         Indices lie below `2**bits`.
     seed
         Chooses the hash function.
+    version
+        The feature version. New pipelines use 2; the default keeps the rows of existing programs.
 
     Examples
     --------
@@ -134,7 +190,8 @@ class EmailFeaturizer(_OneField):
 class ValueFeaturizer(_Hashing):
     """Named numbers, booleans and strings under hashed names, as in an event's `features`.
 
-    A number keeps its value, and each string is a feature of its own. Anything else is left out.
+    A number keeps its value, and each string is a feature of its own. Version 2 also reads nested
+    values, times, ids and addresses.
 
     Parameters
     ----------
@@ -142,6 +199,8 @@ class ValueFeaturizer(_Hashing):
         Indices lie below `2**bits`.
     seed
         Chooses the hash function.
+    version
+        The feature version. New pipelines use 2; the default keeps the rows of existing programs.
 
     Examples
     --------
@@ -150,8 +209,8 @@ class ValueFeaturizer(_Hashing):
     [1.0, 3.0]
     """
 
-    def transform_one(self, x: dict[Any, Any]) -> dict[Any, float]:
-        return self._transform({"features": x})
+    def _event(self, x: Any) -> dict[str, Any]:
+        return {"features": x}
 
 
 class EventFeaturizer(_Hashing):
@@ -163,6 +222,8 @@ class EventFeaturizer(_Hashing):
         Indices lie below `2**bits`.
     seed
         Chooses the hash function.
+    version
+        The feature version. New pipelines use 2; the default keeps the rows of existing programs.
 
     Examples
     --------
@@ -170,6 +231,3 @@ class EventFeaturizer(_Hashing):
     >>> EventFeaturizer().transform_one(event) == TextFeaturizer().transform_one("Lunch at noon?")
     True
     """
-
-    def transform_one(self, x: dict[Any, Any]) -> dict[Any, float]:
-        return self._transform(x)

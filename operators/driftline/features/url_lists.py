@@ -12,6 +12,13 @@ import numpy as np
 from driftline.rows import Floats, Integers, Rows
 
 
+def as_lists(urls: Rows, counts: list[int]) -> Rows:
+    """Return a row for each count, made of the rows of that many URLs."""
+    firsts = urls.starts[:-1]
+    starts = (urls.starts + np.arange(len(urls.starts)))[np.cumsum([0, *counts])]
+    return Rows(starts, np.insert(urls.indices, firsts, 0), np.insert(urls.values, firsts, 0))
+
+
 def list_rows(rows: Rows) -> Integers:
     """Return the positions of the rows that have several URLs."""
     rows = rows.trimmed()

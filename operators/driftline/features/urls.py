@@ -14,8 +14,8 @@ _LINK = re.compile(r"""(?:[hH][tT][tT][pP][sS]?://|[wW][wW][wW]\.)[^\s<>"]*[^\s<
 _PUNYCODE = re.compile(r"\bxn--([a-z0-9-]{1,59})\b", re.IGNORECASE | re.ASCII)
 
 
-def find_links(text: str) -> list[str]:
-    """Return the first links that start with `http://`, `https://` or `www.`."""
+def find_plain_links(text: str) -> list[str]:
+    """Return the first links that start with `http://`, `https://` or `www.`, for version 1."""
     if "://" not in text and "ww." not in text and "WW." not in text:
         return []
     return [match[0] for match in islice(_LINK.finditer(text), MAX_URLS)]

@@ -17,14 +17,14 @@ MAX_NAME_CHARS = 256
 MAX_SIZE = 1e14
 
 _WEIGHT_BESIDE_TEXT = 0.6
-_SMALLEST_BAG = 16
+SMALLEST_BAG = 16
 _CACHED_NAMES = 16_384
 
 Entry = tuple[str, float]
 
 
-def entries(values: Mapping[Any, Any], beside_text: bool) -> list[Entry]:
-    """Return the features of one event's values, by name.
+def unscaled_entries(values: Mapping[Any, Any], beside_text: bool) -> list[Entry]:
+    """Return the features of one event's values in version 1, by name.
 
     Alone, a number stays as it is. Beside text it becomes a range, or it would swamp the rest.
     Many values that are all 1 are a bag of words, which is scaled to a fixed length.
@@ -34,18 +34,18 @@ def entries(values: Mapping[Any, Any], beside_text: bool) -> list[Entry]:
         name = str(key)[:MAX_NAME_CHARS]
         if isinstance(value, str):
             found.append((f"{name}={value[:MAX_NAME_CHARS]}", 1.0))
-        elif isinstance(value, _NUMBERS) and value == value:  # NaN is a missing value.
+        elif isinstance(value, NUMBERS) and value == value:  # NaN is a missing value.
             number = float(value if -MAX_SIZE < value < MAX_SIZE else _largest(value > 0))
             if beside_text:
-                found.append((f"{name}\N{ALMOST EQUAL TO}{_rounded(number):.6g}", 1.0))
+                found.append((f"{name}\N{ALMOST EQUAL TO}{rounded(number):.6g}", 1.0))
             elif number:
                 found.append((name, number))
     found.sort()
     del found[MAX_VALUES:]
     if beside_text:
         weight = _WEIGHT_BESIDE_TEXT / math.sqrt(len(found) + 3)
-    elif len(found) > _SMALLEST_BAG and all(value == 1 for _, value in found):
-        weight = math.sqrt(_SMALLEST_BAG / len(found))
+    elif len(found) > SMALLEST_BAG and all(value == 1 for _, value in found):
+        weight = math.sqrt(SMALLEST_BAG / len(found))
     else:
         return found
     return [(name, weight) for name, _ in found]
@@ -62,14 +62,14 @@ def value_rows(events: Sequence[list[Entry]], spec: FeatureSpec) -> Rows:
 
 
 _hash = functools.lru_cache(_CACHED_NAMES)(stable_hash)
-_NUMBERS: tuple[type[Any], ...] = (float, int, Real, np.bool_)
+NUMBERS: tuple[type[Any], ...] = (float, int, Real, np.bool_)
 
 
 def _largest(positive: bool) -> float:
     return MAX_SIZE if positive else -MAX_SIZE
 
 
-def _rounded(number: float) -> float:
+def rounded(number: float) -> float:
     """Keep two binary digits: 1, 1.5, 2, 3, 4, 6, 8 and so on."""
     fraction, exponent = math.frexp(number)
     return math.ldexp(math.trunc(4 * fraction) / 4, exponent)

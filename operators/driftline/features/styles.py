@@ -1,0 +1,121 @@
+"""What CSS says about whether text can be seen."""
+
+import functools
+import re
+from collections.abc import Iterator
+
+Style = dict[str, str]
+
+MAX_STYLE_CHARS = 65_536
+WHITE, TRANSPARENT = "#ffffff", "transparent"
+
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
+_ESCAPE = re.compile(r"\\(?:0{0,4}([2-7][0-9a-f])\s?|(.))")
+_BLOCK_EDGE = re.compile(r"([{}])")
+_ALWAYS = re.compile(r"@media\s+(?:only\s+)?(?:all|screen)")
+_LENGTH = re.compile(r"(?<![\w.])([-+]?(?:\d{1,9}(?:\.\d*)?|\.\d+))([a-z%]*)")
+_RGB = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})(?:[\s,/]+([\d.]+))?")
+_PIXELS_IN = {"pt": 4 / 3, "em": 16, "rem": 16, "ex": 8, "%": 0.16, "in": 96, "cm": 38, "mm": 3.8}
+_COLOURS = {"white": WHITE, "black": "#000000", "red": "#ff0000", "blue": "#0000ff"}
+_OFFSETS = ("left", "top", "right", "text-indent", "margin-left", "margin-top")
+_SIZES = ("height", "max-height", "width", "max-width")
+_READ = frozenset(
+    {"display", "visibility", "opacity", "overflow", "position", "font-size", "color"}
+    | {"background", "transform", "clip", *_OFFSETS, *_SIZES}
+)
+_ALIASES = {
+    "font": "font-size",
+    "background-color": "background",
+    "background-image": "background",
+    "overflow-x": "overflow",
+    "overflow-y": "overflow",
+}
+_RELATIVE = re.compile(r"[\d.]+(?:em|ex|%)|larger|smaller")
+_HEX = re.compile(r"#?([0-9a-f]{6})|#([0-9a-f]{3})")
+
+
+def declarations(block: str) -> tuple[Style, Style]:
+    """Return the ordinary and the important declarations that bear on what is seen."""
+    found: tuple[Style, Style] = {}, {}
+    block = _COMMENT.sub("", block[:MAX_STYLE_CHARS]).lower()
+    if "\\" in block:
+        block = _ESCAPE.sub(lambda match: match[2] or chr(int(match[1], 16)), block)
+    for declaration in block.split(";"):
+        name, _, value = declaration.partition(":")
+        if (name := _ALIASES.get(name := name.strip(), name)) in _READ:
+            value, important, _ = value.partition("!")
+            value = colour(value) if name in ("color", "background") else value.strip()[:64]
+            if value not in ("", "inherit") and not (
+                name == "background" and value in (TRANSPARENT, "none")
+            ):
+                found[bool(important)][name] = value
+    return found
+
+
+def rules(sheet: str) -> Iterator[tuple[str, str]]:
+    """Yield each selector with its block, unless it is for some device or a state like `:hover`."""
+    pieces = _BLOCK_EDGE.split(_COMMENT.sub("", sheet)[:MAX_STYLE_CHARS] + "}")
+    around: list[str] = []
+    for text, edge in zip(pieces[::2], pieces[1::2], strict=False):
+        if edge == "{":
+            around.append(text.rpartition(";")[2].strip())
+        elif around:
+            selectors = around.pop()
+            if ":" in text and len(around) < 3 and all(map(_ALWAYS.fullmatch, around)):
+                yield from (
+                    (selector.strip(), text)
+                    for selector in selectors.split(",")
+                    if ":" not in selector
+                )
+
+
+def specificity(selector: str) -> tuple[int, int]:
+    """Return the rank of a selector, by its ids and then its classes and attributes."""
+    return selector.count("#"), selector.count(".") + selector.count("[")
+
+
+def hides_box(style: Style) -> bool:
+    """Tell whether an element is unseen with all that it holds."""
+    if style.get("display") == "none" or _pixels(style.get("opacity", "").rstrip("%")) < 0.05:
+        return True
+    if style.get("overflow") == "hidden" and any(_pixels(style.get(n, "")) <= 1 for n in _SIZES):
+        return True
+    placed = style.get("position") in ("absolute", "fixed", "relative")
+    if style.get("transform") == "scale(0)" or (placed and _pixels(style.get("clip", "")) <= 1):
+        return True
+    return any(_pixels(style[n]) < -900 for n in _OFFSETS[0 if placed else 3 :] if n in style)
+
+
+def hides_text(style: Style) -> bool:
+    """Tell whether text in this style is unseen. An element within may show its own again."""
+    return (
+        style.get("visibility") in ("hidden", "collapse")
+        or _pixels(style.get("font-size", "")) <= 2
+        or style.get("color") in (TRANSPARENT, style.get("background", WHITE))
+    )
+
+
+def inherit(outer: Style, own: Style) -> Style:
+    """Return the style of an element within another. A multiple of no size is no size."""
+    style = outer | own
+    if _RELATIVE.fullmatch(own.get("font-size", "")) and _pixels(outer.get("font-size", "")) < 1:
+        style["font-size"] = "0"
+    return style
+
+
+def colour(value: str) -> str:
+    """Return a colour in one spelling, so that equal ones compare equal."""
+    value = value.strip()[:64].lower()
+    if rgb := _RGB.fullmatch(value.rstrip(") ")):
+        clear = _pixels(rgb[4] or "") < 0.05
+        return TRANSPARENT if clear else "#" + bytes(min(int(rgb[n]), 255) for n in (1, 2, 3)).hex()
+    if digits := _HEX.fullmatch(value):
+        return "#" + (digits[1] or "".join(2 * digit for digit in digits[2]))
+    return _COLOURS.get(value, value)
+
+
+@functools.lru_cache(256)
+def _pixels(value: str) -> float:
+    """Return the first length in a value, or NaN, which is below no limit."""
+    length = _LENGTH.search(value)
+    return float(length[1]) * _PIXELS_IN.get(length[2], 1) if length else float("nan")

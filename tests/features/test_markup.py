@@ -1,0 +1,118 @@
+"""HTML is read as it shows: hidden text is left out, and every link is found."""
+
+import pytest
+
+from driftline.features.mail import read_mail
+from tests.features.helpers import parts, row
+
+HEAD = "Content-Type: text/html\n\n"
+
+
+def read(source):
+    return read_mail(HEAD + source)
+
+
+@pytest.mark.parametrize(
+    ("source", "shown"),
+    [
+        ("fr<b>e</b><!-- x -->e<made-up> &#112;ri&#x7a;e", "free prize"),
+        ("<table><td>free</td><td>prize<BR>now</table>here", "free\nprize\nnow\nhere"),
+        ("<style>p {}</style>free<SCRIPT>x<y</script > 1\n< 2", "free 1 < 2"),
+        ("free <!-- never closed", "free"),
+        ("<!-->free <!--->prize <!-- x --!>now", "free prize now"),
+        ("&#" + "0" * 5_000 + "65; &#" + "9" * 5_000, "A \ufffd"),
+        ('<img src="data:image/png;base64,' + "A" * 400_000 + '">free', "free"),
+        ("<i></i>" * 10_000 + "free", "free"),
+    ],
+    ids=["inline", "blocks", "unseen", "open", "abrupt", "numbers", "image", "many tags"],
+)
+def test_html_is_reduced_to_what_it_shows(source, shown):
+    assert read(source).text == shown
+
+
+@pytest.mark.parametrize("padding", ["", "<br>" * 2_000], ids=["small", "large"])
+@pytest.mark.parametrize(
+    "hider",
+    [
+        "<div hidden>%s</div>",
+        "<div style='DISPLAY : /**/ none !important; display: block'>%s</div>",
+        "<span style='displ\\61 y&#58;none'><b>%s</b></span>",
+        "<span style='visibility:hidden'>%s</span>",
+        "<span style='font-size:0'><span style='font-size:2em'>%s</span></span>",
+        "<span style='font: 1px/2 Arial'>%s</span>",
+        "<span style='opacity:0.0'>%s</span>",
+        "<div style='max-height:0;overflow:hidden'>%s</div>",
+        "<div style='width:0;height:0;overflow-y:hidden'>%s</div>",
+        "<div style='position:absolute;left:-9999px'>%s</div>",
+        "<font color=FFFFFF>%s</font>",
+        "<span style='color:rgba(0,0,0,0)'>%s</span>",
+        "<table bgcolor='#123'><td><span style='color:rgb(17,34,51)'>%s</span></table>",
+        "<style><!-- p {margin:0} .a, #b {display:none} --></style><i class='x a'>%s</i>",
+        "<style>#b {opacity:0} .a {opacity:1}</style><i id=b class=a>%s</i>",
+        "<style>@media screen {div .a {font-size:0}}</style><div><i class=a>%s</i></div>",
+        "<svg><text display=none>%s</text></svg>",
+    ],
+)
+def test_hidden_words_are_left_out_and_noted(hider, padding):
+    mail = read(padding + hider % "minutes of the meeting" + "prize")
+    assert (mail.text, mail.hides_text) == ("prize", True)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "<div style='font-size:0'> <p style='font-size:14px'>prize</p> </div>",
+        "<div style='font-size:0'><font size=3>prize</font></div>",
+        "<div style='visibility:hidden'><p style='visibility:visible'>prize</p></div>",
+        "<table bgcolor=navy><td><font color=white>prize</font></table>",
+        "<div style='background:url(a.png)'><p style='color:#fff'>prize</p></div>",
+        "<p style='color:white'><a href=x>prize</a>",
+        "<p style='height:0'>prize",
+        "<p hidden style='display:block'>prize",
+        "<style>.a {display:none} .a {display:block}</style><p class=a>prize",
+        "<style>.a {display:none}</style><p class=a style='display:block'>prize",
+        "<style>@media print {p {display:none}} p:hover {opacity:0} ]p {opacity:0}</style><p>prize",
+        "<body style='display:none'>prize",
+        "<div hidden> </div>prize",
+    ],
+)
+def test_words_that_show_are_kept(source):
+    assert (read(source).text, read(source).hides_text) == ("prize", False)
+
+
+def test_that_text_was_hidden_is_one_feature_and_what_it_said_is_none():
+    hiding = HEAD + "<p hidden>minutes <a href='http://good.example'>here</a></p><p><a>prize"
+    assert set(row(email=HEAD + "<p><a>prize")) < set(row(email=hiding))
+    assert ("text", "(hidden text)") in parts(email=hiding)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        '<a title=">" href=" http://bad.example/go?a=1&copy=2">x</a>',
+        '<a href="ht\ntp://bad.exa\nmple/go?a=1&amp;copy=2">x</a>',
+        '<base href="http://bad.example/a"><a href="go?a=1&copy=2">x</a>',
+        "".join(f"<img src=http://{n}.example/>" for n in range(40))
+        + "<area href=http://bad.example/go?a=1&copy=2>",
+    ],
+    ids=["quoted bracket", "line breaks", "base", "after images"],
+)
+def test_the_whole_link_is_found(source):
+    found = [part.text for part in parts(email=HEAD + source) if part.field == "link"]
+    assert {"bad.example", "go", "copy=2"} < set(found)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *(piece * 50_000 for piece in ("<", "<a", "<a ", "<a href='", "&#", "www.", "xn--", "a.")),
+        "<div>" * 50_000,
+        "<a " + " ".join(f"a{n}='>'" for n in range(100_000)) + ">",
+        "".join(f"<b a={n}>" for n in range(4_000)).join(["<p>", "<p>x" * 4_000]),
+        "<style>" + "x div div {opacity:0} * {color:#fff}" * 500 + "</style>" + "<div>x" * 4_000,
+        "<style>" + "{" * 100_000,
+    ],
+    ids=lambda source: source[:12],
+)
+def test_pathological_html_is_read(source):
+    assert read("<p style='color:red'>prize</p>" + source).text.startswith("prize")

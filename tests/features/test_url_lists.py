@@ -1,0 +1,39 @@
+"""One bad URL makes a list bad."""
+
+import random
+
+import numpy as np
+
+from driftline.events.labels import Labels
+from driftline.features.content import Content
+from driftline.features.url_lists import choose_urls
+from driftline.fold.model import Model
+from driftline.fold.overrides import new_settings
+from tests.features.helpers import FEATURIZER, entries, row
+
+WORDS = {"benign": ["news", "wiki", "shop", "docs"], "phishing": ["login", "verify", "bank", "pay"]}
+
+
+def url(rng, label):
+    return "http://{}{}.example/{}".format(*rng.choices(WORDS[label], k=3))
+
+
+def test_the_chosen_url_leaves_the_row_that_it_has_alone():
+    contents = [Content(url="x.example"), Content("hi", ["a.example", "b.example/longer"])]
+    rows, _ = choose_urls(FEATURIZER.rows(contents), lambda urls: np.diff(urls.starts))
+    assert entries(rows[:1]) == row(url="x.example")
+    assert entries(rows[1:]) == row(text="hi", url="b.example/longer")
+
+
+def test_a_model_of_single_urls_flags_the_lists_that_hold_a_bad_one():
+    rng = random.Random(1)
+    labels = rng.choices(list(WORDS), k=500)
+    model = Model(new_settings())
+    rows = FEATURIZER.rows([Content(url=url(rng, label)) for label in labels])
+    model.learn(rows, Labels.of(labels, np.zeros(500, bool)))
+    lists = [
+        rng.sample([url(rng, label), *(url(rng, "benign") for _ in range(3))], 4)
+        for label in labels[:100]
+    ]
+    verdicts = model.score(FEATURIZER.rows([Content(url=urls) for urls in lists]))
+    assert verdicts.predictions() == labels[:100]
