@@ -20,6 +20,7 @@ from driftline.cli import (
     serve,
     snapshots,
     status,
+    undo,
     worker,
 )
 from driftline.cli.terminal import printable
@@ -42,7 +43,7 @@ for _command in (
     *(demo.demo, replay.replay, worker.worker, serve.serve, send.send, explain.explain),
     *(status.status, status.topics, snapshots.snapshots),
     *(control.pause, control.resume, control.set_, control.rollback, control.deploy),
-    *(control.upgrade, review.review),
+    *(control.upgrade, history.history, undo.undo, review.review),
 ):
     driftline.add_command(_command)
 
