@@ -53,10 +53,13 @@ def documented_queries(page):
 class Prometheus:
     """Runs deploy/prometheus with fixed ports in place of DNS, and on a faster clock."""
 
-    def __init__(self, folder, ports):
+    def __init__(self, folder, ports, *, minutes_as_seconds=False):
         require_prometheus()
         self._folder = Path(folder)
         self._ports = list(ports)
+        self._rule_files = (
+            list(map(self._sped_up, RULE_FILES)) if minutes_as_seconds else RULE_FILES
+        )
         self.port = free_port()
         self._address = f"127.0.0.1:{self.port}"
         self._log = self._folder / "prometheus.log"
@@ -112,6 +115,16 @@ class Prometheus:
         fresh = f"timestamp(up) > {time.time()} and up == 1"
         wait_until(lambda: len(self.query(fresh)) == len(self._ports), "a scrape", 60, 0.1)
 
+    def _sped_up(self, rule_file):
+        units = {"m": "s", "h": "m"}
+        text = re.sub(
+            r"(\[|offset |: )(\d+)([mh])\b",
+            lambda m: m[0][:-1] + units[m[3]],
+            rule_file.read_text(),
+        )
+        (copy := self._folder / rule_file.name).write_text(text)
+        return copy
+
     def _is_listening(self):
         output = self._log.read_text()
         assert self._process.poll() is None, output
@@ -120,7 +133,7 @@ class Prometheus:
     def _write_config(self):
         config = yaml.safe_load(CONFIG.read_text())
         config["global"] = {"scrape_interval": "200ms", "evaluation_interval": "1s"}
-        config["rule_files"] = list(map(str, RULE_FILES))
+        config["rule_files"] = list(map(str, self._rule_files))
         [job] = config["scrape_configs"]
         del job["dns_sd_configs"]
         job["static_configs"] = [{"targets": [f"127.0.0.1:{port}" for port in self._ports]}]

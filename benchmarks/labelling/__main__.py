@@ -2,9 +2,9 @@ import argparse
 from pathlib import Path
 
 from benchmarks import labelling
-from benchmarks.labelling import campaigns, coverage, few_labels
+from benchmarks.labelling import campaigns, coverage, few_labels, live
 
-PARTS = {"few-labels": few_labels, "coverage": coverage, "campaigns": campaigns}
+PARTS = {"few-labels": few_labels, "coverage": coverage, "campaigns": campaigns, "live": live}
 
 parser = argparse.ArgumentParser("python -m benchmarks.labelling", description=labelling.__doc__)
 parser.add_argument("data", type=Path, help="the folder of the public streams")

@@ -60,6 +60,15 @@ groups:
           description: '{{ $labels.pipeline }} rejected about {{ printf "%.0f" $value }} records as {{ $labels.reason }} in 10 minutes.'
           runbook_url: docs/runbook.md#driftlinedeadletters
 
+      - alert: DriftlineSnapshotMissing
+        expr: max by (pipeline) (driftline_snapshot_missing) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The snapshots are lost, so only running workers hold the model.
+          description: '{{ $labels.pipeline }} reports snapshot_missing = {{ $value }}. Do not stop its workers.'
+          runbook_url: docs/runbook.md#driftlinesnapshotmissing
+
       # An idle model needs no new snapshot.
       - alert: DriftlineSnapshotStale
         expr: |
@@ -70,6 +79,16 @@ groups:
           summary: The model has changed, but no snapshot is written.
           description: 'The newest snapshot of {{ $labels.pipeline }} is {{ $value | humanizeDuration }} old.'
           runbook_url: docs/runbook.md#driftlinesnapshotstale
+
+      # The wait leaves time to change one worker after another.
+      - alert: DriftlineWorkersDiffer
+        expr: max by (pipeline, flag) (driftline_options_differ) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Workers of one pipeline read their input differently.
+          description: 'The workers of {{ $labels.pipeline }} have differed in {{ $labels.flag }} for 15 minutes (options_differ = {{ $value }}).'
+          runbook_url: docs/runbook.md#driftlineworkersdiffer
 
       # Replicas are scraped at different moments, so each is held to where the leader was a minute ago.
       - alert: DriftlineReplicaBehind
@@ -154,6 +173,38 @@ groups:
           description: '{{ $labels.pipeline }} flagged {{ $value | humanizePercentage }} of all events in 10 minutes.'
           runbook_url: docs/runbook.md#driftlineflaggedsharejumped
 
+      # This and the next two need no labels.
+      - alert: DriftlineUncertaintyRising
+        expr: |
+          driftline:uncertain_share:5m > 2 * driftline:uncertain_share:usual + 0.005
+            and sum by (pipeline) (increase(driftline_confidence_bucket{le="0.9"}[5m])) >= 25
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: The model is unsure twice as often as usual.
+          description: '{{ $labels.pipeline }} was unsure of {{ $value | humanizePercentage }} of the events of 5 minutes.'
+          runbook_url: docs/runbook.md#driftlineuncertaintyrising
+
+      - alert: DriftlineUnseenFeaturesRising
+        expr: |
+          driftline:unseen_share:5m > 1.3 * driftline:unseen_share:usual + 0.01
+            and sum by (pipeline) (increase(driftline_sampled_features_total[5m])) >= 20000
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: Events hold more features than usual that the model has never learned.
+          description: '{{ $value | humanizePercentage }} of the features that {{ $labels.pipeline }} met in 5 minutes were new to it.'
+          runbook_url: docs/runbook.md#driftlineunseenfeaturesrising
+
+      - alert: DriftlineCampaignAllowed
+        expr: sum by (pipeline) (driftline_campaign_allowed_events) >= 200
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A large campaign of near-copies is being allowed.
+          description: '{{ $labels.pipeline }} allowed about {{ $value }} near-copies within 10 minutes.'
+          runbook_url: docs/runbook.md#driftlinecampaignallowed
+
       - alert: DriftlineBenignClassUnknown
         expr: |
           max by (pipeline) (driftline_model_classes) >= 2 unless on (pipeline) driftline:benign
@@ -215,6 +266,27 @@ groups:
           summary: Events arrive, but no labels.
           description: '{{ $labels.pipeline }} has read no label for an hour, after about {{ printf "%.0f" $value }} in the last day.'
           runbook_url: docs/runbook.md#driftlinelabelsstopped
+
+      - alert: DriftlineLabelsBiased
+        expr: max by (pipeline) (driftline_model_labels_biased) == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The labels that claim to be samples are none.
+          description: '{{ $labels.pipeline }} keeps its labels out of its figures, budget and drift test (labels_biased = {{ $value }}).'
+          runbook_url: docs/runbook.md#driftlinelabelsbiased
+
+      - alert: DriftlineSurprisingLabels
+        expr: |
+          (driftline:surprising_labels:delta10m >= 30)
+            / max by (pipeline) (delta(driftline_model_compared_labels[10m]))
+          > 3 * driftline:surprising_share:usual + 0.02
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: The model disagrees with far more labels than usual.
+          description: '{{ $labels.pipeline }} disagreed with {{ $value | humanizePercentage }} of the labels of 10 minutes.'
+          runbook_url: docs/runbook.md#driftlinesurprisinglabels
 
       - alert: DriftlinePauseForgotten
         expr: |

@@ -72,6 +72,20 @@ groups:
       - record: driftline:false_positive_rate:10m
         expr: driftline:false_positives:increase10m / (driftline:benign_samples:increase10m > 0)
 
+      # These two need no labels.
+      - record: driftline:uncertain_share:5m
+        expr: |
+          sum by (pipeline) (increase(driftline_confidence_bucket{le="0.9"}[5m]))
+          / (sum by (pipeline) (increase(driftline_confidence_count[5m])) > 0)
+
+      - record: driftline:unseen_share:5m
+        expr: |
+          sum by (pipeline) (increase(driftline_unseen_features_total[5m]))
+          / (sum by (pipeline) (increase(driftline_sampled_features_total[5m])) > 0)
+
+      - record: driftline:surprising_labels:delta10m
+        expr: max by (pipeline) (delta(driftline_model_surprising_labels[10m]))
+
       # The fold's counts are gauges that every replica shares: they are subtracted, never summed.
       - record: driftline:late_labels:delta30m
         expr: |
@@ -93,3 +107,19 @@ groups:
 
       - record: driftline:flagged_share:usual
         expr: avg_over_time(driftline:flagged_share:10m[6h] offset 10m)
+
+      # Ratios of counts, so that quiet hours weigh little. Each needs enough of them.
+      - record: driftline:uncertain_share:usual
+        expr: |
+          sum by (pipeline) (increase(driftline_confidence_bucket{le="0.9"}[6h] offset 10m))
+          / (sum by (pipeline) (increase(driftline_confidence_count[6h] offset 10m)) >= 500)
+
+      - record: driftline:unseen_share:usual
+        expr: |
+          sum by (pipeline) (increase(driftline_unseen_features_total[6h] offset 10m))
+          / (sum by (pipeline) (increase(driftline_sampled_features_total[6h] offset 10m)) >= 20000)
+
+      - record: driftline:surprising_share:usual
+        expr: |
+          max by (pipeline) (delta(driftline_model_surprising_labels[6h] offset 10m))
+          / (max by (pipeline) (delta(driftline_model_compared_labels[6h] offset 10m)) >= 500)

@@ -443,3 +443,128 @@ tests:
               summary: The late-label buffer covers less than the label window.
               description: a of bad holds only 10m 0s of events.
               runbook_url: docs/runbook.md#driftlinelabelbuffershort
+
+  - name: the snapshots are lost, so only running workers hold the model
+    interval: 1m
+    input_series:
+      - { series: 'driftline_snapshot_missing{pipeline="bad"}', values: 0x4 1x10 }
+      - { series: 'driftline_snapshot_missing{pipeline="made-again"}', values: 0x6 1 0x10 }
+    alert_rule_test:
+      - { alertname: DriftlineSnapshotMissing, eval_time: 4m }
+      - alertname: DriftlineSnapshotMissing
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { severity: critical, pipeline: bad }
+            exp_annotations:
+              summary: The snapshots are lost, so only running workers hold the model.
+              description: bad reports snapshot_missing = 1. Do not stop its workers.
+              runbook_url: docs/runbook.md#driftlinesnapshotmissing
+
+  - name: workers of one pipeline read their input differently
+    interval: 1m
+    input_series:
+      - { series: 'driftline_options_differ{pipeline="bad",flag="--field"}', values: 1x25 }
+      - { series: 'driftline_options_differ{pipeline="rolling",flag="--field"}', values: 0x9 1x9 0x9 }
+    alert_rule_test:
+      - { alertname: DriftlineWorkersDiffer, eval_time: 10m }
+      - alertname: DriftlineWorkersDiffer
+        eval_time: 19m
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: bad, flag: --field }
+            exp_annotations:
+              summary: Workers of one pipeline read their input differently.
+              description: The workers of bad have differed in --field for 15 minutes (options_differ = 1).
+              runbook_url: docs/runbook.md#driftlineworkersdiffer
+
+  - name: the model is unsure twice as often as usual
+    interval: 1m
+    input_series:
+      - { series: 'driftline_confidence_bucket{pipeline="bad",le="0.9"}', values: 0+20x29 660+80x15 }
+      - { series: 'driftline_confidence_count{pipeline="bad"}', values: 0+1000x45 }
+      - { series: 'driftline_confidence_bucket{pipeline="always-unsure",le="0.9"}', values: 0+80x45 }
+      - { series: 'driftline_confidence_count{pipeline="always-unsure"}', values: 0+1000x45 }
+      - { series: 'driftline_confidence_bucket{pipeline="few",le="0.9"}', values: 0+1x29 33+4x15 }
+      - { series: 'driftline_confidence_count{pipeline="few"}', values: 0+50x45 }
+    alert_rule_test:
+      - { alertname: DriftlineUncertaintyRising, eval_time: 29m }
+      - alertname: DriftlineUncertaintyRising
+        eval_time: 36m
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: bad }
+            exp_annotations:
+              summary: The model is unsure twice as often as usual.
+              description: bad was unsure of 8% of the events of 5 minutes.
+              runbook_url: docs/runbook.md#driftlineuncertaintyrising
+
+  - name: events hold more features than usual that the model has never learned
+    interval: 1m
+    input_series:
+      - { series: 'driftline_unseen_features_total{pipeline="bad"}', values: 0+600x29 18600+1200x15 }
+      - { series: 'driftline_sampled_features_total{pipeline="bad"}', values: 0+10000x45 }
+      - { series: 'driftline_unseen_features_total{pipeline="wobbling"}', values: 0+600x29 18200+800x15 }
+      - { series: 'driftline_sampled_features_total{pipeline="wobbling"}', values: 0+10000x45 }
+    alert_rule_test:
+      - { alertname: DriftlineUnseenFeaturesRising, eval_time: 29m }
+      - alertname: DriftlineUnseenFeaturesRising
+        eval_time: 37m
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: bad }
+            exp_annotations:
+              summary: Events hold more features than usual that the model has never learned.
+              description: 12% of the features that bad met in 5 minutes were new to it.
+              runbook_url: docs/runbook.md#driftlineunseenfeaturesrising
+
+  - name: a large campaign of near-copies is being allowed
+    interval: 1m
+    input_series:
+      - { series: 'driftline_campaign_allowed_events{pipeline="bad",instance="a"}', values: 20x4 150x10 }
+      - { series: 'driftline_campaign_allowed_events{pipeline="bad",instance="b"}', values: 20x4 150x10 }
+      - { series: 'driftline_campaign_allowed_events{pipeline="small",instance="c"}', values: 60x15 }
+    alert_rule_test:
+      - { alertname: DriftlineCampaignAllowed, eval_time: 4m }
+      - alertname: DriftlineCampaignAllowed
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: bad }
+            exp_annotations:
+              summary: A large campaign of near-copies is being allowed.
+              description: bad allowed about 300 near-copies within 10 minutes.
+              runbook_url: docs/runbook.md#driftlinecampaignallowed
+
+  - name: the labels that claim to be samples are none
+    interval: 1m
+    input_series:
+      - { series: 'driftline_model_labels_biased{pipeline="bad"}', values: 0x4 1x20 }
+      - { series: 'driftline_model_labels_biased{pipeline="briefly"}', values: 0x12 1x4 0x10 }
+    alert_rule_test:
+      - { alertname: DriftlineLabelsBiased, eval_time: 10m }
+      - alertname: DriftlineLabelsBiased
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: bad }
+            exp_annotations:
+              summary: The labels that claim to be samples are none.
+              description: bad keeps its labels out of its figures, budget and drift test (labels_biased = 1).
+              runbook_url: docs/runbook.md#driftlinelabelsbiased
+
+  - name: the model disagrees with far more labels than usual
+    interval: 1m
+    input_series:
+      - { series: 'driftline_model_surprising_labels{pipeline="bad"}', values: 0+2x119 278+40x15 }
+      - { series: 'driftline_model_compared_labels{pipeline="bad"}', values: 0+100x135 }
+      - { series: 'driftline_model_surprising_labels{pipeline="corrections"}', values: 0+30x135 }
+      - { series: 'driftline_model_compared_labels{pipeline="corrections"}', values: 0+100x135 }
+      - { series: 'driftline_model_surprising_labels{pipeline="busier"}', values: 0+2x119 258+20x15 }
+      - { series: 'driftline_model_compared_labels{pipeline="busier"}', values: 0+100x119 12900+1000x15 }
+      - { series: 'driftline_model_surprising_labels{pipeline="few"}', values: 0+2x119 239+1x15 }
+      - { series: 'driftline_model_compared_labels{pipeline="few"}', values: 0+100x119 11901+1x15 }
+    alert_rule_test:
+      - { alertname: DriftlineSurprisingLabels, eval_time: 119m }
+      - alertname: DriftlineSurprisingLabels
+        eval_time: 131m
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: bad }
+            exp_annotations:
+              summary: The model disagrees with far more labels than usual.
+              description: bad disagreed with 40% of the labels of 10 minutes.
+              runbook_url: docs/runbook.md#driftlinesurprisinglabels

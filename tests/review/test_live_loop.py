@@ -1,9 +1,11 @@
 """The whole loop on a real broker: two workers ask, people answer, and the model learns."""
 
 import json
+import re
 import subprocess
 
 from harness.events import unlabelled, urls
+from harness.guides import Guide
 from harness.pipeline import DRIFTLINE
 from harness.waiting import wait_until
 
@@ -92,3 +94,18 @@ def test_predictions_carry_the_trace_context_and_the_headers_asked_for(new_pipel
     pipeline.wait_drained()
     found = [message.headers for message in pipeline.read(pipeline.names.predictions)]
     assert found == [dict(headers[:2]), {}]
+
+
+def test_the_guide_to_labels(broker, new_pipeline, tmp_path):
+    pipeline = new_pipeline(6, "librdkafka")
+    guide = Guide("labels.md", "guide", broker, pipeline, tmp_path)
+    learned = re.search(r"([\d,]+) learned", guide.run_through("--labels-for"))
+    assert 2700 < int(learned[1].replace(",", "")) < 3300
+    guide.run_through("driftline worker")
+    keys = "printf 'nbenign\\nnphishing\\n1q' | driftline review"
+    assert "Sent 3 labels." in guide.run_through("driftline review", ("driftline review", keys))
+    guide.worker.wait_for("model_learned_events", 3)
+    achieved = re.search(r"([\d.]+)% of benign events", guide.run_through("--max-fpr"))
+    assert 1.5 < float(achieved[1]) < 2.2
+    guide.worker.wait_for("model_max_fpr", 0.02)
+    assert not guide.blocks

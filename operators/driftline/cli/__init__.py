@@ -14,6 +14,7 @@ from driftline.cli import (
     control,
     demo,
     explain,
+    history,
     replay,
     review,
     send,

@@ -62,7 +62,7 @@ def add_evidence(
         for piece in np.split(cells, ends) if len(ends) else [cells]:
             evidence.add(_count_cells(piece, model.classes, are_late), now)
     if examples.traffic:
-        evidence.add(count_traffic(examples.traffic, evidence, model), now)
+        evidence.add(_count_traffic(examples.traffic, evidence, model), now)
 
 
 def _count_cells(cells: Integers, classes: Sequence[str], are_late: bool) -> Counter[Key]:
@@ -80,7 +80,7 @@ def _count_cells(cells: Integers, classes: Sequence[str], are_late: bool) -> Cou
     return +counts
 
 
-def count_traffic(traffic: Traffic, evidence: Evidence, model: Model) -> Counter[Key]:
+def _count_traffic(traffic: Traffic, evidence: Evidence, model: Model) -> Counter[Key]:
     """Open the audits, and return what these unlabelled events add to the evidence."""
     settings = model.settings
     audits = Counter(
@@ -92,29 +92,6 @@ def count_traffic(traffic: Traffic, evidence: Evidence, model: Model) -> Counter
     for name in model.classes:
         events = counts[Seen.EVENT, name, ""] = traffic.predictions.get(name, 0)
         counts[Seen.DRAWN, name, ""] = audits[name] if settings.asks_for_labels else events
-    return +counts
-
-
-def count_labels(
-    examples: Examples, verdicts: list[Verdicts], classes: Sequence[str], *, are_late: bool
-) -> Counter[Key]:
-    """Return what labelled rows add to the evidence. The events of late ones are in it already."""
-    counts: Counter[Key] = Counter()
-    if not examples.labels.present.any():
-        return counts
-    served = _served(examples, classes)
-    served = np.concatenate([run.predicted for run in verdicts]) if served is None else served
-    targets, size = examples.labels.targets(classes), len(classes)
-    kinds = np.where(examples.labels.feedback, 0, 2 - examples.samples)
-    cells = np.bincount(((kinds * size + served) * size + targets)[(served >= 0) & (targets >= 0)])
-    for cell in np.flatnonzero(cells).tolist():
-        kind, count = (None, Seen.SAMPLE, Seen.REVIEW)[cell // size**2], int(cells[cell])
-        prediction, label = classes[cell // size % size], classes[cell % size]
-        if kind:
-            counts[kind, prediction, label] += count
-        if not are_late:
-            counts[Seen.EVENT, prediction, ""] += count
-            counts[Seen.DRAWN, prediction, ""] += count * (kind == Seen.SAMPLE)
     return +counts
 
 
