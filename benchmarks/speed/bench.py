@@ -11,6 +11,7 @@ from harness.broker import LocalKafka
 from harness.pipeline import run
 
 _QUICK_SHARE = 10
+_TRAINING_EVENTS = 150_000
 
 
 class Bench(ExitStack):
@@ -43,10 +44,10 @@ class Bench(ExitStack):
         return streams.write(self.folder / "mail.jsonl", self.mails, len(self.mails))
 
     def model(self, name: str = "blend", env: dict[str, str] | None = None) -> Path:
-        """Return a model that has read the URLs three times, and so learns in full batches."""
+        """Return a model that has read enough URLs to learn in full batches."""
         path = self.folder / f"{name}{'-of-the-release' if env else ''}.model"
         if not path.exists():
-            events = self.url_file(3 * len(self.urls))
+            events = self.url_file(_TRAINING_EVENTS)
             run("replay", events, "--model", name, "--save", path, env=env)
         return path
 

@@ -1,6 +1,5 @@
 """Turns a kernel into an object file that needs only Python, NumPy and the C library."""
 
-import ctypes
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -61,12 +60,9 @@ def _keep_only(module: Any, name: str, machine: Any) -> None:
 
 
 def _require_self_contained(module: Any, kernel: str) -> None:
-    process = ctypes.CDLL(None)
     for symbol in (*module.functions, *module.global_variables):
-        is_linked = symbol.is_declaration and not symbol.name.startswith("llvm.")
-        if symbol.name.startswith("numba.dynamic") or (
-            is_linked and not hasattr(process, symbol.name)
-        ):
+        is_numbas = symbol.is_declaration and ("numba" in symbol.name or "NRT_" in symbol.name)
+        if is_numbas or symbol.name.startswith("numba.dynamic"):  # an address in this process
             raise TypeError(
                 f"The kernel {kernel} needs numba at run time, for {symbol.name}. Use loops in "
                 "place of lists, dicts, strings, sorting, random numbers and `a[:] = array`, and "
