@@ -45,7 +45,7 @@ def kafka(compose, local_kafka, tmp_path_factory):
 
 @pytest.fixture
 def up(image, kafka):
-    """`up(service, count)` starts containers, and waits for their health checks."""
+    """`up(service, count)` starts containers, and waits for any health check."""
     with ExitStack() as running:
 
         def up(service, count=1):
@@ -53,8 +53,8 @@ def up(image, kafka):
             containers = [Container(image, service.get("environment")) for _ in range(count)]
             for container in containers:
                 running.callback(container.start(service["command"]).kill)
-            health_check = service["healthcheck"]["test"]
-            wait_until(lambda: all(c.passes(health_check) for c in containers), "health", 120, 1)
+            if probe := service["healthcheck"].get("test"):
+                wait_until(lambda: all(c.passes(probe) for c in containers), "health", 120, 1)
             return containers
 
         yield up
@@ -71,10 +71,12 @@ def test_the_demo_services_learn_without_compiling_and_stop_within_the_grace_per
     services = compose()
     up(services["feed"])
     workers = up(services["worker"], 2)
+    up(services["labeller"])
 
     def is_serving(worker):
         metrics = worker.execute("probe", "/metrics").stdout
-        return re.search(r"^driftline_labelled_predictions_total.* [1-9]", metrics, flags=re.M)
+        counts = "events_total", "model_learned_events"
+        return all(re.search(rf"^driftline_{n}.* [1-9]", metrics, flags=re.M) for n in counts)
 
     wait_until(lambda: all(map(is_serving, workers)), "both workers to serve", 120, 1)
     status = json.loads(workers[0].execute("driftline", "status", "--json").stdout)
