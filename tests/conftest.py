@@ -27,7 +27,7 @@ SECONDS = {"image": 40, "private_broker": 15, "new_pipeline": 6, "local_kafka": 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "image: builds what deploy/Dockerfile describes")
-    if config.getoption("numprocesses") and not hasattr(config, "workerinput"):
+    if config.getoption("numprocesses", None) and not hasattr(config, "workerinput"):
         config.pluginmanager.register(SharedBroker(config))
 
 
