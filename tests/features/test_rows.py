@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftline.features import alphabet, extractors, recipes, values
+from driftline.features import alphabet, extractors, recipes, url_lists, values
 from driftline.features.content import Content
 from driftline.features.featurizer import MAX_ROW_ENTRIES, Featurizer
 from driftline.features.spec import FeatureSpec
@@ -114,7 +114,10 @@ def test_the_recipes_cannot_add_up_to_more_than_the_row_limit(version):
         name: sum(map(most_entries, r.families)) for name, r in recipes.RECIPES[version].items()
     }
     prose = max(most["text"], most["body"] + most["header"]) + most["link"] + 1
-    assert prose + most["url"] + values.MAX_VALUES <= MAX_ROW_ENTRIES
+    assert (
+        prose + max(most["url"], url_lists.MAX_LIST_ENTRIES * (version > 1)) + values.MAX_VALUES
+        <= MAX_ROW_ENTRIES
+    )
 
 
 @pytest.mark.parametrize("field", ["text", "url", "email"])

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline.events.labels import Labels
 from driftline.features.content import Content
-from driftline.features.url_lists import choose_urls
+from driftline.features.url_lists import MAX_LIST_ENTRIES, choose_urls
 from driftline.fold.model import Model
 from driftline.fold.overrides import new_settings
 from tests.features.helpers import FEATURIZER, entries, row
@@ -37,3 +37,10 @@ def test_a_model_of_single_urls_flags_the_lists_that_hold_a_bad_one():
     ]
     verdicts = model.score(FEATURIZER.rows([Content(url=urls) for urls in lists]))
     assert verdicts.predictions() == labels[:100]
+
+
+def test_rich_urls_share_the_room_of_a_list():
+    rng = random.Random(1)
+    urls = ["".join(chr(rng.randrange(0x4E00, 0x9FA0)) for _ in range(200)) for _ in range(32)]
+    rows, _, shares = FEATURIZER.attribute(Content(url=[f"a.example/{path}" for path in urls]))
+    assert len(rows.indices) == shares.shape[1] == MAX_LIST_ENTRIES

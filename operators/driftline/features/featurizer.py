@@ -11,7 +11,7 @@ from driftline.features.fields import split
 from driftline.features.recipes import RECIPES
 from driftline.features.scanner import Scanner
 from driftline.features.spec import FeatureSpec
-from driftline.features.url_lists import as_lists
+from driftline.features.url_lists import as_lists, most_entries
 from driftline.features.values import value_rows
 from driftline.rows import Rows
 
@@ -66,8 +66,8 @@ class Featurizer:
                 covered += covered_parts(field, string, scanner.trace(string))
         for field, named in (("text", fields.signs), ("features", fields.features)):
             covered += [[Part(field, name)] for event in named for name, _ in event]
-        for url in (url for urls in fields.url_lists for url in urls):
-            traces = self._scanners["url"].trace(url)
+        for url in (listed := fields.url_lists[0] if fields.url_lists else []):
+            traces = self._scanners["url"].trace(url)[: most_entries(len(listed))]
             covered += [[Part("url", "(list)")], *covered_parts("url", url, traces)]
         return self.rows([content]), *share_out(covered)
 

@@ -1,7 +1,8 @@
 """A batch of events sorted by what is scanned: texts, URLs, links, headers and named values."""
 
+import contextlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from driftline.features import metadata, values
 from driftline.features.content import Content
@@ -81,8 +82,8 @@ def _urls_as_written(contents: Sequence[Content]) -> list[str]:
 def _targets(contents: Sequence[Content]) -> tuple[list[str], list[list[str]]]:
     """Return each event's only URL, and the URLs of those that have several."""
     urls = [content.url or "" for content in contents]
-    if list not in set(map(type, urls)):
-        return each_target(urls), []  # type: ignore[arg-type]
+    with contextlib.suppress(TypeError):  # Raised by a list, and quicker than looking for one.
+        return each_target(cast(list[str], urls)), []
     found = [targets([url] if isinstance(url, str) else url, MAX_LISTED_URLS) for url in urls]
     lists = [[u[: LISTED_CHARS // len(each)] for u in each] * (len(each) > 1) for each in found]
     return [each[0] if len(each) == 1 else "" for each in found], lists * any(lists)

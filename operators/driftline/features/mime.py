@@ -124,10 +124,10 @@ def _between(body: bytes, boundary: bytes) -> list[bytes]:
 def _describe(kind: str, encoding: str, disposition: str) -> tuple[str, str, bytes, str, str]:
     """Return the type, charset, boundary, transfer encoding and file name that headers give."""
     message = Message()
-    for name, value in (("content-type", kind), ("content-disposition", disposition)):
+    for header, value in (("content-type", kind), ("content-disposition", disposition)):
         # As Latin-1, or the standard library would replace the bytes that are not ASCII.
         value = value.encode(errors="surrogateescape").decode("latin-1")
-        message[name] = _COMMENT.sub(r"\1", value) if "(" in value else value
+        message[header] = _COMMENT.sub(r"\1", value) if "(" in value else value
     charset = _parameter(message, "charset").decode("latin-1")
     name = _parameter(message, "filename", "content-disposition") or _parameter(message, "name")
     return (

@@ -95,7 +95,7 @@ def _with_true_host(url: str) -> tuple[str, bool]:
 
 @kernel
 def _needs_a_look(codes: Integers, lengths: Integers, wrapper_ends: Integers) -> Mask:
-    """Mark all but the URLs whose host is a plain name in lower case that wraps nothing."""
+    """Mark all but the URLs whose host is a plain name that wraps nothing."""
     marks = np.zeros(len(lengths), np.bool_)
     stop = 0
     for row in range(len(lengths)):
@@ -109,6 +109,7 @@ def _needs_a_look(codes: Integers, lengths: Integers, wrapper_ends: Integers) ->
         odd, before, initial = False, _DOT, 0
         while at < stop and codes[unsigned(at)] != _SLASH:
             code = codes[unsigned(at)]
+            code += 32 * ((code >= _A - 32) & (code <= _Z - 32))  # To lower case.
             plain = ((code >= _A) & (code <= _Z)) | ((code >= _DASH) & (code <= _NINE))
             odd |= (not plain) | ((code < _ZERO) & (before < _ZERO))
             initial = code if before == _DOT else initial

@@ -9,11 +9,22 @@ from collections.abc import Callable
 
 import numpy as np
 
-from driftline.rows import Floats, Integers, Rows
+from driftline.rows import Floats, Integers, Mask, Rows
+
+MAX_LIST_ENTRIES = 5_120
+
+
+def most_entries(count: int) -> int:
+    """Return how many entries each URL in a list of this many may have."""
+    return MAX_LIST_ENTRIES // count - 1
 
 
 def as_lists(urls: Rows, counts: list[int]) -> Rows:
     """Return a row for each count, made of the rows of that many URLs."""
+    sizes = np.diff(urls.starts)
+    limits = np.repeat([most_entries(count or 1) for count in counts], counts)
+    places = np.arange(urls.starts[-1]) - np.repeat(urls.starts[:-1], sizes)
+    urls = _without(urls, places < np.repeat(limits, sizes))
     firsts = urls.starts[:-1]
     starts = (urls.starts + np.arange(len(urls.starts)))[np.cumsum([0, *counts])]
     return Rows(starts, np.insert(urls.indices, firsts, 0), np.insert(urls.values, firsts, 0))
@@ -48,7 +59,7 @@ def choose_urls(rows: Rows, suspicion: Callable[[Rows], Floats] | None) -> tuple
     return Rows(kept.searchsorted(rows.starts), rows.indices[kept], values), kept
 
 
-def _without(rows: Rows, scales: Floats) -> Rows:
+def _without(rows: Rows, scales: Floats | Mask) -> Rows:
     """Return the rows without the entries whose scale is 0."""
     first, last = rows.starts[0], rows.starts[-1]
     kept = first + np.flatnonzero(scales[first:last])
