@@ -2,22 +2,19 @@
 
 import zlib
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from driftline.errors import SettingsError
 from driftline.fold import log
 from driftline.fold.estimates import Estimates, estimate
 from driftline.fold.evidence import Evidence, Seen
 from driftline.fold.examples import Examples
 from driftline.fold.journal import Action, Journal, exclusions_of
-from driftline.fold.label_table import LabelTable, Match
+from driftline.fold.label_table import LabelTable
 from driftline.fold.log_format import decode_record
 from driftline.fold.model import LearnResult, Model, ModelState
 from driftline.fold.opening import check_join, open_join, open_update
+from driftline.fold.outcome import InvalidRecord, Outcome, validating
 from driftline.fold.sampling import add_evidence, sample_weights
 from driftline.fold.settings import NEWEST_LEVEL, NewerFormat, Settings
 from driftline.fold.snapshots import DriftEvent, Progress, Snapshot, decode_snapshot
@@ -26,38 +23,11 @@ from driftline.fold.succession import successor
 from driftline.fold.tail import Tail
 from driftline.fold.tallies import Tallies
 
+__all__ = ["Fold", "Outcome"]
+
 _DRIFT_EVENTS_KEPT = 100
 # What Kafka adds to a record that travels alone.
 _FRAMING_BYTES = 72
-
-
-@dataclass(slots=True)
-class Outcome:
-    """What one record did, for those who act on it."""
-
-    record: log.LogRecord | Examples | None = None
-    refusal: str | None = None
-    """Why the record changed nothing, if it was invalid."""
-    newly_waiting: list[str] = field(default_factory=list)
-    matches: list[Match] = field(default_factory=list)
-    examples: Examples = field(default_factory=Examples)
-    """The rows that reached the model: no repeats, and of a join those that met their label."""
-    result: LearnResult = field(default_factory=LearnResult)
-    excluded: list[str] = field(default_factory=list)
-    """The event ids of the labels that an undo kept out."""
-
-
-class InvalidRecord(Exception):
-    """A log record is refused before it has changed anything."""
-
-
-@contextmanager
-def _validating() -> Iterator[None]:
-    """Mark the checks on a record, so that a fault elsewhere cannot pass for a bad record."""
-    try:
-        yield
-    except (ValueError, SettingsError) as error:
-        raise InvalidRecord(str(error)) from None
 
 
 class Fold:
@@ -167,7 +137,7 @@ class Fold:
         """Move the watermarks, and return the labels that are new. Raises `InvalidRecord`."""
         if self._is_outdated(update):
             return None
-        with _validating():
+        with validating():
             examples, repeated = open_update(update, self._watermark, self.settings.n_features)
         self.counts.repeated += repeated
         floors = list(map(self._watermark, update.origins))
@@ -207,10 +177,10 @@ class Fold:
             case log.Upgrade():
                 self._upgrade(record)
             case log.Stage():
-                with _validating():
+                with validating():
                     self._staging.add(record)
             case log.Switch() | log.Rollback():
-                with _validating():
+                with validating():
                     state = self._staged(record).model
                     self.replace_model(state, is_rollback=isinstance(record, log.Rollback))
             case log.BeginUndo():
@@ -241,24 +211,25 @@ class Fold:
         examples, outcome.excluded = self.exclusions.filter(examples, self.version - 1, now)
         self.counts.blocked += len(outcome.excluded)
         self._learn(examples, now, outcome)
-        if self.settings.level >= 2 and not self.paused:
-            self.tallies.count_given(examples, self.version - 1, now)
-            self._compare(outcome, now)
+        self._tally(outcome, now)
 
     def _join(self, join: log.Join, now: int, outcome: Outcome) -> None:
         """Learn those of the events that a label is waiting for."""
         if self._is_outdated(join):
             return
-        with _validating():
+        with validating():
             check_join(join, self.settings.n_features)
         matches = (self.late_labels.match(event, self.settings) for event in join.events)
         outcome.matches = [match for match in matches if match]
         examples = open_join(join, outcome.matches, self.evidence, self.settings.n_features)
         self._learn(examples, now, outcome)
-        if self.settings.level >= 2 and not self.paused:
-            self._compare(outcome, now)
+        self._tally(outcome, now)
 
-    def _compare(self, outcome: Outcome, now: int) -> None:
+    def _tally(self, outcome: Outcome, now: int) -> None:
+        if self.paused or self.settings.level < 2:
+            return
+        if isinstance(outcome.record, log.Update):
+            self.tallies.count_given(outcome.examples, self.version - 1, now)
         verdicts, classes = outcome.result.verdicts, self.model.classes
         compared, disagreed = self.tallies.count_compared(outcome.examples, verdicts, classes, now)
         self.counts.compared += compared
@@ -276,24 +247,16 @@ class Fold:
                     outcome.newly_waiting.append(label.id)
             weights = sample_weights(examples, self.evidence, self.model)
             outcome.result = self.model.learn(rows, labels, weights)
-            self._note(examples, outcome.result)
+            self.counts.add_learned(examples, outcome.result, self.settings.level)
+            self._note(outcome.result)
         if self.settings.level >= 2:
             self._staging.drop_if_abandoned(now)
             self._add_evidence(outcome, now)
 
-    def _note(self, examples: Examples, result: LearnResult) -> None:
-        present = examples.labels.present
-        self.counts.past_class_limit += int(present.sum()) - result.learned
-        if self.settings.level >= 2:
-            samples, feedback = examples.samples, present & examples.labels.feedback
-            self.counts.samples += int(samples.sum())
-            self.counts.feedback += int(feedback.sum())
-            self.counts.reviews += int((present & ~samples & ~feedback).sum())
+    def _note(self, result: LearnResult) -> None:
         for verdicts in result.verdicts:
             self.digest = zlib.crc32(verdicts.logits.tobytes(), self.digest)
         for kind, _, learned, figures in result.drifts:
-            self.counts.alarms += kind == "alarm"
-            self.counts.promotions += kind == "promotion"
             sequence = self.drift_events[-1].sequence + 1 if self.drift_events else 1
             self.drift_events.append(DriftEvent(sequence, kind, self.version, learned, figures))
 
@@ -305,7 +268,7 @@ class Fold:
             self.model.drop_biased_budget()
 
     def _change(self, change: log.Change) -> None:
-        with _validating():
+        with validating():
             settings = change.overrides.live().applied_to(self.settings).for_live_traffic()
         if settings.asks_for_labels != self.settings.asks_for_labels:
             self.evidence.forget()  # It counted other events as drawn.
@@ -315,7 +278,7 @@ class Fold:
         if upgrade.level > NEWEST_LEVEL:
             raise NewerFormat.of("The pipeline's format level", upgrade.level, NEWEST_LEVEL)
         if upgrade.to_blend and self.settings.model.model != "blend":
-            with _validating():
+            with validating():
                 self.model = self.model.as_blend()
         if upgrade.level > self.settings.level:
             self.journal.complete_from = self.version
@@ -327,7 +290,7 @@ class Fold:
 
     def _adopt_rebuilt(self, record: log.Undo | log.TakeBack, now: int, outcome: Outcome) -> None:
         """Take what was learned from the staged fold. What tells of the log itself stays."""
-        with _validating():
+        with validating():
             if record.based_on != self.journal.last_change:
                 raise ValueError("another command changed the model in between")
             tail = self.tail.records(record.deployment)

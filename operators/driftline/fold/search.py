@@ -4,7 +4,8 @@ from contextlib import suppress
 
 from driftline.fold import log
 from driftline.fold.exclusions import Exclusions, selected
-from driftline.fold.fold import Fold, InvalidRecord
+from driftline.fold.fold import Fold
+from driftline.fold.outcome import InvalidRecord
 from driftline.fold.rebuild import decode_for_rebuild
 
 

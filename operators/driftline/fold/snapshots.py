@@ -10,6 +10,7 @@ import zstandard
 from msgspec.structs import replace
 
 from driftline.events.limits import CHUNK_BYTES, MAX_SNAPSHOT_BYTES
+from driftline.fold.counts import Counts
 from driftline.fold.drift import Kind
 from driftline.fold.evidence import EvidenceState
 from driftline.fold.journal import JournalState
@@ -24,29 +25,6 @@ MAGIC = b"DRIFTMDL"
 
 _PAYLOAD_AT = len(MAGIC) + 1 + hashlib.sha256().digest_size
 _DTYPES = {np.dtype(code).newbyteorder("<").str for code in "?bBhHiIqQfd"}
-
-
-class Counts(msgspec.Struct):
-    """What the fold has met since the pipeline was created. A rollback keeps these."""
-
-    repeated: int = 0
-    paused: int = 0
-    past_class_limit: int = 0
-    invalid_records: int = 0
-    alarms: int = 0
-    promotions: int = 0
-    deployments: int = 0
-    outdated_records: int = 0
-    """Records whose rows had the features from before a deployment."""
-    samples: int = 0
-    reviews: int = 0
-    feedback: int = 0
-    blocked: int = 0
-    compared: int = 0
-    """Labels that were held against a prediction, of which the model `disagreed` with some."""
-    disagreed: int = 0
-    log_bytes: int = 0
-    """About how much the log has taken on disk, from format level 2 on."""
 
 
 class DriftEvent(msgspec.Struct, frozen=True):

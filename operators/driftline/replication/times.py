@@ -4,7 +4,9 @@ import math
 import re
 from datetime import UTC, datetime, time, timedelta
 
-_AGO = re.compile(r"-?(\d+(?:\.\d+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?( ago)?")
+_AGO = re.compile(
+    r"-?(\d+(?:\.\d+)?) ?([smhdw]|(?:sec|second|min|minute|hr|hour|day|week)s?)( ago)?"
+)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _EPOCH = re.compile(r"\d{10}(\.\d+)?|(\d{13})")
 
@@ -32,7 +34,7 @@ def parse_time(text: str, now: datetime) -> float:
     if text in ("today", "yesterday"):
         day = now.astimezone().date() - timedelta(days=text == "yesterday")
         return datetime.combine(day, time()).timestamp()
-    if not text.endswith("ms") and (ago := _AGO.fullmatch(text)):
+    if ago := _AGO.fullmatch(text):
         return now.timestamp() - float(ago[1]) * _SECONDS[ago[2][0]]
     if epoch := _EPOCH.fullmatch(text):
         return float(text) / (1000 if epoch[2] else 1)
@@ -40,6 +42,6 @@ def parse_time(text: str, now: datetime) -> float:
     if not re.match(r"\d\d?:", text):
         return datetime.fromisoformat(text).timestamp()
     # A time of day is the last one that has passed.
-    clock = time.fromisoformat(text if text[2] == ":" else "0" + text)
+    clock = time.fromisoformat("0" + text if text[1] == ":" else text)
     today = datetime.combine(now.astimezone(clock.tzinfo).date(), clock)
     return (today - timedelta(days=today.timestamp() > now.timestamp())).timestamp()

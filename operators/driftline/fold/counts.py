@@ -1,0 +1,43 @@
+"""The fold's running counts."""
+
+import msgspec
+
+from driftline.fold.examples import Examples
+from driftline.fold.model import LearnResult
+
+
+class Counts(msgspec.Struct):
+    """What the fold has met since the pipeline was created. Rollback and undo keep these."""
+
+    repeated: int = 0
+    paused: int = 0
+    past_class_limit: int = 0
+    invalid_records: int = 0
+    alarms: int = 0
+    promotions: int = 0
+    deployments: int = 0
+    outdated_records: int = 0
+    """Records whose rows had the features from before a deployment."""
+    samples: int = 0
+    reviews: int = 0
+    feedback: int = 0
+    blocked: int = 0
+    compared: int = 0
+    """Labels that were held against a prediction, of which the model `disagreed` with some."""
+    disagreed: int = 0
+    log_bytes: int = 0
+    """About how much the log has taken on disk, from format level 2 on."""
+
+    def add_learned(self, examples: Examples, result: LearnResult, level: int) -> None:
+        present = examples.labels.present
+        labels = int(present.sum())
+        self.past_class_limit += labels - result.learned
+        for drift in result.drifts:
+            self.alarms += drift.kind == "alarm"
+            self.promotions += drift.kind == "promotion"
+        if level >= 2:
+            samples = int(examples.samples.sum())
+            feedback = int((present & examples.labels.feedback).sum())
+            self.samples += samples
+            self.feedback += feedback
+            self.reviews += labels - samples - feedback
