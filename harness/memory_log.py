@@ -23,7 +23,7 @@ class MemoryKafka:
     """Topics of one partition. It is its own admin client and producer, and never fails."""
 
     def __init__(self):
-        self.now = 1_800_000_000_000
+        self.now = 1_700_000_000_000
         """The next record's timestamp. Each record takes a second."""
         self.topics = defaultdict(list)
         self.starts = defaultdict(int)
@@ -40,6 +40,14 @@ class MemoryKafka:
             self.after_append = hook
         return receipt
 
+    def admin(self):
+        return self
+
+    producer = admin
+
+    def close(self):
+        pass
+
     def confirm(self, timeout):
         return True
 
@@ -48,6 +56,9 @@ class MemoryKafka:
 
     def topic(self, name):
         return Topic(f"id-of-{name}", 1)
+
+    def topic_config(self, name):
+        return {}
 
     def group_members(self, group):
         return []

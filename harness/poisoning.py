@@ -2,7 +2,6 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 from random import Random
 from threading import Event
 
@@ -71,13 +70,13 @@ def explained(pipeline, event, prediction):
 
 def _keep_sending(pipeline, is_done):
     sent = []
-    for turn in count():
+    while not (sent and is_done.wait(0.1)):
+        turn = len(sent)
         events = urls(20, seed=100 + turn)
         labelled = [event | {"id": f"meanwhile-{turn}-{event['id']}"} for event in events[:5]]
         sent += (batch := labelled + unlabelled(events[5:], f"traffic-{turn}-"))
         pipeline.send(batch)
-        if is_done.wait(0.1):
-            return sent
+    return sent
 
 
 def _logged_ids(pipeline):

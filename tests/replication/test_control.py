@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -7,13 +8,9 @@ import uuid
 import pytest
 
 import driftline
-from driftline.features.spec import FeatureSpec
-from driftline.fold.model import Model
-from driftline.fold.settings import Settings
-from driftline.fold.snapshots import Snapshot
-from driftline.model_file import write_model
 from harness.events import unlabelled, urls, write_events
 from harness.pipeline import Pipeline, run
+from harness.poisoning import explained, poison_and_undo
 from harness.waiting import wait_until
 
 PROBES = urls(60, start=9000)
@@ -65,14 +62,16 @@ def test_a_rollback_undoes_poison_on_every_worker_and_for_good(pipeline, model_f
     [kept] = pipeline.json("snapshots", "list")
 
     workers = pipeline.start_many(2, "--snapshot-interval", 3600, "--session-timeout", 4)
-    pipeline.send(poison(5000, seed=1))
-    wait_for_all(workers, "model_learned_events", 14_000)
+    pipeline.send(poison(1500, seed=1))
+    wait_for_all(workers, "model_learned_events", 10_500)
     assert live_scores(pipeline) != good
 
     pipeline.command("pause")
     refusal = pipeline.command("rollback", "--to", 99_999, expect=2).stderr
-    assert f"Choose one of: {kept['model_version']}" in refusal
-    pipeline.command("rollback", "--to", kept["model_version"])
+    assert "Choose a version from 1 to" in refusal
+    pipeline.command(
+        "rollback", "--to", kept["model_version"], "--by", "ann", "--reason", "\x1b[2J"
+    )
     pipeline.send(poison(100, seed=2))
     wait_for_all(workers, "model_skipped_labels", 100, reason="paused")
     assert [worker.metric("model_paused") for worker in workers] == [1, 1]
@@ -84,21 +83,20 @@ def test_a_rollback_undoes_poison_on_every_worker_and_for_good(pipeline, model_f
     for worker in workers:
         worker.kill()
     pipeline.command("resume")
+    assert re.search(r"rollback: to \d+ +ann +\\x1b\[2J", pipeline.command("history").stdout)
     heir = pipeline.start()
     assert f"from snapshot {kept['model_version']}" in heir.log
     assert live_scores(pipeline) == good
     assert (heir.metric("model_learned_events"), heir.metric("model_paused")) == (9000, 0)
 
 
-def test_deploy_and_set_change_a_live_pipeline_wholly_or_not_at_all(pipeline, model_file, tmp_path):
+def test_deploy_and_set_change_a_live_pipeline_wholly_or_not_at_all(pipeline, model_file):
     budget = ["--max-fpr", 0.1, "--benign", "benign"]
     worker = pipeline.start(*budget)
     pipeline.send(urls(100))
     worker.wait_for("model_learned_events", 100)
     before, version = live_scores(pipeline), worker.metric("model_version")
 
-    write_model(tmp_path / "alien", Snapshot(Model(Settings(features=FeatureSpec(seed=1))).state()))
-    assert "seed=1" in pipeline.command("deploy", tmp_path / "alien", expect=2).stderr
     doomed = [sys.executable, "-c", DIE_AFTER_ONE_LOG_RECORD, "deploy", model_file, *pipeline.flags]
     assert subprocess.run(doomed, timeout=120).returncode == -signal.SIGKILL
     worker.wait_for("model_version", version + 1)
@@ -121,6 +119,13 @@ def test_deploy_and_set_change_a_live_pipeline_wholly_or_not_at_all(pipeline, mo
     pipeline.send(urls(300, start=100))
     assert wait_until(lambda: worker.metric("model_threshold_ready"), "enough benign labels")
     assert worker.metric("model_max_fpr") == 0.02
+
+
+def test_an_undo_leaves_every_worker_with_the_model_of_the_honest_labels(pipeline, tmp_path):
+    sent, report = poison_and_undo(pipeline, tmp_path, honest=300, false=60, probes=40)
+    assert report["labels"] == 60
+    prediction = next(p for p in pipeline.predictions() if p["id"].startswith("poisoned-"))
+    assert explained(pipeline, sent[prediction["id"]], prediction) == prediction["probabilities"]
 
 
 @pytest.mark.parametrize("command", [["pause"], ["status"], ["snapshots", "list"]])

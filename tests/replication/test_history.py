@@ -45,7 +45,7 @@ def test_what_the_history_lacks_is_refused_with_what_it_has():
     pipeline.send(EVENTS[40:60], size=10)
     history = pipeline.command()[1]
     for version in (-1, 0, 2, 4, 8):
-        with pytest.raises(SettingsError, match=r"from 5 to 7, or a time from 2027-.*snapshots: 3"):
+        with pytest.raises(SettingsError, match=r"from 5 to 7, or a time from 2023-.*snapshots: 3"):
             history.fold_at(version)
     assert [history.fold_at(version).model.learned for version in (3, 5, 7)] == [20, 40, 60]
     times = [timestamp for timestamp, _, _ in pipeline.kafka.topics[NAMES.updates]]
@@ -69,7 +69,7 @@ def test_the_labeller_and_the_hour_of_a_poisoning_come_first():
     assert (first["labeller"], first["labels"], len(report["labellers"])) == ("mallory", 29, 3)
     rest = (report["disagreed"] - first["disagreed"]) / (report["compared"] - 29)
     assert first["times_usual"] == pytest.approx(first["disagreed"] / 29 / rest)
-    assert report["hours"][0]["hour"] == "2027-01-15T09:00:00Z"
+    assert report["hours"][0]["hour"] == "2023-11-14T23:00:00Z"
     assert [(a["action"], a["details"]) for a in report["actions"]] == [("set", {"history_mb": 9})]
 
 
@@ -92,5 +92,5 @@ def test_a_time_is_read_as_people_type_it(text):
     "text", ["", "123", "soon", "01/02/2027", "25:00", "1:", "5 months", "5ms"]
 )
 def test_what_is_no_time_is_refused(text):
-    with pytest.raises(ValueError, match="isoformat|hour"):
+    with pytest.raises(ValueError, match=r"isoformat|hour"):
         parse_time(text, NOW)

@@ -1,3 +1,4 @@
+from itertools import pairwise
 from typing import NamedTuple
 
 import pytest
@@ -50,9 +51,7 @@ def test_the_history_stays_within_its_size_and_uses_most_of_it(megabytes, size):
 def test_no_version_is_far_from_a_snapshot():
     settings = Settings(level=2, history=7 * DAY)
     *_, (kept, _) = keep_writing(settings, count=500, seconds=60, size=MIB, growth=4 * MIB)
-    gaps = [
-        after.log_bytes - before.log_bytes for before, after in zip(kept, kept[1:], strict=False)
-    ]
+    gaps = [after.log_bytes - before.log_bytes for before, after in pairwise(kept)]
     assert max(gaps) == 32 * MIB
 
 

@@ -264,7 +264,7 @@ def test_labels_older_than_the_history_are_refused_and_the_remedy_works():
     since = pipeline.kafka.now
     pipeline.send(lies(60, 70) + lies(70, 80, "eve"))
     for selection in Selection(["mallory"]), Selection(since=1), Selection(until=since):
-        with pytest.raises(SettingsError, match=r"before the history.*--since 2027-"):
+        with pytest.raises(SettingsError, match=r"before the history.*--since 2023-"):
             undo(*pipeline.command(), selection)
     assert "were not searched" in undo(*pipeline.command(), Selection(ids=["x"])).notes[0]
     undo_by(pipeline, "eve")

@@ -1,0 +1,108 @@
+"""What the history's commands print, on a log in memory."""
+
+from pathlib import Path
+
+import pytest
+
+import driftline
+from driftline.cli import control, explain, history, snapshots
+from driftline.features.spec import FeatureSpec
+from driftline.fold.model import Model
+from driftline.fold.settings import Settings
+from driftline.fold.snapshots import Snapshot
+from driftline.model_file import write_model
+from harness.events import swapped, urls
+from harness.memory_log import MemoryPipeline
+
+EVENTS = urls(200)
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    monkeypatch.setenv("DRIFTLINE_BOOTSTRAP", "127.0.0.1:1")
+    monkeypatch.setenv("DRIFTLINE_NAME", "memory")
+
+    def serve(level=2):
+        pipeline = MemoryPipeline(level)
+        for module in (control, explain, history, snapshots):
+            monkeypatch.setattr(module, "connect", lambda connection: pipeline.kafka)
+        pipeline.send(EVENTS[:150], size=50)
+        pipeline.send([event | {"labeller": "mal\x1bory"} for event in swapped(EVENTS[150:])])
+        return pipeline
+
+    return serve
+
+
+def test_an_incident_from_finding_the_labeller_to_taking_the_undo_back(cli, serve):
+    pipeline, who = serve(), ("--labeller", "mal\x1bory")
+    poisoned = pipeline.model
+    assert "\nmal\\x1bory " in cli("history").out
+    assert "No label in the history matches" in cli("undo", "--labeller", "mal", expect=2).err
+    assert "Without --dry-run, the model is without 50 labels" in cli("undo", *who, "--dry-run").out
+    assert pipeline.model == poisoned
+    printed = cli("undo", *who, "--block", "--by", "ann", "--reason", "lies").out
+    version = pipeline.fold.version
+    assert f"--take-back {version}" in printed
+    assert "Nothing is left to undo" in cli("undo", *who, "--block").out
+    report = cli("history", "--json").json
+    assert report["labellers"][0]["blocked"]
+    assert [(a["action"], a["by"], a["reason"]) for a in report["actions"]] == [
+        ("undo", "ann", "lies")
+    ]
+    assert f"Choose one of: {version}" in cli("undo", "--take-back", 3, expect=2).err
+    cli("undo", "--take-back", version)
+    assert (pipeline.model, cli("history", "--json").json["blocked"]) == (poisoned, [])
+    cli("undo", *who)
+    assert not cli("rollback", "--to", 4).err
+    assert "brings back labels" in cli("rollback", "--to", 5).err
+
+
+@pytest.mark.parametrize("level", [1, 2])
+def test_a_past_version_is_exported_explained_and_served_again(cli, serve, level):
+    pipeline, probe = serve(level), {"url": EVENTS[0]["url"]}
+    cli("snapshots", "export", "--version", 3, "--output", "past")
+    expected = driftline.load_model("past").predict_proba_one(probe)
+    explained = cli("explain", "--url", probe["url"], "--version", 3, "--json").json
+    assert explained["probabilities"] == expected
+    assert cli("explain", "--url", probe["url"], "--json").json["probabilities"] != expected
+    cli("rollback", "--to", 3)
+    assert pipeline.fold.model.learned == 100
+    assert cli("explain", "--url", probe["url"], "--json").json["probabilities"] == expected
+
+
+def test_a_time_names_the_version_that_was_served_then(cli, serve):
+    serve()
+    assert (
+        "version 3, with 100"
+        in cli("snapshots", "export", "--at", "1700000002.5", "--output", "m").out
+    )
+
+
+def test_level_1_names_the_upgrade_for_what_it_lacks(cli, serve):
+    serve(level=1)
+    write_model(Path("alien"), Snapshot(Model(Settings(features=FeatureSpec(seed=1))).state()))
+    for command in ["undo", "--since", "1h"], ["deploy", "alien"]:
+        assert "`driftline upgrade`" in cli(*command, expect=2).err
+    assert "`driftline upgrade`" in cli("history").out
+    assert "`driftline upgrade`" in cli("pause", "--reason", "lies").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["undo"], "Choose labels with"),
+        (["undo", "--id", "a", "--take-back", 3], "alone"),
+        (["undo", "--id", "a", "--block"], "needs --labeller"),
+        (["undo", "--labeller", " "], "from 1 to 200 characters"),
+        (["undo", "--since", "1h", "--until", "2h"], "Swap them"),
+        (["undo", "--since", "last week"], "is no time"),
+        (["undo", "--since", "9" * 400 + "d"], "is no time"),
+        (["rollback", "--at", "2999-01-01"], "in the future"),
+        (["rollback"], "--to VERSION or --at TIME"),
+        (["rollback", "--to", 1, "--at", "now"], "either"),
+        (["explain", "--text", "a", "--load", "m", "--version", 1], "Leave out --load"),
+    ],
+)
+def test_wrong_usage_names_the_remedy(cli, arguments, message):
+    flags = "--bootstrap", "127.0.0.1:1", "--name", "memory"
+    assert message in cli(*arguments, *flags, expect=2).err
