@@ -59,6 +59,7 @@ def rollback(pipeline, folder, seconds=300):
         return [p["probabilities"] for p in pipeline.probe(unlabelled(probes, prefix))]
 
     pipeline.send(urls(3000))
+    pipeline.wait_drained(timeout=900)
     version, _, _ = pipeline.wait_agreed([worker], 3000)
     clean, end, poison = scores("clean-"), time.monotonic() + seconds, iter(lies(4 * seconds, 1))
     while time.monotonic() < end:

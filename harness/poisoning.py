@@ -29,6 +29,7 @@ def poison_and_undo(pipeline, folder, honest, false, probes):
     sent = events[: honest // 2] + second_half
     workers = pipeline.start_many(2, *BUDGET, "--snapshot-interval", 2)
     pipeline.send(sent)
+    pipeline.wait_drained(timeout=900)
     pipeline.wait_agreed(workers, honest + false)
     poisoned = _verdicts(pipeline, probes, "poisoned-", sent)
 
