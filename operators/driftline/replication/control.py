@@ -72,10 +72,6 @@ class Controller:
         """Count the running workers that an upgrade may stop. Newer ones carry a note."""
         return sum(not member.note for member in self.admin.group_members(self.replica.names.group))
 
-    def roll_back(self, version: int) -> int:
-        snapshot = kept_snapshot(self.replica.store, self.replica.names, version)
-        return self.return_to(Fold.restore(snapshot))
-
     def return_to(self, past: Fold) -> int:
         """Serve the model of an earlier state of this pipeline."""
         self.replica.catch_up()

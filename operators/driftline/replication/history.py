@@ -44,7 +44,7 @@ class History:
             raise DriftlineError(
                 f"The log {names.updates!r} is gone. Only `driftline snapshots list` has versions."
             )
-        self._snapshots = [manifest for manifest in store.whole() if manifest.log_id == topic.id]
+        self._snapshots = store.whole(topic.id)
 
     def start(self) -> HistoryStart:
         start = history_start(self._cluster, self._admin, self._names.log, self._snapshots)
