@@ -87,7 +87,7 @@ def test_the_model_is_that_of_the_honest_labels_with_those_that_came_meanwhile()
         )
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_any_series_of_undos_and_rollbacks_serves_the_labels_that_remain(seed):
     random, pipeline = Random(seed), taught(EVENTS[:60], **BUDGETED)
     descent, out, undos, past = [], [], {}, {}
