@@ -14,8 +14,12 @@ from driftline.kafka.transfer import read_until
 from harness.events import labels_only, unlabelled, urls
 from harness.waiting import wait_until
 
-SETTINGS = {"default.replication.factor": 1}
-"""For the cluster, so that the log and the snapshots owe their replicas to the input's."""
+SETTINGS = {
+    # So that the log and the snapshots owe their replicas to the input's.
+    "default.replication.factor": 1,
+    # On a busy machine, nodes take longer than the default minute to find each other.
+    "initial.broker.registration.timeout.ms": 280_000,
+}
 
 _FLAGS = ("--label-window", 3600, "--max-fpr", 0.01, "--benign", "benign", "--snapshot-interval", 2)
 _EVENTS_A_TICK, _TICK_SECONDS, _LABEL_DELAY_TICKS = 20, 0.2, 5

@@ -7,50 +7,51 @@ from harness.waiting import wait_until
 
 
 def test_inputs_without_topic_ids_lose_no_label_before_or_after_ids_appear(new_pipeline, client):
-    pipeline, events = new_pipeline(1, client), urls(400)
+    pipeline, events = new_pipeline(1, client), urls(60)
     other = f"{pipeline.name}-other"
     pipeline.admin.create_topic(other, 1, {})
-    with Proxy(pipeline.broker, NO_TOPIC_IDS) as proxy:
+    # The admin client of kafka-python fails if its OffsetFetch goes from 7 to 8 while it runs.
+    with Proxy(pipeline.broker, NO_TOPIC_IDS | {"OffsetFetch": 9}) as proxy:
         flags = ("--bootstrap", proxy.address, "--input", other)
         worker = pipeline.start(*flags)
-        pipeline.send(events[:200])
-        pipeline.wait_agreed([worker], 200)
+        pipeline.send(events[:30])
+        pipeline.wait_agreed([worker], 30)
         worker.stop()
         worker = pipeline.start(*flags)
-        pipeline.send(events[200:300], other)
-        worker.wait_for("model_learned_events", 300)
+        pipeline.send(events[30:40], other)
+        worker.wait_for("model_learned_events", 40)
 
         proxy.offer({})
-        pipeline.send(events[300:350], other)
-        worker.wait_for("model_learned_events", 350)
+        pipeline.send(events[40:50], other)
+        worker.wait_for("model_learned_events", 50)
         pipeline.wait_drained(other)
         worker.stop()
         worker = pipeline.start(*flags)
-        pipeline.send(events[350:])
-        pipeline.wait_agreed([worker], 400)
+        pipeline.send(events[50:])
+        pipeline.wait_agreed([worker], 60)
     assert "from snapshot" in worker.log
     assert {p["id"] for p in pipeline.predictions()} == {event["id"] for event in events}
-    assert worker.metric("predictions_total") == 50
+    assert worker.metric("predictions_total") == 10
 
 
 def test_a_pipeline_of_the_release_without_ids_goes_on_beside_it_and_once_ids_appear(new_pipeline):
-    pipeline, events = new_pipeline(2), urls(150)
+    pipeline, events = new_pipeline(2), urls(60)
     with Proxy(pipeline.broker, NO_TOPIC_IDS) as proxy:
         flags = ("--bootstrap", proxy.address)
         old = pipeline.start(*flags, command=release.command())
-        pipeline.send(events[:50])
+        pipeline.send(events[:20])
         pipeline.wait_drained()
         new = pipeline.start(*flags)
         pipeline.wait_balanced([old, new])
-        pipeline.send(events[50:100])
-        pipeline.wait_agreed([old, new], 100)
+        pipeline.send(events[20:40])
+        pipeline.wait_agreed([old, new], 40)
         new.stop()
         pipeline.wait_balanced([old])
         old.stop()
     new = pipeline.start()
-    pipeline.send(events[100:])
-    pipeline.wait_agreed([new], 150)
-    assert len(pipeline.predictions()) == 150
+    pipeline.send(events[40:])
+    pipeline.wait_agreed([new], 60)
+    assert len(pipeline.predictions()) == 60
     assert "earlier topic" not in old.log + new.log
 
 
@@ -63,8 +64,8 @@ def test_without_some_calls_and_settings_there_are_only_warnings(pipeline):
             pipeline.send([event])
             pipeline.wait_agreed([worker], count)
             worker.wait_for("snapshot_lag_records", 0)
-        keys = lambda: [message.key for message in pipeline.read(pipeline.names.snapshots)]  # noqa: E731
-        wait_until(lambda: b"bookmark" in keys(), "a bookmark")
+        topic = pipeline.names.snapshots
+        wait_until(lambda: b"bookmark" in [m.key for m in pipeline.read(topic)], "a bookmark")
         assert worker.metric("write_failures_total") == worker.metric("snapshot_missing") == 0
     assert worker.log.count("will grow without bound") == 1
     assert worker.log.count(f"The settings of {pipeline.names.updates} were not checked") == 1

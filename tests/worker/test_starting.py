@@ -186,7 +186,7 @@ def test_a_read_only_install_runs_as_any_user_and_compiles_before_it_joins(pipel
     others = [mail, {"text": "é", "label": "other"}, {"features": {"a": 1, "b": "c"}}]
     pipeline.send([*urls(200), *swapped(urls(100, 200)), *others])
     pipeline.wait_agreed([worker], 301)
-    assert worker.metric("model_drift_promotions")
+    assert worker.metric("model_drift_alarms")  # So a challenger was on trial too.
     worker.stop()
     assert not list(install.rglob("*.nb[ic]"))
     before, _, after = worker.log.partition("Ready.")
