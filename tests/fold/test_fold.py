@@ -114,12 +114,6 @@ def test_a_huge_number_leaves_the_model_finite():
         assert np.isfinite(folded(events, 10).model.score(read(events).events.rows).logits).all()
 
 
-def test_batches_grow_with_the_champions_age():
-    assert new_fold().model.labels_per_batch == 1
-    assert folded(urls(2000), 500).model.labels_per_batch == 4
-    assert folded(DRIFTING, 500).model.labels_per_batch == 1
-
-
 def test_labels_that_arrive_during_a_pause_are_counted_and_never_learned():
     fold, events = new_fold(), urls(30)
     first, second, third = updates(events, 10)

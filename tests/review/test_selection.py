@@ -87,7 +87,7 @@ def test_an_empty_model_asks_for_labels_without_flooding_the_queue():
 def test_the_model_gets_only_the_labels_that_were_asked_for_and_is_judged_on_all():
     run, predictions = play(URLS, "review", review_rate=0.04, audit_rate=0.01)
     summary = run.summary()
-    assert summary["learned"] == sum(found["review"] is not None for found in predictions) < 450
+    assert summary["learned"] == sum(found["review"] is not None for found in predictions) < 520
     assert summary["scored"] > 5990
 
 

@@ -16,6 +16,8 @@ FIRST_LABELS = 100
 
 # Each event raises the cut by the rate times the step, and each question lowers it by the step.
 _FIRST_CUT = 1.0
+# Most errors come early, so an empty model starts with the questions of so many events.
+_ADVANCE_EVENTS = 1500
 _CUT_STEP = 0.05
 # Campaigns may run this far into debt, which is 20 questions.
 _LOWEST_CUT = -1.0
@@ -35,7 +37,10 @@ class Selector:
         audited = draw_audits(events.ids, model.settings)
         if audited is None:
             return None
-        self._campaigns = self._campaigns or Campaigns()
+        if self._campaigns is None:
+            self._campaigns = Campaigns()
+            if model.learned < FIRST_LABELS:
+                self._cut += _CUT_STEP * model.settings.review_rate * _ADVANCE_EVENTS
         campaigns = self._campaigns.assign(events)
         first = min(len(events), self._first_labels_wanted(model, verdicts))
         self._asked_while_empty += first

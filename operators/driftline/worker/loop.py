@@ -11,6 +11,7 @@ from driftline.events.decoding import Schemas
 from driftline.events.fields import EventFormat
 from driftline.events.predictions import Scored, as_records
 from driftline.events.records import Partition
+from driftline.events.verdicts import Verdicts
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import Update
 from driftline.fold.updates import BatchSplitter, SubBatch
@@ -26,6 +27,7 @@ from driftline.review.queue import ReviewEncoder
 from driftline.review.selection import Selector
 from driftline.review.traffic import TrafficCounter
 from driftline.worker.event_buffer import EventBuffer
+from driftline.worker.freshness import Freshness
 from driftline.worker.group_progress import DEFAULT_PATIENCE_SECONDS, GroupProgress
 from driftline.worker.input_check import InputCheck
 from driftline.worker.intake import Intake
@@ -82,6 +84,8 @@ class Worker:
             clients.consumer, clients.admin, source.topic_ids, clock, source.patience
         )
         self._pacer = Pacer(self.intake, others, source.buffer_bytes, clock)
+        self._freshness = Freshness()
+        self._fresh_verdicts: dict[int, list[Verdicts]] = {}
         self._selector = Selector()
         self._reviews = ReviewEncoder(clock)
         self._traffic = TrafficCounter()
@@ -162,7 +166,7 @@ class Worker:
         self.is_between_batches = False
 
         # 1. Score. All that depends on the model is read here, as the replica moves at any wait.
-        part = batch.take(_max_labelled(fold), fold.version, fold.digest)
+        part = batch.take(self._freshness.max_labelled(fold), fold.version, fold.digest)
         verdicts = model.score(part.events.rows)
         picks = self._selector.pick(part.events, verdicts, model)
         scored = Scored(part.events, verdicts, repeat(fold.version), fold.settings.benign, picks)
@@ -181,6 +185,10 @@ class Worker:
         while self.replica.position <= logged_at:
             self.replica.follow(_WAIT_SECONDS)
             yield
+        self._freshness.compare(
+            verdicts, part.events.labels, self._fresh_verdicts.get(logged_at, [])
+        )
+        self._fresh_verdicts.clear()
 
         # 4. The offsets, unless a deployment of other features has overtaken the labels.
         if self._fold.counts.outdated_records > outdated_before:
@@ -255,6 +263,8 @@ class Worker:
 
     def _on_outcome(self, outcome: Outcome) -> None:
         self._fold_logger.follow(self._fold, outcome)
+        if not self.is_between_batches and isinstance(outcome.record, Update):
+            self._fresh_verdicts[self._fold.version - 1] = outcome.result.verdicts
         self.buffer.joiner.want(outcome.newly_waiting)
         owned = set(map(self.intake.origin, self.intake.owned if outcome.matches else ()))
         self._counters.count_outcome(outcome, self._fold, owned)
@@ -262,7 +272,3 @@ class Worker:
     def _on_restore(self) -> None:
         self._metrics.add(m.RESTORES, 1)
         self.buffer.joiner.want(self._fold.late_labels.waiting_ids())
-
-
-def _max_labelled(fold: Fold) -> int:
-    return 2**31 if fold.paused else fold.model.labels_per_batch
