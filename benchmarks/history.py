@@ -21,8 +21,8 @@ from driftline.fold.updates import BatchSplitter
 from driftline.replay.demo_stream import demo_events
 from driftline.replication.control import control
 from harness.broker import LocalKafka
-from harness.events import as_records, unlabelled, urls
-from harness.pipeline import Pipeline
+from harness.events import as_records, unlabelled, urls, write_events
+from harness.pipeline import Pipeline, run
 from harness.poisoning import explained, lies, poison_and_undo
 from harness.waiting import wait_until
 
@@ -110,19 +110,23 @@ def _undo(pipeline, controller, labeller):
     return f"undid {labels:,} in {seconds:.1f} s, with {peak:.0f} MiB at the peak"
 
 
-def disk(pipeline, folder, megabytes=40):
+def disk(pipeline, folder, megabytes=20):
     """Segments are made small, or all would fit into the open ones."""
-    worker = pipeline.start("--history-mb", megabytes, "--snapshot-interval", 2)
+    events, sizes = urls(10_000), []
+    # An old model takes its labels in large batches.
+    run("replay", write_events(folder / "first.jsonl", events * 10), "--save", folder / "first")
+    pipeline.command("deploy", folder / "first")
+    pipeline.command("set", "--history-mb", megabytes)
+    worker = pipeline.start("--snapshot-interval", 2)
     topics = pipeline.names.updates, pipeline.names.snapshots
     for topic in topics:
-        pipeline.configure(topic, {"segment.bytes": str(2 << 20)})
+        pipeline.configure(topic, {"segment.bytes": str(1 << 20)})
 
     def closed_mib():
         segments = [sorted(folder.glob(f"kafka/**/{topic}-0/*.log"))[:-1] for topic in topics]
         return sum(_size(path) for paths in segments for path in paths) / 2**20
 
-    events, sizes = urls(10_000), []
-    for turn in range(1, 31):
+    for turn in range(11, 27):
         pipeline.send(events)
         worker.wait_for("model_learned_events", turn * len(events), timeout=600)
         wait_until(lambda: worker.metric("snapshot_lag_records") == 0, "a snapshot", 120, 0.2)
@@ -142,7 +146,7 @@ def _size(path):
         return 0
 
 
-RUNS = {run.__name__: run for run in (undo, rollback, million, disk)}
+RUNS = {measure.__name__: measure for measure in (undo, rollback, million, disk)}
 
 
 @click.command()

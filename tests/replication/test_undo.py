@@ -162,6 +162,7 @@ HONEST, FALSE = labels_only(ONE), by("mallory", labels_only(swapped(ONE)))
         [unlabelled(ONE), FALSE, HONEST],
         [unlabelled(ONE), HONEST + FALSE],
         [unlabelled(ONE), by("mallory", HONEST), HONEST],
+        [unlabelled(ONE), HONEST, labels_only(swapped(ONE)) + by("mallory", HONEST)],
         [ONE, FALSE],
         [by("mallory", ONE), HONEST],
         [lies(40, 41), HONEST],
@@ -184,8 +185,9 @@ def test_late_labels_and_corrections_are_undone_from_the_log_alone(batches):
     assert pipeline.model == twin.model
 
 
-def test_a_displaced_label_whose_row_is_not_in_the_log_is_counted_and_asked_for():
+def test_a_displaced_label_whose_row_is_not_in_the_history_is_counted_and_asked_for():
     pipeline = taught(EVENTS[:40], unlabelled(ONE), HONEST, **LATE)
+    pipeline.forget_the_past()
     pipeline.send(labels_only(swapped(ONE)) + by("mallory", HONEST))
     outcomes = []
     pipeline.worker.on_outcome = outcomes.append

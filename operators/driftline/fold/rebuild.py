@@ -1,6 +1,7 @@
 """A fold of the past as it would have gone without the labels that undos take out."""
 
 from collections import OrderedDict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -62,10 +63,20 @@ def decode_for_rebuild(data: bytes | None) -> log.LogRecord | None:
 
 
 class Rebuild:
-    """Folds the log from a `rebuild_base` with these undos in force from the start."""
+    """Folds the log from a `rebuild_base` with these undos in force from the start.
 
-    def __init__(self, base: Fold, journal: Journal, exclusions: Exclusions) -> None:
+    `rows` has the events that an earlier attempt found to be lacking, by id.
+    """
+
+    def __init__(
+        self,
+        base: Fold,
+        journal: Journal,
+        exclusions: Exclusions,
+        rows: Mapping[str, log.HeldEvent],
+    ) -> None:
         self.fold = base
+        self._rows = rows
         base.exclusions = exclusions
         base.tail.close()
         self._rollbacks = {
@@ -91,9 +102,9 @@ class Rebuild:
         elif record:
             fold.apply(record, timestamp)
 
-    def labels_without_event(self) -> int:
-        """Count the labels that an undone one had displaced, and whose row the log lacks."""
-        return sum(map(self.fold.late_labels.is_waiting, self._touched))
+    def lacking_events(self) -> set[str]:
+        """Return the ids whose label an undone one had displaced, and whose row never came."""
+        return set(filter(self.fold.late_labels.is_waiting, self._touched))
 
     def snapshot(self) -> Snapshot:
         """Return the state to stage, without what the live fold will not take from it."""
@@ -110,12 +121,13 @@ class Rebuild:
     def _follow_late_labels(self, update: log.Update, outcome: Outcome, timestamp: int) -> None:
         inline = {*(update.ids or ())} - {*(outcome.examples.ids or ())} if outcome.excluded else ()
         for event_id in outcome.excluded:
-            old = self._touched.pop(event_id, _Touched())
+            old = self._touched.pop(event_id, _Touched(event=self._rows.get(event_id)))
             self._touched[event_id] = old._replace(lost_own=old.lost_own or event_id in inline)
         while len(self._touched) > self.fold.settings.label_capacity:
             self._touched.popitem(last=False)
         # No worker supplied the event for a label that an undone one had outranked or forestalled.
-        found = map(self._touched.get, outcome.newly_waiting)
+        lacking = filter(self._rows.__contains__, outcome.excluded)
+        found = map(self._touched.get, [*outcome.newly_waiting, *lacking])
         if events := [touched.event for touched in found if touched and touched.event]:
             self.fold.apply(log.Join(events, update.features), timestamp)
 

@@ -1,7 +1,8 @@
-"""Finds the labels that a selection names in the log, without learning any."""
+"""Searches of the log that learn nothing: for a selection's labels, and for events' rows."""
 
 from contextlib import suppress
 
+from driftline.features.spec import FeatureSpec
 from driftline.fold import log
 from driftline.fold.exclusions import Exclusions, selected
 from driftline.fold.fold import Fold
@@ -46,3 +47,17 @@ class LabelSearch:
             self.first = offset
         if self.first_new is None and count > undone:
             self.first_new = offset
+
+
+class RowSearch:
+    """Keeps the newest row that workers supplied for each of these events."""
+
+    def __init__(self, ids: set[str], features: FeatureSpec) -> None:
+        self.rows: dict[str, log.HeldEvent] = {}
+        self._ids = ids
+        self._features = features
+
+    def apply_encoded(self, data: bytes | None, offset: int, timestamp: int) -> None:
+        record = decode_for_rebuild(data)
+        if isinstance(record, log.Join) and record.features in (None, self._features):
+            self.rows |= {event.id: event for event in record.events if event.id in self._ids}

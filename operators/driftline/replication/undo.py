@@ -13,7 +13,7 @@ from driftline.fold import log
 from driftline.fold.exclusions import NEVER
 from driftline.fold.journal import Action, exclusions_of
 from driftline.fold.rebuild import Rebuild, rebuild_base
-from driftline.fold.search import LabelSearch
+from driftline.fold.search import LabelSearch, RowSearch
 from driftline.replication.control import Controller
 from driftline.replication.history import History
 from driftline.replication.times import iso_time
@@ -97,6 +97,7 @@ class _Rebuilder:
         self._controller = controller
         self._history = history
         self._record = record
+        self._oldest = reach.start.version
         self._journal = journal = controller.fold.journal
         self._exclusions = exclusions_of([*journal.actions, Action(NEVER, 0, record)])
         self._base = rebuild_base(journal, self._exclusions, first_change)
@@ -115,23 +116,30 @@ class _Rebuilder:
 
     def run(self, search: LabelSearch | None = None) -> tuple[int, int]:
         """Return the version that serves the result, and how many labels lack their event."""
-        controller, history = self._controller, self._history
-        rebuild = Rebuild(history.fold_at(self._base), self._journal, self._exclusions)
-
-        def advance(end: int) -> None:
-            history.advance(rebuild, rebuild.fold.version, end, "Learning again")
-            if search:
-                history.advance(search, search.fold.version, end, "Searching")
-
-        # Workers keep what comes after the next record, so get as near to the end as possible.
-        behind = NEVER
-        while 0 < (gap := history.end() - rebuild.fold.version) < behind // 2:
-            advance(rebuild.fold.version + gap)
-            behind = gap
+        controller, rebuild = self._controller, self._rebuild({}, search)
+        if lacking := rebuild.lacking_events():
+            earlier = RowSearch(lacking, rebuild.fold.settings.features)
+            self._history.advance(earlier, self._oldest, rebuild.fold.version, "Searching")
+            if earlier.rows:
+                rebuild = self._rebuild(earlier.rows, search)
         deployment = uuid.uuid4().hex
-        advance(controller.append(log.BeginUndo(deployment)) + 1)
+        self._advance(rebuild, search, controller.append(log.BeginUndo(deployment)) + 1)
         checksum = controller.stage(deployment, rebuild.snapshot())
         record = replace(self._record, deployment=deployment, checksum=checksum)
         if search and isinstance(record, log.Undo):
             record.labels = search.labels
-        return controller.submit(record), rebuild.labels_without_event()
+        return controller.submit(record), len(rebuild.lacking_events())
+
+    def _rebuild(self, rows: dict[str, log.HeldEvent], search: LabelSearch | None) -> Rebuild:
+        """Get as near to the log's end as possible, as workers must keep what is left."""
+        rebuild = Rebuild(self._history.fold_at(self._base), self._journal, self._exclusions, rows)
+        behind = NEVER
+        while 0 < (gap := self._history.end() - rebuild.fold.version) < behind // 2:
+            self._advance(rebuild, search, rebuild.fold.version + gap)
+            behind = gap
+        return rebuild
+
+    def _advance(self, rebuild: Rebuild, search: LabelSearch | None, end: int) -> None:
+        self._history.advance(rebuild, rebuild.fold.version, end, "Learning again")
+        if search:
+            self._history.advance(search, search.fold.version, end, "Searching")

@@ -21,7 +21,7 @@ class Reach:
     deployment: Action | None
     """The deployment whose file the served model descends from."""
     upgraded: bool
-    """Whether it ends at the upgrade, before which labels have no id or labeller."""
+    """Whether the pipeline began at level 1, where labels have no id or labeller."""
 
     @classmethod
     def of(cls, live: Fold, history: History) -> "Reach":
@@ -54,16 +54,15 @@ class Reach:
 
     def caveats(self, selection: Selection) -> list[str]:
         """Say where matching labels could lie without the log showing it."""
-        notes: list[str] = []
-        if selection.since is not None:
-            return notes
-        if self.deployment:
+        notes, since = [], selection.since or 0
+        if self.deployment and since <= self.deployment.timestamp:
             version = self.deployment.version
             notes.append(f"What the file deployed at version {version} had learned stays.")
-        elif selection.ids and not self.start.is_creation:
-            notes.append(f"Labels from before {iso_time(self.start.time)} were not searched.")
-        elif self.upgraded:
-            notes.append("Labels from before `driftline upgrade` have no labeller, and stay.")
+        if since <= self.start.time * 1000 and not self.start.is_creation:
+            if selection.ids:
+                notes.append(f"Labels from before {iso_time(self.start.time)} were not searched.")
+            elif self.upgraded:
+                notes.append("Labels from before `driftline upgrade` have no labeller, and stay.")
         return notes
 
 
@@ -76,11 +75,10 @@ def find_labels(live: Fold, history: History, reach: Reach, selection: Selection
     fold = history.fold_before(max(start, reach.start.version))
     if fold.version < reach.start.version:
         history.advance(fold, fold.version, reach.start.version, "Searching")
-    remembered = (
-        {entry.latest.id for entry in fold.late_labels.state().entries} if selection.ids else set()
-    )
-    if selection == Selection(ids=selection.ids) and not remembered.isdisjoint(selection.ids):
-        reach.require(fold.version - 1, "Some labels for these ids are")
+    if selection == Selection(ids=selection.ids):
+        older = {entry.latest.id for entry in fold.late_labels.state().entries}
+        if not older.isdisjoint(selection.ids):
+            reach.require(fold.version - 1, "Some labels for these ids are")
     search = LabelSearch(fold, selection, undone)
     history.advance(search, fold.version, live.version, "Searching")
     if search.first_new is not None:
@@ -96,7 +94,8 @@ def _earliest(live: Fold, history: History, reach: Reach, selection: Selection) 
         earliest = min((first for first in firsts if first is not None), default=live.version)
     if selection.since is not None and selection.since > reach.start.time * 1000:
         return min(max(earliest, history.first_offset_from(selection.since)), live.version)
-    is_bounded = selection.ids and not selection.labellers
-    if earliest < reach.start.version and not (reach.start.is_creation or is_bounded):
+    # The fold keeps no list of ids, so for those `caveats` says what could not be searched.
+    is_by_id = selection.ids and not selection.labellers
+    if earliest < reach.start.version and not (reach.start.is_creation or is_by_id):
         reach.require(earliest, "Some of these labels may be")
     return earliest
