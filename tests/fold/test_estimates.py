@@ -5,9 +5,12 @@ import hashlib
 import numpy as np
 import pytest
 
+from driftline.fold.estimates import estimate
+from driftline.fold.evidence import Evidence, Seen
 from driftline.fold.intervals import wilson
 from driftline.fold.log import Change, Join, Stage, Switch, Traffic
 from driftline.fold.overrides import Overrides
+from driftline.fold.settings import Settings
 from driftline.worker.joiner import Joiner
 from harness.events import (
     apply,
@@ -21,7 +24,7 @@ from harness.events import (
     updates,
     urls,
 )
-from harness.labelling import flagged_share, play, with_lazy_auditors
+from harness.labelling import flagged_share, play
 from harness.simulation.cluster import HandClock
 
 EVENTS = mixed(5000, 3000)
@@ -52,12 +55,15 @@ def test_estimates_hold_the_truth_where_flags_and_audits_are_labelled():
 
 
 def test_unanswered_audits_do_not_flatter_recall():
-    settings = {"audit_rate": 0.25, "max_fpr": 0.005, "benign": "ham"}
-    _, first = play(EVENTS, "flagged", **settings)
-    run, predictions = play(with_lazy_auditors(EVENTS, first, 0, **settings), "flagged", **settings)
-    estimates = run.summary()["estimates"]
-    assert estimates["recall"]["value"] < 0.9
-    assert covers(estimates, EVENTS, predictions)
+    evidence, classes = Evidence(), ("ham", "spam")
+    drawn = {(Seen.DRAWN, "spam", ""): 100, (Seen.DRAWN, "ham", ""): 900}
+    answers = {("spam", "spam"): 94, ("spam", "ham"): 6, ("ham", "spam"): 20, ("ham", "ham"): 580}
+    evidence.add(drawn | {(Seen.SAMPLE, *pair): count for pair, count in answers.items()}, now=0)
+    found = estimate(evidence, Settings(level=2, audit_rate=0.02), classes, now=0)
+    # Each of the two thirds of the unflagged audits that were answered stands for one and a half.
+    assert found.recall.value == pytest.approx(94 / (94 + 30))
+    assert found.false_positive_rate.value == pytest.approx(6 / (6 + 870))
+    assert found.recall.low < 0.7 < 0.81 < found.recall.high < 0.85
 
 
 def test_mostly_unanswered_audits_give_no_figures():

@@ -1,6 +1,6 @@
 """A worker of the release, built from git history, in one pipeline with a worker of this tree."""
 
-from driftline.model_file import load_model
+from driftline import load_model
 from harness import release
 from harness.events import labels_only, unlabelled, urls, write_events
 from harness.pipeline import run

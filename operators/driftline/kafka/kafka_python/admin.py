@@ -83,7 +83,7 @@ class KafkaPythonAdmin(RetryingAdmin):
         ]
 
     def _group_commits(self, group: str) -> dict[Partition, Commit]:
-        return as_commits(self._client.list_group_offsets(group)[group])
+        return as_commits(internals.group_offsets(self._client, group))
 
 
 def _check(code: int, detail: str | None = None) -> None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from kafka import errors
 from kafka.net.manager import KafkaConnectionManager
+from kafka.protocol.consumer import OffsetFetchRequest
 
 _RECEIVE_BYTES = 256 << 10
 
@@ -54,6 +55,24 @@ def forget_routes(admin: Any, metadata: Any) -> None:
     """Stop asking a former controller or coordinator (test_an_admin_follows_a_role_that_moved)."""
     admin._controller_id = None
     metadata._coordinators.clear()
+
+
+def group_offsets(admin: Any, group: str) -> Any:
+    """Ask for a group's commits in a form that any version of the broker takes.
+
+    `list_group_offsets` fails once the broker has been upgraded under a running client
+    (test_inputs_without_topic_ids_lose_no_label_before_or_after_ids_appear).
+    """
+    groups = [OffsetFetchRequest.OffsetFetchRequestGroup(group_id=group, topics=None)]
+    request = OffsetFetchRequest(
+        group_id=group, topics=None, groups=groups, min_version=2, max_version=8
+    )
+
+    async def ask() -> Any:
+        coordinators = await admin._find_coordinator_ids([group])
+        return await admin._manager.send(request, node_id=coordinators[group])
+
+    return admin._list_group_offsets_process_response(admin._manager.run(ask), group)[group]
 
 
 def encoded_records(batch: Any) -> tuple[bytes, int]:
