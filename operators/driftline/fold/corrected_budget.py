@@ -15,6 +15,8 @@ from driftline.jit import kernel
 from driftline.rows import Floats, Integers, Mask, Rows
 
 _RAREST_CHECKS = 512
+# Refreshes are spaced so that, on average, a check scores no more kept rows than this.
+_RESCORED_PER_CHECK = 160
 # In log-odds: what one false positive adds to the correction, and the correction's range.
 _STEP, _LOWEST, _HIGHEST = 0.2, -1.0, 4.0
 # The quantile catches up, so the correction fades over the time of this many false positives.
@@ -63,8 +65,9 @@ class CorrectedBudget(Budget):
 
     def _refresh_is_due(self, has_moved: bool) -> bool:
         kept, new = self._rows_at_refresh, len(self._own_effects) - self._rows_at_refresh
-        is_affordable = self._checks_since_refresh * _RAREST_CHECKS >= kept
-        return is_affordable and (has_moved or new > 0.1 * kept or not self.is_ready)
+        is_affordable = self._checks_since_refresh * _RESCORED_PER_CHECK >= kept
+        gets_ready = not self.is_ready and self._is_backed(kept + new)
+        return gets_ready or (is_affordable and (has_moved or new > 0.1 * kept))
 
     def _find_quantile(self, scores: Floats, ranking: Integers) -> tuple[int, float]:
         self._weights = self._weights[len(self._weights) - len(self._new_scores) - len(scores) :]
