@@ -15,8 +15,7 @@ from river import (
     tree,
 )
 
-from driftline import IIS, LSLDA, IISClassifier
-from driftline.models.blend import Blend
+from driftline import IIS, LSLDA, Blend, IISClassifier
 from driftline.models.full import FULL_LIMIT
 from tests.models.streams import as_dict, blobs, trained
 

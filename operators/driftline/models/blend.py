@@ -24,7 +24,7 @@ class Blend(LearnerClassifier):
 
     Examples
     --------
-    >>> from driftline.models.blend import Blend
+    >>> from driftline import Blend
     >>> model = Blend()
     >>> model.learn_one({"invoice": 1, "urgent": 1}, "spam")
     >>> model.learn_one({"invoice": 1, "minutes": 1}, "ham")

@@ -16,11 +16,13 @@ from driftline.rows import Floats, Integers, Mask
 
 # The inputs before `UNSEEN` have one weight for all classes, and the others one for each.
 _SHARED, _OWN = UNSEEN, N_INPUTS - UNSEEN
-_FIRST_WEIGHTS = (3.5, 0.0, 0.4, 0.0, 0.25, 0.0)
+# At first the mixer goes by LSLDA's fit, and a little by the loud votes.
+_FIRST_WEIGHTS = (3.5, 0.0, 0.0, 0.25, 0.0)
 _SHARED_VARIANCE, _OWN_VARIANCE = 1.0, 2.0
 # The share of the first variance that comes back at each step, so that the weights can drift.
 _DRIFT = 5e-5
 _LEAST_CURVATURE = 0.01
+# The share of labels that is taken to be wrong.
 _WRONG_LABELS = 0.01
 # A run of one label is believed until this many others were to be expected in it.
 _CREDIBLE_RUN = 3.0
