@@ -12,9 +12,10 @@ from driftline.models import summaries as inputs
 from driftline.models.mixer import Mixer
 
 _LEFT_OUT = {
-    "both votes": [inputs.RARE_VOTE, inputs.LOUD_VOTE],
+    "all votes": [inputs.VOTE, inputs.RARE_VOTE, inputs.LOUD_VOTE],
     "both fits": [inputs.FIT, inputs.RARE_FIT],
     "rare fit": [inputs.RARE_FIT],
+    "mean vote": [inputs.VOTE],
     "rare vote": [inputs.RARE_VOTE],
     "loud vote": [inputs.LOUD_VOTE],
     "prior": [inputs.PRIOR],

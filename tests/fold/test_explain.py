@@ -25,3 +25,12 @@ def test_the_parts_add_up_to_the_score_and_carry_most_of_it(model):
         weights = [part.weight for part in found.parts]
         assert found.baseline + sum(weights) == pytest.approx(found.score)
         assert abs(found.baseline) < sum(weights)
+
+
+def test_a_list_of_urls_is_explained_by_its_worst(model):
+    by_label = {event["label"]: event["url"] for event in EVENTS}
+    found = explain(model, Content(url=[by_label["benign"], by_label["phishing"]]))
+    alone = explain(model, Content(url=by_label["phishing"]))
+    assert found.score == pytest.approx(alone.score)
+    weights = [{part.text: part.weight for part in each.parts} for each in (found, alone)]
+    assert weights[0] == pytest.approx(weights[1])

@@ -54,7 +54,7 @@ def test_a_vote_is_the_balanced_log_odds_of_a_features_counts(classes):
     own, others = counts / (events + 1), (total - counts) / (len(y) - events + 1)
     chance = (0.15 + total * own / (own + others)) / (0.3 + total)
     each = Rows(np.arange(51), np.arange(50, dtype=np.uint32), np.ones(50, np.float32))
-    votes = solver.scores(each)[:, :, summaries.RARE_VOTE] / 2 * (4 + total) / 4
+    votes = solver.scores(each)[:, :, summaries.VOTE]
     assert_allclose(votes, np.log(chance / (1 - chance)), atol=0.06)
 
 

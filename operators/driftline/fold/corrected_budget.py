@@ -12,11 +12,12 @@ import numpy as np
 from driftline.fold.budget import CHECK_EVERY, ROWS_OVER_THRESHOLD, Budget, flag, suspicion
 from driftline.fold.drift import Arrays, checked_floats
 from driftline.jit import kernel
+from driftline.models.learner import Learner
 from driftline.rows import Floats, Integers, Mask, Rows
 
 _RAREST_CHECKS = 512
 # Refreshes are spaced so that, on average, a check scores no more kept rows than this.
-_RESCORED_PER_CHECK = 160
+_RESCORED, _RESCORED_IF_STEADY = 512, 160
 # In log-odds: what one false positive adds to the correction, and the correction's range.
 _STEP, _LOWEST, _HIGHEST = 0.2, -1.0, 4.0
 # The quantile catches up, so the correction fades over the time of this many false positives.
@@ -63,9 +64,10 @@ class CorrectedBudget(Budget):
     def _measure(self, scores: Floats) -> None:
         """`learn` has counted these, each under the threshold that it met."""
 
-    def _refresh_is_due(self, has_moved: bool) -> bool:
+    def _refresh_is_due(self, learner: Learner, has_moved: bool) -> bool:
         kept, new = self._rows_at_refresh, len(self._own_effects) - self._rows_at_refresh
-        is_affordable = self._checks_since_refresh * _RESCORED_PER_CHECK >= kept
+        rescored = _RESCORED_IF_STEADY if learner.is_steady else _RESCORED
+        is_affordable = self._checks_since_refresh * rescored >= kept
         gets_ready = not self.is_ready and self._is_backed(kept + new)
         return gets_ready or (is_affordable and (has_moved or new > 0.1 * kept))
 

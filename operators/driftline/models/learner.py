@@ -37,6 +37,11 @@ class Learner:
         """How many classes were added."""
         return self._calibration.n_classes
 
+    @property
+    def is_steady(self) -> bool:
+        """Whether a burst of labels leaves the logits about where they were."""
+        return isinstance(self._calibration, Mixer)
+
     def add_class(self) -> None:
         """Add a class. Its number is the former `n_classes`."""
         self._solver.add_class()

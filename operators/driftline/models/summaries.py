@@ -26,10 +26,10 @@ from driftline.rows import Floats, Integers, Mask, Rows
 
 # A summary has these inputs for each class. Those before `UNSEEN` speak for or against the class.
 # The others describe the event, and are the same for all classes.
-FIT, RARE_FIT, RARE_VOTE, LOUD_VOTE, PRIOR, UNSEEN, LENGTH, ONE, N_INPUTS = range(9)
+FIT, RARE_FIT, VOTE, RARE_VOTE, LOUD_VOTE, PRIOR, UNSEEN, LENGTH, ONE, N_INPUTS = range(10)
 
-# What is added up over an event's entries, besides the four inputs up to `LOUD_VOTE`.
-_SQUARED_VOTES, _UNSEEN, _SQUARES, _N_SUMS = range(4, 8)
+# What is added up over an event's entries, besides the five inputs up to `LOUD_VOTE`.
+_SQUARED_VOTES, _UNSEEN, _SQUARES, _N_SUMS = range(5, 9)
 
 # Scratch has two numbers for each entry: its gain, and its count in the classes after the second.
 _GAINS, _LATER_COUNTS = 0, 1
@@ -227,7 +227,7 @@ def _add_up_class(
     features: Integers, values: Floats, ahead: Integers, scratch: Floats, sums: Floats,
 ) -> float:  # fmt: skip
     """A vote is the log-odds of class k among a feature's events, were the classes balanced."""
-    fit = rare_fit = rare_votes = cubed_votes = squared_votes = 0.0
+    fit = rare_fit = votes = rare_votes = cubed_votes = squared_votes = 0.0
     unseen = squares = spread = 0.0
     half, prior, column = _RARE_COUNT * unit, _VOTE_PRIOR * unit, np.uint64(2 * k)
     for entry in range(len(features)):
@@ -244,6 +244,7 @@ def _add_up_class(
         gain = scratch[_GAINS, entry] = value / (ridge * unit + table[feature, 0])
         fit += part
         rare_fit += part * rare
+        votes += weighted
         rare_votes += weighted * rare
         squared_votes += weighted * vote
         cubed_votes += weighted * vote * vote
@@ -251,7 +252,7 @@ def _add_up_class(
         squares += square
         spread += gain * value
     sums[k, FIT], sums[k, RARE_FIT] = fit, rare_fit
-    sums[k, RARE_VOTE], sums[k, LOUD_VOTE] = rare_votes, cubed_votes
+    sums[k, VOTE], sums[k, RARE_VOTE], sums[k, LOUD_VOTE] = votes, rare_votes, cubed_votes
     sums[k, _SQUARED_VOTES], sums[k, _UNSEEN], sums[k, _SQUARES] = squared_votes, unseen, squares
     return spread
 
@@ -271,7 +272,7 @@ def _normalise(part: Floats, whole: Floats, inputs: Floats) -> None:
     """
     squares = whole[_SQUARES] + 1e-100
     inputs[FIT], inputs[RARE_FIT] = part[FIT], 2.0 * part[RARE_FIT]
-    inputs[RARE_VOTE] = 2.0 * part[RARE_VOTE] / squares
+    inputs[VOTE], inputs[RARE_VOTE] = part[VOTE] / squares, 2.0 * part[RARE_VOTE] / squares
     inputs[LOUD_VOTE] = part[LOUD_VOTE] / (3.0 * (whole[_SQUARED_VOTES] + 0.05 * squares))
     inputs[UNSEEN] = part[_UNSEEN] / squares
 
