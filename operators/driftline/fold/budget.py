@@ -105,7 +105,7 @@ class Budget:
         moves = suspicion(learner.logits(self._sentinels), benign) - self._sentinel_scores
         has_moved = len(moves) > 0 and np.abs(moves).mean() > _SENTINEL_MOVE
         self._checks_since_refresh += 1
-        if self._effects_are_void or self._refresh_is_due(learner, has_moved):
+        if self._effects_are_void or self._refresh_is_due(learner, len(new), has_moved):
             self.refresh(learner, benign)
         elif len(moves) and self.is_ready:
             self._quantile = self._refreshed_quantile + float(moves.mean())
@@ -142,7 +142,7 @@ class Budget:
         self._recently_flagged = self._recently_flagged * fading + flagged
         self._recently_seen = self._recently_seen * fading + len(scores)
 
-    def _refresh_is_due(self, learner: Learner, has_moved: bool) -> bool:
+    def _refresh_is_due(self, learner: Learner, arrived: int, has_moved: bool) -> bool:
         # A refresh costs as much as scoring every kept row, so many rows make it rarer.
         is_affordable = self._checks_since_refresh * CHECK_EVERY * 8 >= self._rows_at_refresh
         return (has_moved and is_affordable) or len(self._own_effects) > 1.1 * self._rows_at_refresh

@@ -64,9 +64,11 @@ class CorrectedBudget(Budget):
     def _measure(self, scores: Floats) -> None:
         """`learn` has counted these, each under the threshold that it met."""
 
-    def _refresh_is_due(self, learner: Learner, has_moved: bool) -> bool:
+    def _refresh_is_due(self, learner: Learner, arrived: int, has_moved: bool) -> bool:
         kept, new = self._rows_at_refresh, len(self._own_effects) - self._rows_at_refresh
-        rescored = _RESCORED_IF_STEADY if learner.is_steady else _RESCORED
+        # In a flood of bad events, no benign sample comes to correct the threshold.
+        is_steady = learner.is_steady and arrived >= _RAREST_CHECKS // 16
+        rescored = _RESCORED_IF_STEADY if is_steady else _RESCORED
         is_affordable = self._checks_since_refresh * rescored >= kept
         gets_ready = not self.is_ready and self._is_backed(kept + new)
         return gets_ready or (is_affordable and (has_moved or new > 0.1 * kept))
