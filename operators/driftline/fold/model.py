@@ -21,8 +21,6 @@ from driftline.fold.settings import Settings
 from driftline.models.learner import stored_classes
 from driftline.rows import Floats, Integers, Mask, Rows
 
-# Scoring a batch before learning any of it costs little once it is this small a part of the past.
-_FRESHNESS = 500
 _BIASED_EXCESS = 3
 
 
@@ -77,11 +75,6 @@ class Model:
     def age(self) -> int:
         """How many events the champion has learned."""
         return self.recovery.age
-
-    @property
-    def labels_per_batch(self) -> int:
-        """How many labelled rows may be scored before any of them is learned."""
-        return max(1, self.age // _FRESHNESS)
 
     @property
     def recent_accuracy(self) -> float | None:
