@@ -57,14 +57,13 @@ def test_two_workers_keep_in_step_though_each_is_in_turn_the_slower(
     with slower.frozen():
         with quicker.frozen():
             pipeline.send_stamped(records)
-        wait_until(lambda: quicker.metric("events_total"), "the quicker one to begin", 60, 0.1)
-        seen = []
-        wait_until(
-            lambda: seen.append(quicker.metric("events_total")) or seen[-5:] == seen[-1:] * 5,
-            "the quicker one to come to rest",
-            interval=0.1,
-        )
-        assert quicker.metric("input_lag_records") > 0
+        lags = []
+
+        def is_waiting():
+            lags.append(quicker.metric("input_lag_records"))
+            return lags[-1] and lags[-10:] == lags[-1:] * 10
+
+        wait_until(is_waiting, "the quicker one to wait amid its backlog", 60, 0.1)
     for worker in workers:
         worker.wait_for("model_late_labels", events // label_every, 300, state="joined")
 
