@@ -58,7 +58,7 @@ def test_a_worker_stays_unready_for_as_long_as_its_schema_registry_is_down(pipel
     with StandInRegistry() as registry:
         registry.failure = 503
         worker = pipeline.start("--schema-registry", registry.url)
-        pipeline.send([b"\0\0\0\0\x01{}"])
+        pipeline.send([b"\0\0\0\0\x01\x02a"])
         worker.wait_for("ready", 0)
         asked, answers = registry.requests, set()
         wait_until(

@@ -10,8 +10,7 @@ def test_inputs_without_topic_ids_lose_no_label_before_or_after_ids_appear(new_p
     pipeline, events = new_pipeline(1, client), urls(60)
     other = f"{pipeline.name}-other"
     pipeline.admin.create_topic(other, 1, {})
-    # The admin client of kafka-python fails if its OffsetFetch goes from 7 to 8 while it runs.
-    with Proxy(pipeline.broker, NO_TOPIC_IDS | {"OffsetFetch": 9}) as proxy:
+    with Proxy(pipeline.broker, NO_TOPIC_IDS) as proxy:
         flags = ("--bootstrap", proxy.address, "--input", other)
         worker = pipeline.start(*flags)
         pipeline.send(events[:30])

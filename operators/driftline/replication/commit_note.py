@@ -18,6 +18,8 @@ class Pace(msgspec.Struct, frozen=True, omit_defaults=True):
     """The log position up to which its events were supplied to the labels that asked."""
     rereading: int = 0
     """How many old offsets its owner must still read before it can supply more."""
+    lead: int = 0
+    """The percentage of its allowance by which it may be ahead. A new owner starts from that."""
 
 
 class CommitNote(msgspec.Struct, omit_defaults=True):

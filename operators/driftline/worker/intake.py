@@ -48,6 +48,8 @@ class Intake:
         self.must_rewind = False
         """Whether what was polled and not yet delivered is to be dropped."""
         self.member_note = ""
+        self.inherited: dict[Partition, Pace] = {}
+        """What the last owners of the partitions said of them."""
         self._consumer = consumer
         self._admin = admin
         self._metrics = metrics
@@ -88,6 +90,7 @@ class Intake:
                 self._uncommitted.add(partition)
             adoptions.append(Adoption(partition, position, note))
         self._epoch, self.owned = epoch, owned
+        self.inherited = {at: note.pace for at, _, note in adoptions if note and note.pace}
         self._paces = None if self._paces is None else {}
         log.info("Owning %s.", ", ".join(f"{t}:{n}" for t, n in sorted(owned)) or "no partitions")
         return adoptions

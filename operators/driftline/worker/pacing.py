@@ -8,6 +8,7 @@ any worker, by only a part of that room. While little of it is used, nobody is a
 from itertools import groupby
 
 import numpy as np
+from msgspec.structs import replace
 
 from driftline.clock import Clock
 from driftline.events.batch import Batch, BatchReader
@@ -104,40 +105,48 @@ class Pacer:
         is_label[[label.position for label in batch.label_records]] = True
         features, ids = np.diff(batch.events.rows.starts), list(map(len, batch.events.ids))
         event_bytes[batch.positions] = _EVENT_BYTES + _FEATURE_BYTES * features + ids
-        for partition, run in groupby(zip(records.topics, records.partitions, strict=True)):
-            span = slice(start, start := start + len(list(run)))
-            queue = self._queues[Partition(*partition)]
-            is_first = not queue.has_labels
-            queue.extend(records[span], is_label[span], event_bytes[span])
-            if is_first and queue.has_labels and not queue.has_events:
-                # The labels that wait may be a former owner's lead.
-                share = _PARTS * fold.late_labels.counts.waiting / fold.settings.label_capacity
-                if share:
-                    queue.leads.append(Lead(min(share, 1), queue.time, True, fold.version))
+        now_ms = round(self._clock.now() * 1000)
+        for (topic, number), run in groupby(zip(records.topics, records.partitions, strict=True)):
+            partition, span = Partition(topic, number), slice(start, start := start + len([*run]))
+            queue = self._queues[partition]
+            queue.extend(records[span], is_label[span], event_bytes[span], now_ms)
+            former = self._intake.inherited.pop(partition, None)
+            if former and (share := former.lead / 100 - queue.lead) > 0:
+                has_labels = former.horizon is not None
+                queue.leads.append(Lead(share, queue.time, has_labels, fold.version))
 
     def _release(self, fold: Fold, *, was_holding: bool) -> list[Records]:
         allowance = self._allowance(fold)
         paces = self._paces(allowance)
-        self._intake.announce(paces)
         waiting = {partition: queue for partition, queue in self._queues.items() if queue}
         is_tight = any(queue.lead + queue.shares(allowance)[-1] > 0.5 for queue in waiting.values())
         for partition, queue in waiting.items():
             has_caught_up = paces[partition].offset >= self._progress.ends.get(partition, np.inf)
             queue.is_live |= queue.has_events and has_caught_up
         if was_holding or is_tight or (self._queues and not self._progress.ends):
-            self._look(paces, allowance)
+            self._look(paces, allowance, is_news=not was_holding)
             allowance = self._allowance(fold)
-        return [
+        parts = [
             queue.take(allowance, self._horizon(partition, allowance))
             for partition, queue in waiting.items()
         ]
+        self._intake.announce({at: replace(paces[at], lead=self._lead(at)) for at in paces})
+        return parts
+
+    def _lead(self, partition: Partition) -> int:
+        if former := self._intake.inherited.get(partition):
+            return former.lead
+        queue = self._queues[partition]
+        return 0 if queue.is_live else min(100, round(100 * queue.lead))
 
     def _allowance(self, fold: Fold) -> Allowance:
         own = sum(queue.has_labels for queue in self._queues.values())
         sharers = max(1, own, self._progress.label_partitions())
+        # Any of the partitions may move to this worker, and bring its lead along.
+        partitions = max(1, len(self._queues), len(self._progress.paces))
         return Allowance(
             max(1, fold.settings.label_capacity // (_PARTS * sharers)),
-            max(1, self._buffer_bytes // (_PARTS * max(1, len(self._queues)))),
+            max(1, self._buffer_bytes // (_PARTS * partitions)),
         )
 
     def _paces(self, allowance: Allowance) -> dict[Partition, Pace]:
@@ -152,22 +161,21 @@ class Pacer:
             return None
         return self._progress.horizon(partition, allowance.labels)
 
-    def _look(self, paces: dict[Partition, Pace], allowance: Allowance) -> None:
+    def _look(self, paces: dict[Partition, Pace], allowance: Allowance, *, is_news: bool) -> None:
         """Find out how far the others are, and take back the leads that they have passed."""
         progress, queues = self._progress, self._queues.values()
         recent = [lead for queue in queues for lead in queue.leads if lead.ends is None]
-        if not progress.look(paces, find_ends=bool(recent) or any(q.is_live for q in queues)):
-            for queue in queues:
-                if queue.is_live or progress.is_out_of_reach:
-                    queue.leads.clear()
-            return
-        for lead in recent:
+        find_ends = is_news or bool(recent) or any(queue and queue.is_live for queue in queues)
+        has_answered = progress.look(paces, find_ends=find_ends)
+        for lead in recent if has_answered else ():
             lead.ends = progress.ends
         for partition, queue in self._queues.items():
             if queue and queue.is_live:
                 backlog = max(1, progress.lag(partition) / len(queue))
                 queue.is_live = bool(backlog * queue.shares(allowance)[-1] <= 1)
-            while queue.leads and (queue.is_live or self._is_passed(partition, queue)):
+            if queue.is_live or progress.is_out_of_reach:
+                queue.leads.clear()
+            while queue.leads and has_answered and self._is_passed(partition, queue):
                 queue.leads.popleft()
 
     def _is_passed(self, partition: Partition, queue: PartitionQueue) -> bool:

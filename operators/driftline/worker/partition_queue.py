@@ -12,7 +12,9 @@ from driftline.events.records import Partition, Records
 from driftline.rows import Floats, Integers
 
 LOOKAHEAD = 32
-"""A partition's time is the least among this many records, so that wild ones do not set it."""
+"""A partition's time is the least among this many records, as some may be stamped ahead."""
+
+_CLOCK_SKEW_MS = 300_000
 
 
 class Allowance(NamedTuple):
@@ -52,16 +54,21 @@ class PartitionQueue:
 
     def drop_records(self) -> None:
         self._records = Records()
+        self._times: Integers = np.empty(0, np.int64)
         self._is_label = np.empty(0, np.bool_)
         self._event_bytes: Integers = np.empty(0, np.int64)
 
-    def extend(self, records: Records, is_label: np.ndarray, event_bytes: Integers) -> None:
+    def extend(
+        self, records: Records, is_label: np.ndarray, event_bytes: Integers, now_ms: int
+    ) -> None:
+        before = int(self._times[-1]) if self._records else self.time
+        self._times = np.concatenate([self._times, _smoothed(records.timestamps, before, now_ms)])
         self._records = concatenate([self._records, records])
         self._is_label = np.concatenate([self._is_label, is_label])
         self._event_bytes = np.concatenate([self._event_bytes, event_bytes])
         self.has_labels |= bool(is_label.any())
         self.has_events |= bool(event_bytes.any())
-        self.time = min(self._records.timestamps[:LOOKAHEAD])
+        self.time = int(self._times[:LOOKAHEAD].min())
 
     @property
     def lead(self) -> float:
@@ -77,7 +84,7 @@ class PartitionQueue:
         if not (self.has_labels and self._records):
             return self.time if self.has_labels else None
         last = min(int(self._is_label.cumsum().searchsorted(allowance.labels)), len(self) - 1)
-        return max(self.time, min(self._records.timestamps[last : last + LOOKAHEAD]))
+        return max(self.time, int(self._times[last : last + LOOKAHEAD].min()))
 
     def take(self, allowance: Allowance, horizon: int | None) -> Records:
         """Remove and return as many records as may be served now."""
@@ -86,15 +93,16 @@ class PartitionQueue:
         if horizon is not None and not self.is_live:
             count = self._count_before(horizon, count)
         taken, self._records = self._records[:count], self._records[count:]
+        times, self._times = self._times[:count], self._times[count:]
         if taken:
-            self._add_lead(shares[count - 1], max(taken.timestamps), self._is_label[:count].any())
-            self.time = min(self._records.timestamps[:LOOKAHEAD] or taken.timestamps[-LOOKAHEAD:])
+            self._add_lead(shares[count - 1], int(times.max()), self._is_label[:count].any())
+            self.time = int(self._times[:LOOKAHEAD].min() if self._records else times[-1])
         self._is_label, self._event_bytes = self._is_label[count:], self._event_bytes[count:]
         return taken
 
     def _count_before(self, horizon: int, most: int) -> int:
         """Stop at the first label after the last record that is within the horizon."""
-        within = np.flatnonzero(np.array(self._records.timestamps[: most + LOOKAHEAD]) <= horizon)
+        within = np.flatnonzero(self._times[: most + LOOKAHEAD] <= horizon)
         start = int(within[-1]) + 1 if len(within) else 0
         labels = np.flatnonzero(self._is_label[start:most])
         return start + int(labels[0]) if len(labels) else most
@@ -108,6 +116,18 @@ class PartitionQueue:
         last.time = max(last.time, time)
         if has_labels:
             last.has_labels, last.logged_by = True, None
+
+
+def _smoothed(timestamps: Sequence[int], before: int, now_ms: int) -> Integers:
+    """Return the median of each timestamp and its neighbours, which no single wild one moves."""
+    # The last has no successor yet, so only the clock can tell whether it is wild.
+    after = max(before, *timestamps[-2:])
+    if after > now_ms + _CLOCK_SKEW_MS:
+        after = before
+    padded = np.array([before, *timestamps, after], np.int64)
+    left, own, right = padded[:-2], padded[1:-1], padded[2:]
+    medians: Integers = own.clip(np.minimum(left, right), np.maximum(left, right))
+    return medians
 
 
 def concatenate(parts: Sequence[Records]) -> Records:
