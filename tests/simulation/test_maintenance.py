@@ -5,6 +5,7 @@ import pytest
 from driftline.events.records import Partition
 from driftline.fold import snapshots
 from driftline.fold.log import Pause, Stage
+from driftline.kafka.client import Unavailable
 from driftline.monitoring.metrics import Metrics
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
@@ -75,6 +76,15 @@ def test_the_log_is_not_trimmed_for_a_snapshot_that_is_not_read_back(monkeypatch
     with pytest.raises(Unrestorable, match="could not be read back"):
         parts.save()
     assert parts.cluster.starts[NAMES.log] == start
+
+
+def test_a_node_that_is_behind_does_not_make_the_snapshots_pass_for_lost(monkeypatch):
+    parts = Parts(World(0))
+    parts.save(4)
+    monkeypatch.setattr(parts.cluster, "end_offsets", lambda asked: dict.fromkeys(asked, 0))
+    with pytest.raises(Unavailable, match="seems to end at offset 0"):
+        parts.maintenance.refresh()
+    assert not parts.maintenance.is_snapshot_missing
 
 
 def test_a_restore_reads_only_the_end_of_the_snapshots(monkeypatch):

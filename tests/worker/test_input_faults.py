@@ -60,11 +60,10 @@ def test_a_worker_stays_unready_for_as_long_as_its_schema_registry_is_down(pipel
         worker = pipeline.start("--schema-registry", registry.url)
         pipeline.send([b"\0\0\0\0\x01\x02a"])
         worker.wait_for("ready", 0)
-        asked, answers = registry.requests, set()
+        answer, attempts, answers = registry.answer, [], set()
+        registry.answer = lambda *request: attempts.append(request) or answer(*request)
         wait_until(
-            lambda: answers.add(worker.get("/readyz")[0]) or registry.requests > asked + 3,
-            "more attempts",
-            60,
+            lambda: answers.add(worker.get("/readyz")[0]) or len(attempts) > 3, "retries", 60
         )
         assert answers == {503}
         registry.failure = None

@@ -90,6 +90,12 @@ class SnapshotStore:
         """Read what is new. With `last`, start afresh and read only so many offsets at the end."""
         topic = self._admin.topic(self._partition.topic)
         end = self._admin.end_offsets([self._partition])[self._partition] if topic else 0
+        if topic and topic.id and topic.id == self._topic_id and end < self._position:
+            # A node that has lost its leadership, and does not know it yet, answers so.
+            raise Unavailable(
+                f"The topic {self._partition.topic!r} seems to end at offset {end}, though "
+                f"{self._position} was read. If that lasts, it lost records: restart the worker."
+            )
         if not (topic and may_be_same(topic.id, self._topic_id)) or end < self._position:
             self.losses += 1
             self._forget()
