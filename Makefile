@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # Tests start Driftline hundreds of times, and each start would compile its source.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-fast test-kafka test-alerts lint format stack smoke bench
+.PHONY: help demo test test-fast test-kafka test-alerts lint format docs stack smoke bench
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
@@ -42,6 +42,9 @@ lint: .venv/has-test+lint ## Check style, types and the direction of imports
 format: .venv/has-lint ## Format the code and sort its imports
 	$(BIN)/ruff check --select I --fix .
 	$(BIN)/ruff format .
+
+docs: .venv/has-package ## Rebuild the tables of commands, options and metrics
+	$(BIN)/python -m harness.reference
 
 bench: .venv/has-bench ## Measure speed beside other tools; DATA=FOLDER names the public streams
 	$(BIN)/python -m benchmarks $(DATA) $(OPTIONS)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from harness import reference
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -30,3 +32,8 @@ def test_every_link_leads_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+@pytest.mark.parametrize("page", reference.TABLES)
+def test_the_generated_tables_are_those_of_the_code(page):
+    assert (reference.DOCS / page).read_text() == reference.rebuilt(page), "Run `make docs`."

@@ -23,13 +23,6 @@ def test_every_option_has_its_environment_variable():
         assert option.envvar == "DRIFTLINE_" + option.opts[0][2:].upper().replace("-", "_")
 
 
-def test_every_command_and_option_is_documented():
-    docs = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in ("commands", "security"))
-    names = {option.opts[0] for option in all_options()}
-    names |= {f"driftline {name}" for name in driftline.commands}
-    assert {name for name in names if f"`{name}" not in docs} == set()
-
-
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [

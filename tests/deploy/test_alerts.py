@@ -68,14 +68,6 @@ def test_every_metric_in_rules_dashboard_and_pages_exists():
     assert set(used) - known == set()
 
 
-def test_the_metrics_page_has_the_table_of_the_definitions():
-    rows = [
-        f"| `{metric.name}` | {metric.kind} | {', '.join(metric.labels)} | {metric.meaning} |"
-        for metric in ALL
-    ]
-    assert re.findall(r"^\| `driftline_.*", PAGES["metrics"], flags=re.M) == rows
-
-
 def test_every_command_in_the_runbook_exists_with_its_flags():
     lines = re.findall(r"(?:^|`)driftline ([^`\n#]+)", PAGES["runbook"], flags=re.M)
     assert len(lines) > 10
