@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from driftline.errors import DriftlineError, SettingsError
-from driftline.fold import tail, tallies
+from driftline.fold.history import label_stats, tail
 from driftline.fold.log import BeginUndo, Selection, Stage
 from driftline.fold.log_format import decode_record
 from driftline.fold.overrides import Overrides
@@ -300,12 +300,12 @@ def test_an_earlier_undo_that_the_history_no_longer_covers_is_named():
 
 
 def test_a_labeller_who_may_have_been_forgotten_is_not_taken_for_new(monkeypatch):
-    monkeypatch.setattr(tallies, "MAX_LABELLERS", 10)
+    monkeypatch.setattr(label_stats, "MAX_LABELLERS", 10)
     pipeline = taught(EVENTS[:50], by("quiet", EVENTS[:1]))
     for at in range(50, 80):
         pipeline.send(lies(at, at + 1, f"account-{at}"))
-    assert len(pipeline.fold.tallies.labellers) <= 10
-    assert "quiet" not in pipeline.fold.tallies.labellers
+    assert len(pipeline.fold.label_stats.labellers) <= 10
+    assert "quiet" not in pipeline.fold.label_stats.labellers
     pipeline.forget_the_past()
     pipeline.send(lies(80, 90, "quiet"))
     with pytest.raises(SettingsError, match="before the history"):

@@ -102,7 +102,7 @@ def rollback(
     with open_history(connection, names, signature) as (controller, history):
         past = history.fold_at(moment.version_in(history))
         version = controller.return_to(past)
-        undos = controller.fold.journal.brought_back(past.version)
+        undos = controller.fold.commands.brought_back(past.version)
     click.echo(f"From version {version}, the model is that of version {past.version}.")
     for undo in undos:
         click.echo(

@@ -9,19 +9,19 @@ from driftline.fold import log
 from driftline.fold.estimates import Estimates, estimate
 from driftline.fold.evidence import Evidence, Seen
 from driftline.fold.examples import Examples
-from driftline.fold.journal import Action, Journal, exclusions_of
+from driftline.fold.history.commands import Action, CommandHistory, exclusions_of
+from driftline.fold.history.label_stats import LabelStats
+from driftline.fold.history.tail import Tail
 from driftline.fold.label_table import LabelTable
 from driftline.fold.log_format import decode_record
 from driftline.fold.model import LearnResult, Model, ModelState
-from driftline.fold.opening import check_join, open_join, open_update
+from driftline.fold.model_switch import replacement_model
 from driftline.fold.outcome import InvalidRecord, Outcome, validating
+from driftline.fold.record_examples import check_join, examples_of_join, examples_of_update
 from driftline.fold.sampling import add_evidence, sample_weights
 from driftline.fold.settings import NEWEST_LEVEL, NewerFormat, Settings
 from driftline.fold.snapshots import DriftEvent, Progress, Snapshot, decode_snapshot
 from driftline.fold.staging import Staging
-from driftline.fold.succession import successor
-from driftline.fold.tail import Tail
-from driftline.fold.tallies import Tallies
 
 __all__ = ["Fold", "Outcome"]
 
@@ -51,9 +51,9 @@ class Fold:
         self.drift_events = deque(progress.drift_events, _DRIFT_EVENTS_KEPT)
         self.late_labels = LabelTable(progress.late_labels)
         self.evidence = Evidence(progress.evidence)
-        self.journal = Journal(progress.journal)
-        self.exclusions = exclusions_of(self.journal.actions)
-        self.tallies = Tallies(progress.tallies)
+        self.commands = CommandHistory(progress.commands)
+        self.exclusions = exclusions_of(self.commands.actions)
+        self.label_stats = LabelStats(progress.label_stats)
         self.tail = Tail(progress.tail)
         self._staging = Staging(progress.deployment, progress.staged, progress.staging_idle_since)
 
@@ -88,8 +88,8 @@ class Fold:
             staged=list(self._staging.chunks),
             staging_idle_since=self._staging.idle_since,
             evidence=self.evidence.state(),
-            journal=self.journal.state(),
-            tallies=self.tallies.state(),
+            commands=self.commands.state(),
+            label_stats=self.label_stats.state(),
             tail=self.tail.state(),
         )
         return Snapshot(self.model.state(), self.version, log_id, progress)
@@ -138,7 +138,9 @@ class Fold:
         if self._is_outdated(update):
             return None
         with validating():
-            examples, repeated = open_update(update, self._watermark, self.settings.n_features)
+            examples, repeated = examples_of_update(
+                update, self._watermark, self.settings.n_features
+            )
         self.counts.repeated += repeated
         floors = list(map(self._watermark, update.origins))
         self.watermarks.update(zip(update.origins, map(max, floors, update.reached), strict=True))
@@ -146,7 +148,7 @@ class Fold:
 
     def replace_model(self, state: ModelState, *, is_rollback: bool) -> None:
         """Serve another model under the pipeline's settings. Raises `ValueError` if it cannot."""
-        self.model = successor(self.model, state, is_rollback=is_rollback)
+        self.model = replacement_model(self.model, state, is_rollback=is_rollback)
         if self.settings.level >= 2:
             self.evidence.forget()
         self._staging.clear()
@@ -192,9 +194,9 @@ class Fold:
         """Keep what a later undo, or the one under way, needs of a record that took effect."""
         self.tail.add(record, self.version - 1, now)
         if isinstance(record, log.Command):
-            self.journal.add(Action(self.version, now, record))
+            self.commands.add(Action(self.version, now, record))
         if isinstance(record, log.Unblock):
-            self.exclusions = exclusions_of(self.journal.actions)
+            self.exclusions = exclusions_of(self.commands.actions)
 
     def _is_outdated(self, record: log.Update | log.Join) -> bool:
         """Count a record that a deployment overtook. Its writer will make the rows again."""
@@ -211,7 +213,7 @@ class Fold:
         examples, outcome.excluded = self.exclusions.filter(examples, self.version - 1, now)
         self.counts.blocked += len(outcome.excluded)
         self._learn(examples, now, outcome)
-        self._tally(outcome, now)
+        self._count_labels(outcome, now)
 
     def _join(self, join: log.Join, now: int, outcome: Outcome) -> None:
         """Learn those of the events that a label is waiting for."""
@@ -221,17 +223,19 @@ class Fold:
             check_join(join, self.settings.n_features)
         matches = (self.late_labels.match(event, self.settings) for event in join.events)
         outcome.matches = [match for match in matches if match]
-        examples = open_join(join, outcome.matches, self.evidence, self.settings.n_features)
+        examples = examples_of_join(join, outcome.matches, self.evidence, self.settings.n_features)
         self._learn(examples, now, outcome)
-        self._tally(outcome, now)
+        self._count_labels(outcome, now)
 
-    def _tally(self, outcome: Outcome, now: int) -> None:
+    def _count_labels(self, outcome: Outcome, now: int) -> None:
         if self.paused or self.settings.level < 2:
             return
         if isinstance(outcome.record, log.Update):
-            self.tallies.count_given(outcome.examples, self.version - 1, now)
+            self.label_stats.count_given(outcome.examples, self.version - 1, now)
         verdicts, classes = outcome.result.verdicts, self.model.classes
-        compared, disagreed = self.tallies.count_compared(outcome.examples, verdicts, classes, now)
+        compared, disagreed = self.label_stats.count_compared(
+            outcome.examples, verdicts, classes, now
+        )
         self.counts.compared += compared
         self.counts.disagreed += disagreed
 
@@ -281,7 +285,7 @@ class Fold:
             with validating():
                 self.model = self.model.as_blend()
         if upgrade.level > self.settings.level:
-            self.journal.complete_from = self.version
+            self.commands.complete_from = self.version
             raised = replace(self.settings, level=upgrade.level, audit_key=upgrade.audit_key)
             self.model.change_settings(raised)
 
@@ -291,17 +295,17 @@ class Fold:
     def _adopt_rebuilt(self, record: log.Undo | log.TakeBack, now: int, outcome: Outcome) -> None:
         """Take what was learned from the staged fold. What tells of the log itself stays."""
         with validating():
-            if record.based_on != self.journal.last_change:
+            if record.based_on != self.commands.last_change:
                 raise ValueError("another command changed the model in between")
             tail = self.tail.records(record.deployment)
             rebuilt = Fold.restore(self._staged(record))
-        exclusions = exclusions_of([*self.journal.actions, Action(self.version, now, record)])
+        exclusions = exclusions_of([*self.commands.actions, Action(self.version, now, record)])
         rebuilt.exclusions = exclusions
         for data, offset, timestamp in tail:
             rebuilt.apply_encoded(data, offset, timestamp)
         if (rebuilt.settings, rebuilt.watermarks) != (self.settings, self.watermarks):
             raise InvalidRecord("the rebuilt model has not followed this log")
-        self.tallies.follow_undo(record, self.exclusions)
+        self.label_stats.follow_undo(record, self.exclusions)
         self.model, self.evidence, self.exclusions = rebuilt.model, rebuilt.evidence, exclusions
         self.late_labels = rebuilt.late_labels
         outcome.newly_waiting = self.late_labels.waiting_ids()

@@ -194,7 +194,7 @@ class Rebuilt(Signed):
     deployment: str
     checksum: str
     based_on: Offset
-    """The journal's `last_change` when the rebuild was planned."""
+    """The command history's `last_change` when the rebuild was planned."""
 
 
 class Undo(Rebuilt, tag="undo"):

@@ -13,13 +13,13 @@ from driftline.events.limits import CHUNK_BYTES, MAX_SNAPSHOT_BYTES
 from driftline.fold.counts import Counts
 from driftline.fold.drift import Kind
 from driftline.fold.evidence import EvidenceState
-from driftline.fold.journal import JournalState
+from driftline.fold.history.commands import CommandHistoryState
+from driftline.fold.history.label_stats import LabelStatsState
+from driftline.fold.history.tail import TailState
 from driftline.fold.label_table import TableState
 from driftline.fold.log import Origin, Start
 from driftline.fold.model import ModelState
 from driftline.fold.settings import NEWEST_LEVEL, NewerFormat, Settings
-from driftline.fold.tail import TailState
-from driftline.fold.tallies import TalliesState
 
 MAGIC = b"DRIFTMDL"
 
@@ -52,8 +52,8 @@ class Progress(msgspec.Struct):
     staged: list[bytes] = []
     staging_idle_since: int | None = None
     evidence: EvidenceState = msgspec.field(default_factory=EvidenceState)
-    journal: JournalState = msgspec.field(default_factory=JournalState)
-    tallies: TalliesState = msgspec.field(default_factory=TalliesState)
+    commands: CommandHistoryState = msgspec.field(default_factory=CommandHistoryState)
+    label_stats: LabelStatsState = msgspec.field(default_factory=LabelStatsState)
     tail: TailState | None = None
 
 

@@ -7,9 +7,9 @@ from msgspec.structs import asdict
 
 from driftline.fold import log
 from driftline.fold.fold import Fold
+from driftline.fold.history.commands import Action
+from driftline.fold.history.label_stats import HOUR_MS
 from driftline.fold.intervals import wilson
-from driftline.fold.journal import Action
-from driftline.fold.tallies import HOUR_MS
 from driftline.replication.history_start import HistoryStart
 from driftline.replication.times import iso_time
 
@@ -21,16 +21,16 @@ def describe_history(fold: Fold, start: HistoryStart) -> dict[str, Any]:
     labellers = (
         {
             "labeller": name,
-            "labels": tally.labels,
-            **_disagreement(fold, tally.compared, tally.disagreed),
-            "last_label": iso_time(tally.last_at / 1000),
+            "labels": stats.labels,
+            **_disagreement(fold, stats.compared, stats.disagreed),
+            "last_label": iso_time(stats.last_at / 1000),
             "blocked": name in fold.exclusions.blocked,
         }
-        for name, tally in fold.tallies.labellers.items()
+        for name, stats in fold.label_stats.labellers.items()
     )
     hours = (
         {"hour": iso_time(hour * HOUR_MS / 1000), **_disagreement(fold, compared, disagreed)}
-        for hour, (compared, disagreed) in fold.tallies.hours.items()
+        for hour, (compared, disagreed) in fold.label_stats.hours.items()
         if compared
     )
     return {
@@ -43,7 +43,7 @@ def describe_history(fold: Fold, start: HistoryStart) -> dict[str, Any]:
         "labellers": _ranked(labellers),
         "hours": _ranked(hours),
         "blocked": sorted(fold.exclusions.blocked),
-        "actions": list(map(describe_action, fold.journal.actions)),
+        "actions": list(map(describe_action, fold.commands.actions)),
     }
 
 

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from driftline.errors import SettingsError
 from driftline.fold import log
-from driftline.fold.exclusions import NEVER
-from driftline.fold.journal import Action, exclusions_of
-from driftline.fold.rebuild import Rebuild, rebuild_base
-from driftline.fold.search import LabelSearch, RowSearch
+from driftline.fold.history.commands import Action, exclusions_of
+from driftline.fold.history.exclusions import NEVER
+from driftline.fold.undo.rebuild import Rebuild, rebuild_base
+from driftline.fold.undo.search import LabelSearch, RowSearch
 from driftline.replication.control import Controller
 from driftline.replication.history import History
 from driftline.replication.times import iso_time
-from driftline.replication.undo_plan import Reach, find_labels
+from driftline.replication.undo_plan import UndoLimits, find_labels
 
 
 @dataclass
@@ -42,17 +42,17 @@ def undo(
     """Take the selected labels out, or raise `SettingsError` if that cannot be done exactly."""
     controller.replica.catch_up()
     live = controller.fold
-    reach = Reach.of(live, history)
-    search = find_labels(live, history, reach, selection)
-    report = UndoReport(search.labels, search.undone, notes=reach.caveats(selection))
+    limits = UndoLimits.of(live, history)
+    search = find_labels(live, history, limits, selection)
+    report = UndoReport(search.labels, search.undone, notes=limits.caveats(selection))
     blocks_more = block and not live.exclusions.blocked.issuperset(selection.labellers)
     if not (search.labels or blocks_more):
         return report
     first, first_new = (
         live.version if at is None else at for at in (search.first, search.first_new)
     )
-    record = log.Undo("", "", live.journal.last_change, selection, first, search.labels, block)
-    rebuilder = _Rebuilder(controller, history, reach, record, first_new)
+    record = log.Undo("", "", live.commands.last_change, selection, first, search.labels, block)
+    rebuilder = _Rebuilder(controller, history, limits, record, first_new)
     if not dry_run:
         report.version, report.labels_without_event = rebuilder.run(search)
         report.labels = search.labels
@@ -65,13 +65,13 @@ def take_back(
     """Learn the labels of the undo at this version again, each in its place, and lift its block."""
     controller.replica.catch_up()
     live = controller.fold
-    reach, undos = Reach.of(live, history), live.journal.in_force(NEVER)
+    limits, undos = UndoLimits.of(live, history), live.commands.in_force(NEVER)
     if version not in undos:
         choices = f"Choose one of: {', '.join(map(str, undos))}." if undos else "There is none."
         raise SettingsError(f"No undo in force has version {version}. {choices}")
-    reach.require(undos[version].first, "That undo's labels are", "Send them again")
-    record = log.TakeBack("", "", live.journal.last_change, version)
-    rebuilder = _Rebuilder(controller, history, reach, record, live.version)
+    limits.require(undos[version].first, "That undo's labels are", "Send them again")
+    record = log.TakeBack("", "", live.commands.last_change, version)
+    rebuilder = _Rebuilder(controller, history, limits, record, live.version)
     return UndoReport() if dry_run else UndoReport(0, 0, *rebuilder.run())
 
 
@@ -90,21 +90,21 @@ class _Rebuilder:
         self,
         controller: Controller,
         history: History,
-        reach: Reach,
+        limits: UndoLimits,
         record: log.Undo | log.TakeBack,
         first_change: int,
     ) -> None:
         self._controller = controller
         self._history = history
         self._record = record
-        self._oldest = reach.start.version
-        self._journal = journal = controller.fold.journal
-        self._exclusions = exclusions_of([*journal.actions, Action(NEVER, 0, record)])
-        self._base = rebuild_base(journal, self._exclusions, first_change)
-        if self._base < reach.start.version:
+        self._oldest = limits.start.version
+        self._commands = commands = controller.fold.commands
+        self._exclusions = exclusions_of([*commands.actions, Action(NEVER, 0, record)])
+        self._base = rebuild_base(commands, self._exclusions, first_change)
+        if self._base < limits.start.version:
             earlier = next(
                 action
-                for action in reversed(journal.actions)
+                for action in reversed(commands.actions)
                 if isinstance(action.record, log.Undo) and action.record.first == self._base
             )
             since = iso_time((earlier.timestamp + 1) / 1000, round_up=True)
@@ -132,7 +132,7 @@ class _Rebuilder:
 
     def _rebuild(self, rows: dict[str, log.HeldEvent], search: LabelSearch | None) -> Rebuild:
         """Get as near to the log's end as possible, as workers must keep what is left."""
-        rebuild = Rebuild(self._history.fold_at(self._base), self._journal, self._exclusions, rows)
+        rebuild = Rebuild(self._history.fold_at(self._base), self._commands, self._exclusions, rows)
         behind = NEVER
         while 0 < (gap := self._history.end() - rebuild.fold.version) < behind // 2:
             self._advance(rebuild, search, rebuild.fold.version + gap)

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 
 from driftline.errors import SettingsError
-from driftline.fold.exclusions import Exclusions
 from driftline.fold.fold import Fold
-from driftline.fold.journal import Action
+from driftline.fold.history.commands import Action
+from driftline.fold.history.exclusions import Exclusions
 from driftline.fold.log import Selection
-from driftline.fold.search import LabelSearch
+from driftline.fold.undo.search import LabelSearch
 from driftline.replication.history import History
 from driftline.replication.history_start import HistoryStart
 from driftline.replication.times import iso_time
 
 
 @dataclass(frozen=True)
-class Reach:
+class UndoLimits:
     """How far back an undo can go."""
 
     start: HistoryStart
@@ -24,17 +24,17 @@ class Reach:
     """Whether the pipeline began at level 1, where labels have no id or labeller."""
 
     @classmethod
-    def of(cls, live: Fold, history: History) -> "Reach":
+    def of(cls, live: Fold, history: History) -> "UndoLimits":
         if live.settings.level < 2:
             raise SettingsError(
                 "Undo needs format level 2, but the pipeline is at level 1, which does not log "
                 "who gave a label. Use `driftline rollback` now, and `driftline upgrade` for later."
             )
-        start, journal = history.start(), live.journal
-        if journal.complete_from > start.version:
-            oldest = next(a for a in journal.actions if a.version >= journal.complete_from)
+        start, commands = history.start(), live.commands
+        if commands.complete_from > start.version:
+            oldest = next(a for a in commands.actions if a.version >= commands.complete_from)
             start = HistoryStart(oldest.version, oldest.timestamp / 1000)
-        return cls(start, journal.deployment_behind(live.version), live.created_with.level < 2)
+        return cls(start, commands.deployment_behind(live.version), live.created_with.level < 2)
 
     def require(self, offset: int, labels: str, remedy: str | None = None) -> None:
         """Raise `SettingsError` unless labels from this offset on can be taken out or put back."""
@@ -66,36 +66,38 @@ class Reach:
         return notes
 
 
-def find_labels(live: Fold, history: History, reach: Reach, selection: Selection) -> LabelSearch:
+def find_labels(
+    live: Fold, history: History, limits: UndoLimits, selection: Selection
+) -> LabelSearch:
     """Search the history. Raises `SettingsError` if some that match are out of reach."""
-    earliest = _earliest(live, history, reach, selection)
-    held = live.journal.left_out(live.version)
+    earliest = _earliest(live, history, limits, selection)
+    held = live.commands.left_out(live.version)
     undone = Exclusions(undo for undo in live.exclusions.undos if undo.version in held)
     start = min([earliest, *(undo.first for undo in live.exclusions.undos)])
-    fold = history.fold_before(max(start, reach.start.version))
-    if fold.version < reach.start.version:
-        history.advance(fold, fold.version, reach.start.version, "Searching")
+    fold = history.fold_before(max(start, limits.start.version))
+    if fold.version < limits.start.version:
+        history.advance(fold, fold.version, limits.start.version, "Searching")
     if selection == Selection(ids=selection.ids):
         older = {entry.latest.id for entry in fold.late_labels.state().entries}
         if not older.isdisjoint(selection.ids):
-            reach.require(fold.version - 1, "Some labels for these ids are")
+            limits.require(fold.version - 1, "Some labels for these ids are")
     search = LabelSearch(fold, selection, undone)
     history.advance(search, fold.version, live.version, "Searching")
     if search.first_new is not None:
-        reach.require(search.first_new, "Some of these labels are")
+        limits.require(search.first_new, "Some of these labels are")
     return search
 
 
-def _earliest(live: Fold, history: History, reach: Reach, selection: Selection) -> int:
+def _earliest(live: Fold, history: History, limits: UndoLimits, selection: Selection) -> int:
     """Return an offset below which no label matches, as far as can be known without the log."""
     earliest = 0
     if selection.labellers:
-        firsts = (live.tallies.of(name).first for name in selection.labellers)
+        firsts = (live.label_stats.of(name).first for name in selection.labellers)
         earliest = min((first for first in firsts if first is not None), default=live.version)
-    if selection.since is not None and selection.since > reach.start.time * 1000:
+    if selection.since is not None and selection.since > limits.start.time * 1000:
         return min(max(earliest, history.first_offset_from(selection.since)), live.version)
     # The fold keeps no list of ids, so for those `caveats` says what could not be searched.
     is_by_id = selection.ids and not selection.labellers
-    if earliest < reach.start.version and not (reach.start.is_creation or is_by_id):
-        reach.require(earliest, "Some of these labels may be")
+    if earliest < limits.start.version and not (limits.start.is_creation or is_by_id):
+        limits.require(earliest, "Some of these labels may be")
     return earliest

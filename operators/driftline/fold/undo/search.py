@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from driftline.features.spec import FeatureSpec
 from driftline.fold import log
-from driftline.fold.exclusions import Exclusions, selected
 from driftline.fold.fold import Fold
+from driftline.fold.history.exclusions import Exclusions, selected
 from driftline.fold.outcome import InvalidRecord
-from driftline.fold.rebuild import decode_for_rebuild
+from driftline.fold.undo.rebuild import decode_for_rebuild
 
 
 class LabelSearch:

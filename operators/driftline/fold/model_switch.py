@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from driftline.fold.model import Model, ModelState
 
 
-def successor(current: Model, state: ModelState, *, is_rollback: bool) -> Model:
+def replacement_model(current: Model, state: ModelState, *, is_rollback: bool) -> Model:
     """Return the stored model under the pipeline's live settings, or raise `ValueError`."""
     model, ours = Model.restore(state), current.settings
     theirs = model.settings

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from driftline.events.verdicts import Verdicts
 from driftline.fold import log
 from driftline.fold.examples import Examples
-from driftline.fold.exclusions import Exclusions
+from driftline.fold.history.exclusions import Exclusions
 
 HOUR_MS = 3_600_000
 MAX_LABELLERS = 10_000
 _HOURS_KEPT = 31 * 24
 
 
-class Tally(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class LabellerStats(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """One labeller's figures. A late label is compared only once it meets its event."""
 
     labels: int = 0
@@ -29,25 +29,25 @@ class Tally(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """None of their labels that were not undone lies below this log offset."""
 
 
-class TalliesState(msgspec.Struct):
-    labellers: dict[str, Tally] = {}
+class LabelStatsState(msgspec.Struct):
+    labellers: dict[str, LabellerStats] = {}
     hours: dict[int, tuple[int, int]] = {}
     forgotten_from: int | None = None
 
 
-class Tallies:
+class LabelStats:
     """Bounded: when there are too many labellers, those with the fewest disagreements go."""
 
-    def __init__(self, state: TalliesState) -> None:
+    def __init__(self, state: LabelStatsState) -> None:
         self.labellers = dict(state.labellers)
         self.hours = dict(state.hours)
         """(compared, disagreed), by hours since the epoch."""
-        self._unknown = Tally(first=state.forgotten_from)
+        self._unknown = LabellerStats(first=state.forgotten_from)
 
-    def state(self) -> TalliesState:
-        return TalliesState(dict(self.labellers), dict(self.hours), self._unknown.first)
+    def state(self) -> LabelStatsState:
+        return LabelStatsState(dict(self.labellers), dict(self.hours), self._unknown.first)
 
-    def of(self, labeller: str) -> Tally:
+    def of(self, labeller: str) -> LabellerStats:
         """Return a labeller's figures. One who is not listed may have been forgotten."""
         return self.labellers.get(labeller, self._unknown)
 
@@ -100,8 +100,8 @@ class Tallies:
     def _forget_half(self) -> None:
         ranked = sorted(self.labellers.items(), key=lambda i: (-i[1].disagreed, -i[1].last_at))
         self.labellers = dict(ranked[: MAX_LABELLERS // 2])
-        firsts = (tally.first for _, tally in ranked[MAX_LABELLERS // 2 :])
-        self._unknown = Tally(first=_earliest(self._unknown.first, *firsts))
+        firsts = (stats.first for _, stats in ranked[MAX_LABELLERS // 2 :])
+        self._unknown = LabellerStats(first=_earliest(self._unknown.first, *firsts))
 
 
 def _earliest(*offsets: int | None) -> int | None:

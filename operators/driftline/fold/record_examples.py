@@ -12,7 +12,7 @@ from driftline.fold.log import ENTRY, Join, Origin, Update
 from driftline.fold.packing import unpack_rows
 
 
-def open_update(
+def examples_of_update(
     update: Update, watermark: Callable[[Origin], int], n_features: int
 ) -> tuple[Examples, int]:
     """Return what lies at or above its origin's watermark, and how many labels lay below.
@@ -49,7 +49,7 @@ def check_join(join: Join, n_features: int) -> None:
         raise ValueError("a joined event is not one row")
 
 
-def open_join(
+def examples_of_join(
     join: Join, matches: Sequence[Match], evidence: Evidence, n_features: int
 ) -> Examples:
     """Return the events that met their labels, and close their audits."""

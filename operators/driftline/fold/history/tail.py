@@ -13,7 +13,7 @@ MAX_TAIL_BYTES = 128 << 20
 _ABANDONED_MS = 120_000
 
 
-class Kept(NamedTuple):
+class TailRecord(NamedTuple):
     data: bytes
     offset: int
     timestamp: int
@@ -21,7 +21,7 @@ class Kept(NamedTuple):
 
 class TailState(msgspec.Struct):
     deployment: str
-    records: list[Kept] = []
+    records: list[TailRecord] = []
     size: int = 0
     opened_at: int | None = None
     """The timestamp of the first worker's record. A command's clock may be far from theirs."""
@@ -54,10 +54,10 @@ class Tail:
                 return
         elif not isinstance(record, log.Pause | log.Change | log.Upgrade):
             return
-        tail.records.append(Kept(encode_record(record, level=2), offset, timestamp))
+        tail.records.append(TailRecord(encode_record(record, level=2), offset, timestamp))
         tail.size += len(tail.records[-1].data)
 
-    def records(self, deployment: str) -> list[Kept]:
+    def records(self, deployment: str) -> list[TailRecord]:
         """Return what was kept for this undo, or raise `ValueError`."""
         if self._open is None or self._open.deployment != deployment:
             raise ValueError(

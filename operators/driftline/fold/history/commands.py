@@ -6,7 +6,7 @@ from types import UnionType
 import msgspec
 
 from driftline.fold import log
-from driftline.fold.exclusions import NEVER, Exclusion, Exclusions
+from driftline.fold.history.exclusions import NEVER, Exclusion, Exclusions
 
 _ACTIONS_KEPT = 1000
 _REPLACING = log.Switch | log.Rollback | log.Rebuilt
@@ -20,21 +20,21 @@ class Action(msgspec.Struct, frozen=True):
     record: log.Command
 
 
-class JournalState(msgspec.Struct):
+class CommandHistoryState(msgspec.Struct):
     actions: list[Action] = []
     complete_from: int = 0
 
 
-class Journal:
+class CommandHistory:
     """Holds the newest actions, and all that a block depends on."""
 
-    def __init__(self, state: JournalState) -> None:
+    def __init__(self, state: CommandHistoryState) -> None:
         self.actions = list(state.actions)
         self.complete_from = state.complete_from
         """Every action after this version is here. Level 1 keeps none."""
 
-    def state(self) -> JournalState:
-        return JournalState(list(self.actions), self.complete_from)
+    def state(self) -> CommandHistoryState:
+        return CommandHistoryState(list(self.actions), self.complete_from)
 
     def add(self, action: Action) -> None:
         self.actions.append(action)

@@ -7,15 +7,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from driftline.fold import log
-from driftline.fold.exclusions import NEVER, Exclusions
 from driftline.fold.fold import Fold, Outcome
-from driftline.fold.journal import Journal
+from driftline.fold.history.commands import CommandHistory
+from driftline.fold.history.exclusions import NEVER, Exclusions
 from driftline.fold.log_format import decode_record
 from driftline.fold.model import ModelState
 from driftline.fold.snapshots import Snapshot
 
 
-class _Touched(NamedTuple):
+class _AffectedEvent(NamedTuple):
     """An event that lost a label."""
 
     lost_own: bool = False
@@ -24,17 +24,17 @@ class _Touched(NamedTuple):
     """Its row, once the log has shown it."""
 
 
-def rebuild_base(journal: Journal, exclusions: Exclusions, version: int) -> int:
+def rebuild_base(commands: CommandHistory, exclusions: Exclusions, version: int) -> int:
     """Return the last version, up to this one, whose served state these undos leave as it was.
 
-    The newest undo is not in the journal yet: `version` must precede the labels that it changes.
+    The newest undo is not in `commands` yet: `version` must precede the labels that it changes.
     """
     wanted = {undo.version: undo for undo in exclusions.undos if undo.version < NEVER}
 
     def first_difference(at: int) -> int:
         firsts = [
             (wanted | held)[differing].first
-            for held in (journal.in_force(at), journal.left_out(at))
+            for held in (commands.in_force(at), commands.left_out(at))
             for differing in wanted.keys() ^ held.keys()
         ]
         return min([at, *firsts])
@@ -43,7 +43,7 @@ def rebuild_base(journal: Journal, exclusions: Exclusions, version: int) -> int:
         # A rollback on the way brings its own model, which must be right too, or be rebuilt.
         targets = [
             action.record.version
-            for action in journal.actions
+            for action in commands.actions
             if isinstance(action.record, log.Rollback)
             and action.record.version < version < action.version
         ]
@@ -71,7 +71,7 @@ class Rebuild:
     def __init__(
         self,
         base: Fold,
-        journal: Journal,
+        commands: CommandHistory,
         exclusions: Exclusions,
         rows: Mapping[str, log.HeldEvent],
     ) -> None:
@@ -81,12 +81,12 @@ class Rebuild:
         base.tail.close()
         self._rollbacks = {
             action.version: action.record.version
-            for action in journal.actions
+            for action in commands.actions
             if isinstance(action.record, log.Rollback) and action.record.version >= base.version
         }
         self._targets = sorted(set(self._rollbacks.values()), reverse=True)
         self._models: dict[int, ModelState] = {}
-        self._touched: OrderedDict[str, _Touched] = OrderedDict()
+        self._affected: OrderedDict[str, _AffectedEvent] = OrderedDict()
 
     def apply_encoded(self, data: bytes | None, offset: int, timestamp: int) -> None:
         fold, record = self.fold, decode_for_rebuild(data)
@@ -104,7 +104,7 @@ class Rebuild:
 
     def lacking_events(self) -> set[str]:
         """Return the ids whose label an undone one had displaced, and whose row never came."""
-        return set(filter(self.fold.late_labels.is_waiting, self._touched))
+        return set(filter(self.fold.late_labels.is_waiting, self._affected))
 
     def snapshot(self) -> Snapshot:
         """Return the state to stage, without what the live fold will not take from it."""
@@ -121,19 +121,19 @@ class Rebuild:
     def _follow_late_labels(self, update: log.Update, outcome: Outcome, timestamp: int) -> None:
         inline = {*(update.ids or ())} - {*(outcome.examples.ids or ())} if outcome.excluded else ()
         for event_id in outcome.excluded:
-            old = self._touched.pop(event_id, _Touched(event=self._rows.get(event_id)))
-            self._touched[event_id] = old._replace(lost_own=old.lost_own or event_id in inline)
-        while len(self._touched) > self.fold.settings.label_capacity:
-            self._touched.popitem(last=False)
+            old = self._affected.pop(event_id, _AffectedEvent(event=self._rows.get(event_id)))
+            self._affected[event_id] = old._replace(lost_own=old.lost_own or event_id in inline)
+        while len(self._affected) > self.fold.settings.label_capacity:
+            self._affected.popitem(last=False)
         # No worker supplied the event for a label that an undone one had outranked or forestalled.
         lacking = filter(self._rows.__contains__, outcome.excluded)
-        found = map(self._touched.get, [*outcome.newly_waiting, *lacking])
-        if events := [touched.event for touched in found if touched and touched.event]:
+        found = map(self._affected.get, [*outcome.newly_waiting, *lacking])
+        if events := [affected.event for affected in found if affected and affected.event]:
             self.fold.apply(log.Join(events, update.features), timestamp)
 
     def _corrected(self, event: log.HeldEvent) -> log.HeldEvent:
-        if (touched := self._touched.get(event.id)) is None:
+        if (affected := self._affected.get(event.id)) is None:
             return event
-        event = replace(event, label=None) if touched.lost_own else event
-        self._touched[event.id] = touched._replace(event=event)
+        event = replace(event, label=None) if affected.lost_own else event
+        self._affected[event.id] = affected._replace(event=event)
         return event
