@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -134,10 +135,15 @@ class BatchReader:
         unusable_label_records, skipped = 0, Counter[Skip]()
         if self._changes:
             self._changes.begin(records)
+        decoded = self._decode_runs(records, late_labels)
+        for position in score_only:
+            decoded[position] = None
         for position, topic in enumerate(records.topics):
             is_plain = topic in self._format.plain_topics
             try:
-                event = self._parse(records, position, late_labels, position in score_only)
+                event = decoded[position] or self._parse(
+                    records, position, late_labels, position in score_only
+                )
             except Unreadable as error:
                 rejections.append(Rejection(position, error.reason, str(error)))
                 continue
@@ -159,6 +165,22 @@ class BatchReader:
         return Batch(
             records, columns, np.array(positions, int), label_records, rejections, unusable, skipped
         )
+
+    def _decode_runs(self, records: Records, late_labels: bool) -> list[Event | None]:
+        """Decode each run of one topic with its compiled decoder, as far as that goes."""
+        decoded: list[Event | None] = []
+        for topic, run in groupby(records.topics):
+            values = records.values[len(decoded) : len(decoded) + len(list(run))]
+            if topic in self._format.plain_topics:
+                events = self._plain_parser.parse_each(values, late_labels=late_labels)
+                for event in filter(None, events):
+                    event.feedback = bool(event.feedback)
+                decoded += events
+            elif self._changes:
+                decoded += [None] * len(values)
+            else:
+                decoded += self._parser.parse_each(values, late_labels=late_labels)
+        return decoded
 
     def _parse(
         self, records: Records, position: int, late_labels: bool, is_score_only: bool

@@ -67,6 +67,23 @@ class EventParser:
         empty = [e for e in events if e.url is e.text is e.email is None and e.features is None]
         return None if empty else events
 
+    def parse_each(self, values: list[Any], *, late_labels: bool) -> list[Event | None]:
+        """Decode events and late labels, with None for each record that needs a closer look."""
+        decode = self._decode_plain
+        if decode is None:
+            return [None] * len(values)
+        events: list[Event | None] = []
+        for value in values:
+            try:
+                event = decode(value) if len(value) <= MAX_RECORD_BYTES else None
+            except (ValueError, TypeError, RecursionError):
+                event = None
+            if event is not None and not event.has_content:
+                is_late_label = late_labels and event.id and spell_label(event.label) != ""
+                event = event if is_late_label else None
+            events.append(event)
+        return events
+
     def parse(self, records: Records, position: int, *, late_labels: bool) -> Event:
         """Return one record's event, which lacks content only if it is a late label."""
         value = records.values[position]
