@@ -16,8 +16,8 @@ from driftline.rows import Floats, Integers, Mask
 
 # The inputs before `UNSEEN` have one weight for all classes, and the others one for each.
 _SHARED, _OWN = UNSEEN, N_INPUTS - UNSEEN
-# At first the mixer goes by LSLDA's fit alone.
-_FIRST_WEIGHTS = (4.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+# At first the mixer goes by LSLDA's fit, and a little by the mean vote, which bursts move less.
+_FIRST_WEIGHTS = (3.5, 0.0, 0.2, 0.0, 0.0, 0.0)
 _SHARED_VARIANCE, _OWN_VARIANCE = 1.0, 2.0
 # The share of the first variance that comes back at each step, so that the weights can drift.
 _DRIFT = 5e-5
