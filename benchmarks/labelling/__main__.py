@@ -2,9 +2,15 @@ import argparse
 from pathlib import Path
 
 from benchmarks import labelling
-from benchmarks.labelling import campaigns, coverage, few_labels, live
+from benchmarks.labelling import campaigns, coverage, few_labels, live, speed
 
-PARTS = {"few-labels": few_labels, "coverage": coverage, "campaigns": campaigns, "live": live}
+PARTS = {
+    "few-labels": few_labels,
+    "coverage": coverage,
+    "campaigns": campaigns,
+    "live": live,
+    "speed": speed,
+}
 
 parser = argparse.ArgumentParser("python -m benchmarks.labelling", description=labelling.__doc__)
 parser.add_argument("data", type=Path, help="the folder of the public streams")

@@ -29,8 +29,11 @@ def cpu_seconds(workers: list[WorkerProcess]) -> float:
 def serve(
     pipeline: Pipeline, events: Path, workers: int = 1, env: dict[str, str] | None = None
 ) -> Cost:
+    return drain(pipeline, [pipeline.launch(env=env) for _ in range(workers)], events)
+
+
+def drain(pipeline: Pipeline, started: list[WorkerProcess], events: Path) -> Cost:
     """Return what the workers spend on these events together, from when all are on the topic."""
-    started = [pipeline.launch(env=env) for _ in range(workers)]
     pipeline.wait_balanced([worker.wait_ready() for worker in started])
     before = cpu_seconds(started)
     with ExitStack() as frozen:
