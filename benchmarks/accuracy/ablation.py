@@ -8,8 +8,8 @@ from scipy.special import log_softmax
 from benchmarks.accuracy.runs import judged_events, rows_of, targets_of
 from benchmarks.accuracy.streams import Event
 from driftline.fold.overrides import new_settings
-from driftline.models import summaries as inputs
-from driftline.models.mixer import Mixer
+from driftline.models.solvers import summaries as inputs
+from driftline.models.solvers.mixer import Mixer
 
 _LEFT_OUT = {
     "all votes": [inputs.VOTE, inputs.RARE_VOTE, inputs.LOUD_VOTE],

@@ -21,8 +21,8 @@ from driftline.jit import store
 from driftline.models.blend import Blend
 from driftline.models.iis import IIS, IISClassifier
 from driftline.models.learner import Learner, warm_up
-from driftline.models.linear import MOST_STEPS
 from driftline.models.lslda import LSLDA
+from driftline.models.solvers.linear import MOST_STEPS
 from driftline.models.spec import SOLVERS, ModelSpec
 from driftline.rows import Rows
 from driftline.worker.startup import compile_kernels

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from driftline.models import summaries
 from driftline.models.learner import Learner, softmax
+from driftline.models.solvers import summaries
 from driftline.models.spec import ModelSpec
 from driftline.rows import Rows
 from tests.models.streams import (

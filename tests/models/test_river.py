@@ -16,7 +16,7 @@ from river import (
 )
 
 from driftline import IIS, LSLDA, Blend, IISClassifier
-from driftline.models.full import FULL_LIMIT
+from driftline.models.solvers.full import FULL_LIMIT
 from tests.models.streams import as_dict, blobs, trained
 
 ESTIMATORS = [

@@ -1,1 +1,1 @@
-"""LSLDA and IIS: River estimators and the compiled solvers behind them."""
+"""The blend, LSLDA and IIS as River estimators."""

@@ -7,8 +7,8 @@ from river import base
 from river.utils import dataframe
 
 from driftline.models.classifier import LearnerClassifier
+from driftline.models.solvers.subspace import ExactSubspace, IterativeSubspace
 from driftline.models.spec import DEFAULT_BETA, ModelSpec
-from driftline.models.subspace import ExactSubspace, IterativeSubspace
 from driftline.models.vocabulary import (
     Event,
     Vocabulary,

@@ -5,17 +5,17 @@ from typing import Self
 import numpy as np
 from msgspec.structs import replace
 
-from driftline.models.calibration import Calibration
-from driftline.models.centroids import CentroidSolver
-from driftline.models.diagonal import DiagonalSolver
-from driftline.models.dual import DualSolver
-from driftline.models.full import AUTO_LIMIT, TOO_MANY_FEATURES, FullSolver
-from driftline.models.linear import MOST_STEPS
-from driftline.models.mixer import Mixer
-from driftline.models.solver import LOGITS_PER_FIT, Solver
+from driftline.models.solvers.calibration import Calibration
+from driftline.models.solvers.centroids import CentroidSolver
+from driftline.models.solvers.diagonal import DiagonalSolver
+from driftline.models.solvers.dual import DualSolver
+from driftline.models.solvers.full import AUTO_LIMIT, TOO_MANY_FEATURES, FullSolver
+from driftline.models.solvers.linear import MOST_STEPS
+from driftline.models.solvers.mixer import Mixer
+from driftline.models.solvers.solver import LOGITS_PER_FIT, Solver
+from driftline.models.solvers.summaries import SummarySolver
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State
-from driftline.models.summaries import SummarySolver
 from driftline.rows import Floats, Integers, Mask, Rows
 
 

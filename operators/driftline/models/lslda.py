@@ -6,7 +6,7 @@ from typing import Any
 from river import base
 
 from driftline.models.classifier import LearnerClassifier
-from driftline.models.full import FULL_LIMIT, TOO_MANY_FEATURES
+from driftline.models.solvers.full import FULL_LIMIT, TOO_MANY_FEATURES
 from driftline.models.spec import DEFAULT_BETA, DEFAULT_RIDGE, ModelSpec
 from driftline.models.vocabulary import Event, checked, frame_events
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from driftline.models.class_sums import CANCELLED, ClassSums, absorb, normalise, products
-from driftline.models.solver import LEAST_SHARE
+from driftline.models.solvers.class_sums import CANCELLED, ClassSums, absorb, normalise, products
+from driftline.models.solvers.solver import LEAST_SHARE
 from driftline.rows import Floats, Rows
 
 

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from driftline.jit import kernel
-from driftline.models.linear import JITTER, dot, extend, solve
-from driftline.models.solver import ABSENT_SCORE, LEAST_SHARE
+from driftline.models.solvers.linear import JITTER, dot, extend, solve
+from driftline.models.solvers.solver import ABSENT_SCORE, LEAST_SHARE
 from driftline.rows import Floats
 
 

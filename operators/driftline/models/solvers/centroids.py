@@ -5,9 +5,15 @@ import math
 import numpy as np
 
 from driftline.jit import kernel
-from driftline.models.class_sums import ClassSums, absorb, normalise, products
-from driftline.models.linear import dot
-from driftline.models.solver import ABSENT_SCORE, LEAST_SHARE, Solver, in_float64, one_entry_each
+from driftline.models.solvers.class_sums import ClassSums, absorb, normalise, products
+from driftline.models.solvers.linear import dot
+from driftline.models.solvers.solver import (
+    ABSENT_SCORE,
+    LEAST_SHARE,
+    Solver,
+    in_float64,
+    one_entry_each,
+)
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State, has_evidence, read
 from driftline.rows import Floats, Integers, Mask, Rows

@@ -5,10 +5,17 @@ import math
 import numpy as np
 
 from driftline.jit import kernel
-from driftline.models.diagonal import DiagonalSolver
-from driftline.models.discriminant import fit_rule
-from driftline.models.linear import add_multiple, dot, extend, refactoring_is_due, solve, update
-from driftline.models.solver import Solver, in_float64
+from driftline.models.solvers.diagonal import DiagonalSolver
+from driftline.models.solvers.discriminant import fit_rule
+from driftline.models.solvers.linear import (
+    add_multiple,
+    dot,
+    extend,
+    refactoring_is_due,
+    solve,
+    update,
+)
+from driftline.models.solvers.solver import Solver, in_float64
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State, read, read_features, require
 from driftline.rows import Floats, Integers, Mask, Rows

@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 
 from driftline.jit import kernel
-from driftline.models.linear import add_multiple, dot
+from driftline.models.solvers.linear import add_multiple, dot
+from driftline.models.solvers.summaries import FIT, N_INPUTS, ONE, UNSEEN
 from driftline.models.state import State, read, require
-from driftline.models.summaries import FIT, N_INPUTS, ONE, UNSEEN
 from driftline.rows import Floats, Integers, Mask
 
 # The inputs before `UNSEEN` have one weight for all classes, and the others one for each.

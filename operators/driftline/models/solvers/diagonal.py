@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from driftline.jit import kernel, prefetch
-from driftline.models.solver import LARGEST_UNIT, LOGITS_PER_FIT, Solver, longest_row
+from driftline.models.solvers.solver import LARGEST_UNIT, LOGITS_PER_FIT, Solver, longest_row
 from driftline.models.spec import ModelSpec
 from driftline.models.state import (
     State,

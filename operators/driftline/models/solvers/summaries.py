@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from driftline.jit import kernel, prefetch
-from driftline.models.diagonal import (
+from driftline.models.solvers.diagonal import (
     CONSTANT,
     LARGEST_SURPRISE,
     LEAST_EVIDENCE,
@@ -19,7 +19,7 @@ from driftline.models.diagonal import (
     MOST_EVIDENCE,
     DiagonalSolver,
 )
-from driftline.models.solver import Solver, longest_row, one_entry_each
+from driftline.models.solvers.solver import Solver, longest_row, one_entry_each
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State, has_evidence, read, read_table, require, write_table
 from driftline.rows import Floats, Integers, Mask, Rows

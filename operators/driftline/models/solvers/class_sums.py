@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from driftline.jit import kernel
-from driftline.models.linear import add_multiple, dot
-from driftline.models.solver import LARGEST_UNIT, LEAST_SHARE
+from driftline.models.solvers.linear import add_multiple, dot
+from driftline.models.solvers.solver import LARGEST_UNIT, LEAST_SHARE
 from driftline.models.state import State, read, read_table, with_column, write_table
 from driftline.rows import Floats, Integers
 

@@ -5,8 +5,15 @@ import math
 import numpy as np
 
 from driftline.jit import kernel
-from driftline.models.linear import MOST_STEPS, add_multiple, dot, extend, refactoring_is_due, solve
-from driftline.models.solver import LOGITS_PER_FIT, Solver, in_float64
+from driftline.models.solvers.linear import (
+    MOST_STEPS,
+    add_multiple,
+    dot,
+    extend,
+    refactoring_is_due,
+    solve,
+)
+from driftline.models.solvers.solver import LOGITS_PER_FIT, Solver, in_float64
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State, read, require
 from driftline.rows import Floats, Integers, Mask, Rows

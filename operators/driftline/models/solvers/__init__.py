@@ -1,0 +1,1 @@
+"""The kernels behind the estimators: solvers, and what turns their scores into logits."""
