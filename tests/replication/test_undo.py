@@ -268,7 +268,6 @@ def test_labels_older_than_the_history_are_refused_and_the_remedy_works():
     for selection in Selection(["mallory"]), Selection(since=1), Selection(until=since):
         with pytest.raises(SettingsError, match=r"before the history.*--since 2023-"):
             undo(*pipeline.command(), selection)
-    assert "were not searched" in undo(*pipeline.command(), Selection(ids=["x"])).notes[0]
     undo_by(pipeline, "eve")
     version = undo(*pipeline.command(), Selection(["mallory"], since=since)).version
     assert pipeline.model == taught(EVENTS[:50], lies(50, 60)).model
@@ -279,12 +278,35 @@ def test_labels_older_than_the_history_are_refused_and_the_remedy_works():
     assert undo_by(pipeline, "eve").labels == 10
 
 
-def test_a_corrected_id_whose_first_label_is_older_than_the_history_is_refused():
-    pipeline = taught(EVENTS[:40], unlabelled(ONE), HONEST, **LATE)
+@pytest.mark.parametrize("until", [None, 2**50])
+@pytest.mark.parametrize("first", [[unlabelled(ONE), HONEST], [ONE]], ids=["late", "own"])
+def test_a_corrected_id_whose_first_label_is_older_than_the_history_is_refused(first, until):
+    pipeline = taught(EVENTS[:40], *first, **LATE)
     pipeline.forget_the_past()
     pipeline.send(FALSE)
     with pytest.raises(SettingsError, match="before the history"):
-        undo(*pipeline.command(), Selection(ids=[ONE[0]["id"]]))
+        undo(*pipeline.command(), Selection(ids=[ONE[0]["id"]], until=until))
+
+
+@pytest.mark.parametrize("cause", ["history", "file deployed"])
+def test_an_id_that_the_log_lacks_is_refused_even_beside_one_that_it_has(cause):
+    if cause == "history":
+        pipeline = taught(EVENTS[:50])
+        pipeline.forget_the_past()
+    else:
+        pipeline = taught()
+        pipeline.command()[0].deploy(taught(EVENTS[:50]).fold.model.state())
+    pipeline.kafka.now += 5000
+    since, clean = pipeline.kafka.now, pipeline.model
+    pipeline.send(EVENTS[50:51])
+    old, new = EVENTS[0]["id"], EVENTS[50]["id"]
+    for ids in [old], [old, new]:
+        with pytest.raises(SettingsError, match=f"a label for '{old}'. .*the {cause}.*--since"):
+            undo(*pipeline.command(), Selection(ids=ids), dry_run=True)
+    report = undo(*pipeline.command(), Selection(ids=[new]), dry_run=True)
+    assert (report.labels, len(report.notes)) == (1, 1)
+    assert undo(*pipeline.command(), Selection(ids=[old, new], since=since)).labels == 1
+    assert pipeline.model == clean
 
 
 def test_an_earlier_undo_that_the_history_no_longer_covers_is_named():

@@ -12,6 +12,8 @@ from driftline.replication.history import History
 from driftline.replication.history_start import HistoryStart
 from driftline.replication.times import iso_time
 
+_IDS_SHOWN = 5
+
 
 @dataclass(frozen=True)
 class UndoLimits:
@@ -52,13 +54,19 @@ class UndoLimits:
         remedy = remedy or f"Use --since {since} to take out only the later ones"
         raise SettingsError(f"{labels} from before {problem}. {remedy}, or {other_way}.")
 
+    def precedes_history(self, selection: Selection) -> bool:
+        return not self.start.is_creation and (selection.since or 0) <= self.start.time * 1000
+
+    def precedes_deployment(self, selection: Selection) -> bool:
+        return self.deployment is not None and (selection.since or 0) <= self.deployment.timestamp
+
     def caveats(self, selection: Selection) -> list[str]:
         """Say where matching labels could lie without the log showing it."""
-        notes, since = [], selection.since or 0
-        if self.deployment and since <= self.deployment.timestamp:
+        notes = []
+        if self.deployment and self.precedes_deployment(selection):
             version = self.deployment.version
             notes.append(f"What the file deployed at version {version} had learned stays.")
-        if since <= self.start.time * 1000 and not self.start.is_creation:
+        if self.precedes_history(selection):
             if selection.ids:
                 notes.append(f"Labels from before {iso_time(self.start.time)} were not searched.")
             elif self.upgraded:
@@ -77,7 +85,8 @@ def find_labels(
     fold = history.fold_before(max(start, limits.start.version))
     if fold.version < limits.start.version:
         history.advance(fold, fold.version, limits.start.version, "Searching")
-    if selection == Selection(ids=selection.ids):
+    is_by_id = bool(selection.ids) and not selection.labellers
+    if is_by_id and limits.precedes_history(selection):
         older = {entry.latest.id for entry in fold.late_labels.state().entries}
         if not older.isdisjoint(selection.ids):
             limits.require(fold.version - 1, "Some labels for these ids are")
@@ -85,6 +94,10 @@ def find_labels(
     history.advance(search, fold.version, live.version, "Searching")
     if search.first_new is not None:
         limits.require(search.first_new, "Some of these labels are")
+    may_be_older = limits.precedes_history(selection) or limits.precedes_deployment(selection)
+    if is_by_id and may_be_older and (missing := search.missing_ids()):
+        shown = ", ".join(map(repr, missing[:_IDS_SHOWN])) + ", ..." * (len(missing) > _IDS_SHOWN)
+        limits.require(0, f"The log lacks a label for {shown}. If that is no slip, the label is")
     return search
 
 
@@ -96,7 +109,7 @@ def _earliest(live: Fold, history: History, limits: UndoLimits, selection: Selec
         earliest = min((first for first in firsts if first is not None), default=live.version)
     if selection.since is not None and selection.since > limits.start.time * 1000:
         return min(max(earliest, history.first_offset_from(selection.since)), live.version)
-    # The fold keeps no list of ids, so for those `caveats` says what could not be searched.
+    # The fold keeps no list of ids, so only the search can tell whether one is missing.
     is_by_id = selection.ids and not selection.labellers
     if earliest < limits.start.version and not (limits.start.is_creation or is_by_id):
         limits.require(earliest, "Some of these labels may be")

@@ -23,6 +23,10 @@ class LabelSearch:
         self.first_new: int | None = None
         self._selection = selection
         self._undone = undone
+        self._ids = frozenset(selection.ids)
+        self._ids_of_rows: set[str] = set()
+        self._ids_of_late_labels: set[str] = set()
+        self._ids_joined_with_own_label: set[str] = set()
         fold.tail.close()
 
     def apply_encoded(self, data: bytes | None, offset: int, timestamp: int) -> None:
@@ -30,10 +34,21 @@ class LabelSearch:
         if isinstance(record, log.Update):
             with suppress(InvalidRecord):
                 self._search(record, offset, timestamp)
-        elif record and not isinstance(record, log.Join):
+        elif isinstance(record, log.Join):
+            labelled = (event.id for event in record.events if event.label is not None)
+            self._ids_joined_with_own_label |= self._ids.intersection(labelled)
+        elif record:
             self.fold.apply(record, timestamp)
 
+    def missing_ids(self) -> list[str]:
+        """Return the selected ids that had no label, or whose event's own label was not met."""
+        unmet = (self._ids - self._ids_of_late_labels) | self._ids_joined_with_own_label
+        return sorted(unmet - self._ids_of_rows)
+
     def _search(self, update: log.Update, offset: int, timestamp: int) -> None:
+        if self._ids:
+            self._ids_of_rows |= self._ids.intersection(update.ids or ())
+            self._ids_of_late_labels |= self._ids & {label.id for label in update.late_labels}
         examples = self.fold.admit(update)
         if examples is None or self.fold.paused:
             return
