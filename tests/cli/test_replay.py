@@ -189,6 +189,10 @@ def test_a_row_of_totals_is_pointed_out(cli):
     rows = [f"{event['url']},{event['label']}" for event in urls(40)]
     Path("a.csv").write_text("\n".join(["url,label", *rows, "Total,40"]))
     assert "the label '40'. If that is a stray row" in cli("replay", "a.csv").err
+    Path("a.csv").write_text("\n".join(["url,label", *rows, "Total,"]))
+    assert "except at a.csv, line 42. If that is a stray row" in cli("replay", "a.csv").err
+    Path("a.csv").write_text("\n".join(["url,label", *rows, *["new.example.test,"] * 4]))
+    assert "stray" not in cli("replay", "a.csv").err
 
 
 def test_estimates_are_shown_with_their_intervals_or_the_reason_for_none(cli, events_file):

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
+import numpy as np
+
 from driftline.errors import DriftlineError
-from driftline.events.batch import Batch
+from driftline.events.batch import Batch, Events
 from driftline.events.fields import EventFormat, look_up
 from driftline.events.limits import MAX_CLASSES, MAX_LABEL_LENGTH
 from driftline.events.parsing import Unreadable, decode_object, list_fields
@@ -18,6 +20,8 @@ log = logging.getLogger(__name__)
 rejections_log = log.getChild("rejections")
 
 _REJECTIONS_LOGGED = 20
+# More events than this without a label are traffic, not stray rows.
+_MOST_STRAY_ROWS = 3
 
 
 class InputReport:
@@ -35,6 +39,7 @@ class InputReport:
         named = [pair for pair in event_format.fields if pair != ("features", "*")]
         self._fields = [] if event_format.envelope else named
         self._labels = 0
+        self._unlabelled: list[str] = []
         self._first_rejections: dict[str, str] = {}
         self._usable_files: set[str] = set()
 
@@ -47,6 +52,7 @@ class InputReport:
         self._labels += int(batch.events.labels.present.sum()) + len(batch.label_records)
         self.skipped += sum(batch.skipped.values())
         self._order.add(batch.events.labels)
+        self._note_unlabelled(batch.events)
         if len(batch.rejections) < len(records):
             self._usable_files.update(records.topics)
         for position, reason, detail in batch.rejections:
@@ -74,6 +80,17 @@ class InputReport:
             raise DriftlineError('The input holds no events. Give lines such as {"text": "..."}.')
         for warning in () if self.quiet else self._warnings(fold, met_unknown_labels):
             log.warning("%s", warning)
+
+    def _note_unlabelled(self, events: Events) -> None:
+        room, records = _MOST_STRAY_ROWS + 1 - len(self._unlabelled), events.records
+        for at in np.flatnonzero(~events.labels.present)[:room].tolist():
+            self._unlabelled.append(f"{records.topics[at]}, line {records.offsets[at]}")
+
+    def _has_stray_rows(self) -> bool:
+        """Whether a few events lack a label, though all others have one and none came late."""
+        lacking = len(self._unlabelled)
+        is_few = 0 < lacking <= _MOST_STRAY_ROWS < self._labels
+        return is_few and self._labels + lacking == self.events and not self.unusable_labels
 
     def _warn_of_absent_sources(self, records: Records) -> None:
         documents = []
@@ -116,6 +133,11 @@ class InputReport:
             yield (
                 f"Only one event each has the label {', '.join(map(repr, self._order.strays))}. If "
                 "that is a stray row, such as a total, or a slip, remove it or use --label-map."
+            )
+        if self._has_stray_rows():
+            yield (
+                f"Every event has a label except at {'; '.join(self._unlabelled)}. If that is a "
+                "stray row, such as a total, remove it: it was scored, but not learned or judged."
             )
         if self.unusable_labels:
             yield (
