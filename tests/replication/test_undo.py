@@ -185,6 +185,37 @@ def test_late_labels_and_corrections_are_undone_from_the_log_alone(batches):
     assert pipeline.model == twin.model
 
 
+@pytest.mark.parametrize("own", [ONE, swapped(ONE)], ids=["agrees", "differs"])
+@pytest.mark.parametrize("when", ["after the undo", "during the undo", "after a block"])
+def test_a_late_label_counts_as_the_first_once_its_events_own_is_out(own, when):
+    pipeline = taught(EVENTS[:40], **LATE, **BUDGETED)
+    if when == "after a block":
+        undo_by(pipeline, block=True)
+    pipeline.send(by("mallory", own))
+
+    def send_while_staging():
+        if isinstance(decode_record(pipeline.kafka.topics[NAMES.updates][-1][2]), Stage):
+            pipeline.send(HONEST)
+
+    if when == "during the undo":
+        pipeline.kafka.after_append = send_while_staging
+    undo_by(pipeline)
+    if when != "during the undo":
+        pipeline.snapshot()
+        pipeline.worker = pipeline.new_replica()
+        pipeline.send(HONEST)
+    twin = taught(EVENTS[:40], unlabelled(ONE), HONEST, **LATE, **BUDGETED)
+    assert pipeline.fold.model.learned == 41
+    assert pipeline.model == twin.model
+
+
+def test_an_event_that_is_sent_again_with_an_honest_label_is_not_learned_twice():
+    pipeline = taught(EVENTS[:40], lies(40, 41), ONE, **LATE)
+    undo_by(pipeline)
+    pipeline.send(HONEST)
+    assert pipeline.model == taught(EVENTS[:40], ONE, **LATE).model
+
+
 def test_a_displaced_label_whose_row_is_not_in_the_history_is_counted_and_asked_for():
     pipeline = taught(EVENTS[:40], unlabelled(ONE), HONEST, **LATE)
     pipeline.forget_the_past()

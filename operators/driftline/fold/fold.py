@@ -10,6 +10,7 @@ from driftline.fold.estimates import Estimates, estimate
 from driftline.fold.evidence import Evidence, Seen
 from driftline.fold.examples import Examples
 from driftline.fold.history.commands import Action, CommandHistory, exclusions_of
+from driftline.fold.history.excluded_events import ExcludedEvents
 from driftline.fold.history.label_stats import LabelStats
 from driftline.fold.history.tail import Tail
 from driftline.fold.label_table import LabelTable
@@ -55,6 +56,7 @@ class Fold:
         self.exclusions = exclusions_of(self.commands.actions)
         self.label_stats = LabelStats(progress.label_stats)
         self.tail = Tail(progress.tail)
+        self._excluded_events = ExcludedEvents(progress.excluded_events)
         self._staging = Staging(progress.deployment, progress.staged, progress.staging_idle_since)
 
     @classmethod
@@ -91,6 +93,7 @@ class Fold:
             commands=self.commands.state(),
             label_stats=self.label_stats.state(),
             tail=self.tail.state(),
+            excluded_events=self._excluded_events.state(),
         )
         return Snapshot(self.model.state(), self.version, log_id, progress)
 
@@ -208,9 +211,11 @@ class Fold:
         return self.watermarks.get(origin, 0)
 
     def _update(self, update: log.Update, now: int, outcome: Outcome) -> None:
-        if (examples := self.admit(update)) is None:
+        if (given := self.admit(update)) is None:
             return
-        examples, outcome.excluded = self.exclusions.filter(examples, self.version - 1, now)
+        examples, outcome.excluded = self.exclusions.filter(given, self.version - 1, now)
+        if self.settings.label_window and given.ids:
+            self._excluded_events.note(given.ids, examples.ids or (), self.settings.label_capacity)
         self.counts.blocked += len(outcome.excluded)
         self._learn(examples, now, outcome)
         self._count_labels(outcome, now)
@@ -221,7 +226,8 @@ class Fold:
             return
         with validating():
             check_join(join, self.settings.n_features)
-        matches = (self.late_labels.match(event, self.settings) for event in join.events)
+        events = map(self._excluded_events.without_label, join.events)
+        matches = (self.late_labels.match(event, self.settings) for event in events)
         outcome.matches = [match for match in matches if match]
         examples = examples_of_join(join, outcome.matches, self.evidence, self.settings.n_features)
         self._learn(examples, now, outcome)
@@ -307,7 +313,7 @@ class Fold:
             raise InvalidRecord("the rebuilt model has not followed this log")
         self.label_stats.follow_undo(record, self.exclusions)
         self.model, self.evidence, self.exclusions = rebuilt.model, rebuilt.evidence, exclusions
-        self.late_labels = rebuilt.late_labels
+        self.late_labels, self._excluded_events = rebuilt.late_labels, rebuilt._excluded_events
         outcome.newly_waiting = self.late_labels.waiting_ids()
         self.tail.close()
         self._staging.clear()

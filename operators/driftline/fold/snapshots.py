@@ -55,6 +55,7 @@ class Progress(msgspec.Struct):
     commands: CommandHistoryState = msgspec.field(default_factory=CommandHistoryState)
     label_stats: LabelStatsState = msgspec.field(default_factory=LabelStatsState)
     tail: TailState | None = None
+    excluded_events: list[str] = []
 
 
 class Snapshot(msgspec.Struct):

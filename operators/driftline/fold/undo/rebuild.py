@@ -2,9 +2,6 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
-from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from driftline.fold import log
 from driftline.fold.fold import Fold, Outcome
@@ -13,15 +10,6 @@ from driftline.fold.history.exclusions import NEVER, Exclusions
 from driftline.fold.log_format import decode_record
 from driftline.fold.model import ModelState
 from driftline.fold.snapshots import Snapshot
-
-
-class _AffectedEvent(NamedTuple):
-    """An event that lost a label."""
-
-    lost_own: bool = False
-    """Whether that was the label which the event itself carried."""
-    event: log.HeldEvent | None = None
-    """Its row, once the log has shown it."""
 
 
 def rebuild_base(commands: CommandHistory, exclusions: Exclusions, version: int) -> int:
@@ -86,7 +74,8 @@ class Rebuild:
         }
         self._targets = sorted(set(self._rollbacks.values()), reverse=True)
         self._models: dict[int, ModelState] = {}
-        self._affected: OrderedDict[str, _AffectedEvent] = OrderedDict()
+        self._affected: OrderedDict[str, log.HeldEvent | None] = OrderedDict()
+        """The events that lost a label, each with its row once the log has shown it."""
 
     def apply_encoded(self, data: bytes | None, offset: int, timestamp: int) -> None:
         fold, record = self.fold, decode_for_rebuild(data)
@@ -98,7 +87,8 @@ class Rebuild:
         elif isinstance(record, log.Update):
             self._update(record, timestamp)
         elif isinstance(record, log.Join):
-            fold.apply(replace(record, events=list(map(self._corrected, record.events))), timestamp)
+            self._affected.update({e.id: e for e in record.events if e.id in self._affected})
+            fold.apply(record, timestamp)
         elif record:
             fold.apply(record, timestamp)
 
@@ -119,21 +109,12 @@ class Rebuild:
             self._follow_late_labels(update, outcome, timestamp)
 
     def _follow_late_labels(self, update: log.Update, outcome: Outcome, timestamp: int) -> None:
-        inline = {*(update.ids or ())} - {*(outcome.examples.ids or ())} if outcome.excluded else ()
         for event_id in outcome.excluded:
-            old = self._affected.pop(event_id, _AffectedEvent(event=self._rows.get(event_id)))
-            self._affected[event_id] = old._replace(lost_own=old.lost_own or event_id in inline)
+            self._affected[event_id] = self._affected.pop(event_id, self._rows.get(event_id))
         while len(self._affected) > self.fold.settings.label_capacity:
             self._affected.popitem(last=False)
         # No worker supplied the event for a label that an undone one had outranked or forestalled.
         lacking = filter(self._rows.__contains__, outcome.excluded)
         found = map(self._affected.get, [*outcome.newly_waiting, *lacking])
-        if events := [affected.event for affected in found if affected and affected.event]:
+        if events := [event for event in found if event]:
             self.fold.apply(log.Join(events, update.features), timestamp)
-
-    def _corrected(self, event: log.HeldEvent) -> log.HeldEvent:
-        if (affected := self._affected.get(event.id)) is None:
-            return event
-        event = replace(event, label=None) if affected.lost_own else event
-        self._affected[event.id] = affected._replace(event=event)
-        return event
