@@ -96,7 +96,6 @@ def test_no_label_is_read_from_a_score_only_record(keep):
     event_format = EventFormat((("label", "verdict"),), keep=keep)
     events = BatchReader(event_format, FEATURES).read(records).events
     assert (events.labels.spelled(), events.labellers) == ([None, "ham"], ["", "ann"])
-    assert event_format.needs_headers
 
 
 def test_a_star_stands_for_the_fields_that_nothing_else_reads():

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from driftline.events.batch import BatchReader
 from driftline.events.debezium import UNAVAILABLE
 from driftline.events.fields import EventFormat
+from driftline.events.limits import REREAD_RECORDS
 from driftline.events.records import SCORE_ONLY_HEADER
 from driftline.events.row_history import RowHistory, RowState
 from harness.events import FEATURES, as_records, read
@@ -154,3 +155,38 @@ def test_the_history_forgets_the_row_that_changed_longest_ago():
     for offset, row in enumerate("abac"):
         history.note(row, offset, state)
     assert [history.before(row, 9) for row in "abc"] == [state, None, state]
+
+
+def test_a_row_that_changes_often_is_read_again_with_the_same_result():
+    edits = [{"body": f"edit {number}"} for number in range(30)]
+    records = as_records(life(comment(verdict="ham"), *edits, image=IMAGES["null"]))
+    reader = BatchReader(FORMAT, FEATURES)
+    for _ in range(2):
+        assert reader.read(records).events.labels.spelled() == ["ham"] + [None] * 30
+
+
+def test_the_history_keeps_only_versions_that_can_be_asked_for():
+    history, states = RowHistory(capacity=2), [RowState((at,), "") for at in range(20)]
+    for offset, state in zip([0, 1, 2, REREAD_RECORDS + 2], states, strict=False):
+        history.note("a", offset, state)
+    assert [history.before("a", offset) for offset in (1, 2, 3)] == [None, *states[1:3]]
+    for offset, state in enumerate(states):
+        history.note("b", offset, state)
+    assert [history.before(row, 3) for row in "ab"] == [None, states[2]]
+
+
+def test_a_before_of_only_the_key_is_not_whole_though_the_key_is_content():
+    row, edits = {"url": "http://a.test/", "label": "spam", "visits": 0}, [{"visits": 1}]
+    changes = life(row, *edits, image=lambda row: {"url": row["url"]})
+    records = as_records(changes)
+    records.keys = [b"http://a.test/"] * 2
+    batch = BatchReader(EventFormat(envelope="debezium"), FEATURES).read(records)
+    assert (batch.events.labels.spelled(), batch.skipped) == (["spam"], {"unchanged": 1})
+
+
+def test_a_score_only_record_does_not_pass_for_a_rows_past_after_a_restart():
+    judged = change("u", None, comment(verdict="spam"))
+    records = as_records([change("c", None, comment()), judged | {"body": "hi"}, judged])
+    records.headers = [[], [(SCORE_ONLY_HEADER, b"1")], []]
+    reader = BatchReader(FORMAT, FEATURES, reread=lambda *_: [records[:2]])
+    assert outcome(reader.read(records[2:])) == [("comment 1", "spam")]

@@ -15,7 +15,7 @@ from driftline.events.fields import EventFormat
 from driftline.events.labels import Labels, spell_label
 from driftline.events.limits import MAX_ID_LENGTH, MAX_LABELLER_LENGTH
 from driftline.events.parsing import Event, EventParser
-from driftline.events.records import SCORE_ONLY_HEADER, Records
+from driftline.events.records import Records
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import FeatureSpec
@@ -119,7 +119,7 @@ class BatchReader:
         """Whatever `schemas` or `reread` raise in an outage passes through."""
         is_uniform = not (self._changes or self._has_plain_topic(records))
         events = self._parser.parse_plain(records.values) if is_uniform else None
-        score_only = _score_only(records)
+        score_only = records.score_only()
         if events is None:
             return self._read_one_by_one(records, late_labels, score_only)
         for position in score_only:
@@ -239,17 +239,6 @@ class BatchReader:
 def _no_labels(count: int) -> Labels:
     """Shared by all batches of a size, as making it would double the cost of reading one event."""
     return Labels.of([None] * count, [False] * count)
-
-
-def _score_only(records: Records) -> set[int]:
-    if not (records.headers and any(records.headers)):
-        return set()
-    return {
-        position
-        for position, headers in enumerate(records.headers)
-        for name, _ in headers or ()
-        if name == SCORE_ONLY_HEADER
-    }
 
 
 def _labeller(event: Event) -> str:

@@ -122,7 +122,10 @@ class ChangeReader:
 
     def _is_whole(self, change: Change) -> bool:
         """Whether `before` holds content. Columns that were not logged are null, "" or 0."""
-        return any(self._content(change.before or {}))
+        before, after = change.before or {}, change.after or {}
+        # A key may be content, such as a URL, and still say nothing of the label.
+        lacks_label = any(name in after and name not in before for name in self._sources["label"])
+        return not lacks_label and any(self._content(before))
 
     def _lacks_content(self, change: Change) -> bool:
         row, missing = _available(change)
@@ -149,7 +152,10 @@ class ChangeReader:
         if self._reread is None or partition not in self._unseen:
             return
         for records in self._reread(partition, self._unseen[partition]):
+            score_only = records.score_only()
             for at, value in enumerate(records.values):
+                if at in score_only:
+                    continue
                 with suppress(Unreadable):
                     if change := debezium.unwrap(self._parser.decode(value)):
                         self._compare(change, records, at)

@@ -42,14 +42,6 @@ class EventFormat:
                     f"--keep {name} would replace a prediction's own field {name!r}. Leave it out."
                 )
 
-    @property
-    def needs_headers(self) -> bool:
-        sources = (*self.keep, *(source for _, source in self.fields))
-        # A label that `serve` does not know by its name is kept out by SCORE_ONLY_HEADER alone.
-        hides_labels = self.envelope or self.sources()["label"] != ["label"]
-        reads_headers = any(source.startswith(_HEADER) for source in sources)
-        return bool(self.keep_headers or hides_labels or reads_headers)
-
     def describe(self) -> dict[str, str]:
         """Return, by flag, the settings that decide what is learned. Defaults are left out.
 

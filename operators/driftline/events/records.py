@@ -45,6 +45,17 @@ class Records:
         """Return the key and the headers of one record."""
         return self.keys[position], (self.headers[position] if self.headers else None) or ()
 
+    def score_only(self) -> set[int]:
+        """Return the positions of the records that have `SCORE_ONLY_HEADER`."""
+        if not (self.headers and any(self.headers)):
+            return set()
+        return {
+            position
+            for position, headers in enumerate(self.headers)
+            for name, _ in headers or ()
+            if name == SCORE_ONLY_HEADER
+        }
+
     def take(self, positions: Sequence[int]) -> "Records":
         """Return the records at these positions."""
         return self._select(lambda column: [column[position] for position in positions])

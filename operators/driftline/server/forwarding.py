@@ -71,7 +71,8 @@ class Forwarder:
 
     def _take(self) -> tuple[list[_Record], int]:
         """Return the next records to write, and how many of the queue's bytes they stand for."""
-        records, taken = [], 0
+        records: list[_Record] = []
+        taken = 0
         while self._queue and taken < _BATCH_BYTES:
             value, event_id, traceparent = self._queue.popleft()
             taken += _size(value, traceparent)
