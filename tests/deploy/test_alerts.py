@@ -52,7 +52,7 @@ def test_an_alert_gives_its_value_and_links_to_a_full_runbook_section(name):
     assert "$value" in annotations["description"]
     assert annotations["runbook_url"] == f"docs/runbook.md#{name.lower()}"
     section = PAGES["runbook"].split(f"\n## {name}\n")[1].split("\n## ")[0]
-    assert re.findall(r"^\*\*(\w+)", section, flags=re.M) == ["Meaning", "Check", "Do"]
+    assert re.findall(r"^- \*\*(\w+)\.\*\* \S", section, flags=re.M) == ["Meaning", "Check", "Do"]
 
 
 def test_the_runbook_has_no_section_for_an_alert_that_is_gone():
