@@ -3,7 +3,7 @@ FROM python:3.11-slim
 
 COPY . /src
 RUN python -m venv /opt/driftline \
-    && /opt/driftline/bin/pip install --no-cache-dir "/src[fast,registry]" \
+    && /opt/driftline/bin/pip install --no-cache-dir "/src[fast,msk,oauth,registry]" \
     && install /src/deploy/image/probe /opt/driftline/bin
 
 # pip has compiled the kernels. On another family of processor, a container compiles them into /tmp.

@@ -1,5 +1,6 @@
 """Fixtures for every test: real Kafka brokers, fresh names, and seeded property tests."""
 
+import logging
 import os
 import tempfile
 import unicodedata
@@ -204,3 +205,12 @@ def kafka_container():
         .with_env("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")
         .with_env("KAFKA_TRANSACTION_STATE_LOG_MIN_ISR", "1")
     )
+
+
+@pytest.fixture(autouse=True)
+def default_log_levels():
+    """A command that runs in this process sets levels, which would reach into later tests."""
+    yield
+    for name in logging.root.manager.loggerDict:
+        if name.startswith("driftline"):
+            logging.getLogger(name).setLevel(logging.NOTSET)

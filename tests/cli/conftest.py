@@ -35,7 +35,6 @@ def cli(monkeypatch, capfd, tmp_path):
     level = logging.root.level
     yield run
     logging.root.setLevel(level)
-    logging.getLogger("driftline").setLevel(logging.NOTSET)
 
 
 @pytest.fixture
