@@ -1,8 +1,8 @@
 """Which labels the fold may trust as samples, and how each adds to the evidence."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from hashlib import blake2s
 
 import numpy as np
 
@@ -24,8 +24,9 @@ def draw_audits(ids: Sequence[str], settings: Settings) -> Mask | None:
     if not settings.audit_rate:
         return np.zeros(len(ids), np.bool_)
     key = settings.audit_key
-    draws = b"".join(hashlib.blake2b(i.encode(), key=key, digest_size=4).digest() for i in ids)
-    return np.frombuffer(draws, "<u4") < settings.audit_rate * 2**32
+    # BLAKE2 is safe with its key as a prefix, which is quicker than its keyed mode.
+    digests = b"".join([blake2s(key + event_id.encode()).digest() for event_id in ids])
+    return np.frombuffer(digests, "<u4")[::8] < settings.audit_rate * 2**32
 
 
 def sample_weights(examples: Examples, evidence: Evidence, model: Model) -> Floats:
