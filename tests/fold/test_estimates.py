@@ -66,6 +66,23 @@ def test_unanswered_audits_do_not_flatter_recall():
     assert found.recall.low < 0.7 < 0.81 < found.recall.high < 0.85
 
 
+@pytest.mark.parametrize("unflagged_share", [0.1, 0.4, 0.6])
+def test_audits_that_are_answered_all_at_once_do_not_flatter_recall(unflagged_share):
+    evidence, settings = Evidence(), Settings(level=2, audit_rate=0.02)
+    drawn = {(Seen.DRAWN, "spam", ""): 5000, (Seen.DRAWN, "ham", ""): 20_000}
+    answers = {
+        (Seen.SAMPLE, "spam", "spam"): 100,
+        (Seen.SAMPLE, "ham", "spam"): round(100 * unflagged_share),
+        (Seen.SAMPLE, "ham", "ham"): round(300 * unflagged_share),
+    }
+    for evening in range(0, 4 * DAY, DAY):
+        evidence.add(drawn, evening)
+        for _ in range(50):
+            evidence.add(answers, evening + DAY // 2)
+        recall = estimate(evidence, settings, ("ham", "spam"), evening + DAY // 2).recall
+        assert (recall and recall.value) == (pytest.approx(0.5) if unflagged_share > 0.5 else None)
+
+
 def test_mostly_unanswered_audits_give_no_figures():
     events = [
         event if at < 200 or at % 3 == 0 else event | {"label": None}

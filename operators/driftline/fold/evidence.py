@@ -13,6 +13,8 @@ _MAX_AGE_MS = 2 * 86_400_000
 _SAMPLES_KEPT = 2000
 PERIOD_SAMPLES = 500
 _PERIOD_MS = 3_600_000
+# Answers come later than their draws, so by chance a span may hold somewhat more of them.
+_MOST_ANSWERS_PER_DRAW, _STRAY_ANSWERS = 1.25, 10
 # Labels are no fair sample if one prediction plainly gets them this many times as often as another.
 _BIAS_RATIO = 3.0
 _BIAS_Z = 3.0
@@ -45,7 +47,7 @@ class EvidenceState(msgspec.Struct):
 
 
 class Evidence:
-    """Counts that cover about the last 2,000 samples, and two days at most."""
+    """Counts that cover about the last 2,000 samples and their draws, and two days at most."""
 
     def __init__(self, state: EvidenceState | None = None) -> None:
         state = state or EvidenceState()
@@ -78,11 +80,14 @@ class Evidence:
         return sum(self._totals[seen, served, label] for served in predictions for label in labels)
 
     def answered_share(self, predictions: Iterable[str]) -> float | None:
-        """Return the share of the drawn events with these predictions that got their label."""
+        """Return the samples for each drawn event with these predictions.
+
+        It passes 1 where the answers to earlier audits come in.
+        """
         wanted = set(predictions)
         drawn = self.count(Seen.DRAWN, wanted)
-        answered = sum(n for served, n in self._answered().items() if served in wanted)
-        return min(1.0, answered / drawn) if drawn else None
+        answered = sum(n for served, n in _answered(self._totals).items() if served in wanted)
+        return answered / drawn if drawn else None
 
     def has_recent(self, seen: Seen, now: int) -> bool:
         """Tell whether any of this kind is still valid, as an idle log expires nothing."""
@@ -126,16 +131,20 @@ class Evidence:
 
     def _is_spare(self, oldest: Period, now: int) -> bool:
         others = sum(period.samples for period in self._periods) - oldest.samples
-        return others >= _SAMPLES_KEPT or now - oldest.started_at > _MAX_AGE_MS
+        if now - oldest.started_at > _MAX_AGE_MS:
+            return True
+        return others >= _SAMPLES_KEPT and not self._backs_later_answers(oldest)
 
-    def _answered(self) -> Counter[str]:
-        answered: Counter[str] = Counter()
-        for (seen, served, _), count in self._totals.items():
-            answered[served] += count * (seen == Seen.SAMPLE)
-        return answered
+    def _backs_later_answers(self, oldest: Period) -> bool:
+        """Tell whether its draws are still needed, as when many audits are answered at once."""
+        later = self._totals - Counter(oldest.counts)
+        return any(
+            answers > _MOST_ANSWERS_PER_DRAW * later[Seen.DRAWN, served, ""] + _STRAY_ANSWERS
+            for served, answers in _answered(later).items()
+        )
 
     def _find_bias(self) -> tuple[str, str] | None:
-        answered = self._answered()
+        answered = _answered(self._totals)
         shares = {
             served: wilson(min(answered[served], drawn), drawn, _BIAS_Z)
             for (seen, served, _), drawn in sorted(self._totals.items())
@@ -146,6 +155,14 @@ class Evidence:
         most = max(shares, key=lambda served: shares[served].low)
         least = min(shares, key=lambda served: shares[served].high)
         return (most, least) if shares[most].low > _BIAS_RATIO * shares[least].high else None
+
+
+def _answered(counts: Mapping[Key, int]) -> Counter[str]:
+    """Return the number of samples for each prediction."""
+    answered: Counter[str] = Counter()
+    for (seen, served, _), count in counts.items():
+        answered[served] += count * (seen == Seen.SAMPLE)
+    return answered
 
 
 def _copy(period: Period) -> Period:
