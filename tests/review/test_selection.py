@@ -11,7 +11,7 @@ from driftline.fold.model import Model
 from driftline.fold.overrides import Overrides, new_settings
 from driftline.review.selection import FIRST_LABELS, Selector
 from harness.events import mixed, read, unlabelled, urls
-from harness.labelling import play
+from harness.labelling import near_copies, play
 
 URLS = urls(6000)
 
@@ -42,6 +42,13 @@ def test_the_review_rate_holds_while_the_model_moves(rate):
     for start in (4000, 8000):
         shares = [found["review"] is not None for found in predictions[start : start + 4000]]
         assert fmean(shares) == pytest.approx(rate, rel=0.2)
+
+
+def test_a_flood_of_copies_does_not_send_what_follows_it_to_review():
+    flood = [{"text": near_copies(1)[0]["text"]}] * 5000
+    events = [*URLS[:3000], *flood, *URLS[3000:4500]]
+    _, predictions = play(events, "review", review_rate=0.2)
+    assert fmean(found["review"] is not None for found in predictions[-1500:]) < 0.3
 
 
 def test_the_events_in_review_are_those_that_the_model_gets_wrong():

@@ -14,11 +14,12 @@ from driftline.rows import Floats
 FIRST_LABELS = 100
 """How many labels an empty model asks for, whatever the rates."""
 
-# Each event raises the cut by the rate times the step, and each question lowers it by the step.
+# An event is asked about if its margin is below the cut. Each event raises the cut by the rate
+# times the step, and each question lowers it by the step.
 _FIRST_CUT = 1.0
+_CUT_STEP = 0.05
 # Most errors come early, so an empty model starts with the questions of so many events.
 _ADVANCE_EVENTS = 1500
-_CUT_STEP = 0.05
 # Campaigns may run this far into debt, which is 20 questions.
 _LOWEST_CUT = -1.0
 _FIRST_MEMBERS = 2
@@ -29,6 +30,7 @@ class Selector:
 
     def __init__(self) -> None:
         self._cut = _FIRST_CUT
+        self._last_margin = 0.0
         self._asked_while_empty = 0
         self._campaigns: Campaigns | None = None
 
@@ -65,8 +67,13 @@ class Selector:
         for at, (margin, campaign) in enumerate(zip(margins.tolist(), campaigns, strict=True)):
             if campaign and campaign.size < FIRST_SIZE + _FIRST_MEMBERS and cut > _LOWEST_CUT:
                 reasons[at], cut = "campaign", cut - _CUT_STEP
-            elif margin < cut and (not campaign or _is_next_sample_of(campaign)):
-                reasons[at], cut = "uncertain", cut - _CUT_STEP
+            elif not campaign or _is_next_sample_of(campaign):
+                self._last_margin = margin
+                if margin < cut:
+                    reasons[at], cut = "uncertain", cut - _CUT_STEP
+            elif cut > self._last_margin:
+                # Or a flood of copies would save up questions, to be spent on all that follows it.
+                continue
             cut += credit
         self._cut = cut
         return reasons
