@@ -85,6 +85,18 @@ def test_reviewers_share_the_queue_skip_and_resume(new_pipeline, tmp_path):
     assert "://" not in shown
 
 
+def test_the_demos_reviewer_takes_nothing_from_the_queue_of_people(new_pipeline):
+    pipeline = new_pipeline(1, "librdkafka")
+    pipeline.send([{"id": "demo-1.benign", "url": "http://a.example"}])
+    pipeline.start("--audit-rate", 1)
+    pipeline.wait_drained()
+    demo = subprocess.Popen([*DRIFTLINE, "review", "--demo", *pipeline.flags])
+    pipeline.callback(demo.kill)
+    wait_until(lambda: answers(pipeline), "the demo's answer", 60, 0.2)
+    command = [*DRIFTLINE, "review", *pipeline.flags]
+    assert b"demo-1" in subprocess.check_output(command, input=b"q", timeout=60)
+
+
 def test_predictions_carry_the_trace_context_and_the_headers_asked_for(new_pipeline, client):
     pipeline = new_pipeline(1, client)
     headers = [("traceparent", b"00-abc-def-01"), ("tenant", b"blue"), ("secret", b"x")]

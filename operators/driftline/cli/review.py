@@ -2,7 +2,6 @@
 
 import getpass
 import sys
-import textwrap
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -10,19 +9,17 @@ import click
 
 from driftline.cli.cluster_options import pipeline_options
 from driftline.cli.options import option
-from driftline.cli.terminal import counted, print_facts, printable, start_logging
+from driftline.cli.terminal import counted, printable, start_logging
+from driftline.errors import SettingsError
 from driftline.events.limits import MAX_LABEL_LENGTH, MAX_LABELLER_LENGTH
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
     from driftline.kafka.client import Cluster
-    from driftline.review.queue import ReviewItem
     from driftline.review.session import Session
 
 _KEYS = "123456789"
-_SHOWN_CHARACTERS = 1500
-_SHOWN_LINKS = 8
 _IDLE_POLLS_BEFORE_NOTICE = 4
 
 
@@ -41,23 +38,39 @@ def review(labeller: str | None, demo: bool, names: Names, connection: Connectio
     cluster = connect(connection)
     if demo:
         _answer_the_demo(cluster, names)
+    labeller = (labeller or _user_name())[:MAX_LABELLER_LENGTH]
     with open_session(cluster, names) as session:
-        labelled = _work_through(session, (labeller or getpass.getuser())[:MAX_LABELLER_LENGTH])
-    expired = f" {session.expired:,} had waited past the label window." if session.expired else ""
-    click.echo(f"Sent {counted(labelled, 'label')}.{expired}")
+        labelled = _work_through(session, labeller)
+    click.echo(f"Sent {counted(labelled, 'label')}.{_expired_note(session)}")
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        raise SettingsError("This user has no name. Give one with --labeller NAME.") from None
+
+
+def _expired_note(session: "Session") -> str:
+    if not session.expired:
+        return ""
+    return f" Passed over {counted(session.expired, 'event')} older than the label window."
 
 
 def _work_through(session: "Session", labeller: str) -> int:
+    from driftline.cli.review_screen import show_item
+
     classes: list[str] = []
     labelled = idle_polls = 0
     try:
         for item in session.items():
             idle_polls = 0 if item else idle_polls + 1
             if idle_polls == _IDLE_POLLS_BEFORE_NOTICE:
-                click.echo("\nNothing to review. Waiting for more; Ctrl-C quits.")
+                click.echo(f"\nNothing to review.{_expired_note(session)}")
+                click.echo("Waiting for more; Ctrl-C quits.")
             if item:
                 classes += [name for name in sorted(item.probabilities) if name not in classes]
-                _show(item)
+                show_item(item)
                 with session.thinking():
                     label = _ask(classes)
                 if label:
@@ -67,43 +80,6 @@ def _work_through(session: "Session", labeller: str) -> int:
     except (KeyboardInterrupt, EOFError):
         click.echo()
     return labelled
-
-
-def _show(item: "ReviewItem") -> None:
-    why = item.review
-    if item.campaign:
-        why += f"; one of {item.campaign.size:,} near-copies so far"
-    facts = {"event": item.id, "asked as": why}
-    if item.prediction:
-        facts["predicted"] = f"{item.prediction} ({item.probabilities[item.prediction]:.1%})"
-    if item.reasons:
-        facts["reasons"] = ", ".join(f"{r.weight:+.2f} {_defanged(r.text)}" for r in item.reasons)
-    click.echo()
-    print_facts(facts)
-    content = _readable(item)
-    for line in content[:_SHOWN_CHARACTERS].splitlines():
-        # The bar marks the sender's words, which could otherwise pose as a prompt.
-        for piece in textwrap.wrap(printable(_defanged(line)), 76):
-            click.echo(f"  | {piece}")
-    if item.cut or len(content) > _SHOWN_CHARACTERS:
-        click.echo("  (cut short)")
-
-
-def _readable(item: "ReviewItem") -> str:
-    from driftline.features.mail import read_mail
-
-    lines = [item.url] if isinstance(item.url, str) else list(item.url or ())
-    lines += [f"{name} = {value}" for name, value in (item.features or {}).items()]
-    if item.email:
-        mail = read_mail(item.email)
-        lines += [line for line in mail.headers.splitlines() if line.lower().startswith("from")]
-        lines += [*mail.links[:_SHOWN_LINKS], mail.text]
-    return "\n".join([*lines, item.text or ""]).strip()
-
-
-def _defanged(text: str) -> str:
-    """Keep a terminal from turning hostile text into a link that a click would open."""
-    return text.replace("://", "[:]//").replace("www.", "www[.]")
 
 
 def _ask(classes: list[str]) -> str | None:
@@ -141,7 +117,8 @@ def _answer_the_demo(cluster: "Cluster", names: Names) -> None:
             controller.change(DEMO_RATES)
     with closing(cluster.admin()) as admin:
         set_up(admin, names, names.review_specs())
-    with open_session(cluster, names) as session:
+    # As one of the reviewers, it would pass over their real events for good.
+    with open_session(cluster, names, team="demo-reviewers") as session:
         for item in filter(None, session.items()):
             if label := true_label(item.id):
                 session.answer(item, label, "demo")

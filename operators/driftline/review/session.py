@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _SESSION_SECONDS = 10
+_PASSED_PER_COMMIT = 1000
+_IDS_REMEMBERED = 1000
 
 
 class Session:
@@ -30,20 +33,21 @@ class Session:
         self._producer = producer
         self._names = names
         self._clock = Clock()
+        self._done: deque[str] = deque(maxlen=_IDS_REMEMBERED)
 
     def items(self) -> Iterator[ReviewItem | None]:
         """Yield items without end, and None for each moment in which this reviewer has none."""
         while True:
-            records = self._consumer.poll(1, _POLL_SECONDS)
-            if not records:
-                if self._consumer.assignment().epoch:
-                    yield None
-                continue
-            if item := self._open_item(records.values[0]):
+            item, reached = self._next_item()
+            epoch = self._consumer.assignment().epoch
+            if item:
                 yield item
-            # If this fails in a rebalance, the item is asked again, and an equal answer is ignored.
-            partition = Partition(records.topics[0], records.partitions[0])
-            self._consumer.commit({partition: Commit(records.offsets[0] + 1, "")})
+                self._done.append(item.id)
+            # After a rebalance, another reviewer may be further on. The item is then read again.
+            if reached and self._consumer.assignment().epoch == epoch:
+                self._consumer.commit(reached)
+            if epoch and not reached:
+                yield None
 
     def answer(self, item: ReviewItem, label: str, labeller: str) -> None:
         value = msgspec.json.encode({"id": item.id, "label": label, "labeller": labeller})
@@ -67,6 +71,22 @@ class Session:
             done.set()
             thread.join()
 
+    def _next_item(self) -> tuple[ReviewItem | None, dict[Partition, Commit]]:
+        """Return the next open item, if one comes soon, and the offsets past all that was read."""
+        reached: dict[Partition, Commit] = {}
+        epoch = self._consumer.assignment().epoch
+        for _ in range(_PASSED_PER_COMMIT):
+            records = self._consumer.poll(1, _POLL_SECONDS)
+            if epoch != self._consumer.assignment().epoch:
+                reached, epoch = {}, self._consumer.assignment().epoch
+            if not records:
+                break
+            partition = Partition(records.topics[0], records.partitions[0])
+            reached[partition] = Commit(records.offsets[0] + 1, "")
+            if item := self._open_item(records.values[0]):
+                return item, reached
+        return None, reached
+
     def _open_item(self, value: bytes | None) -> ReviewItem | None:
         try:
             item = msgspec.json.decode(value or b"", type=ReviewItem)
@@ -75,11 +95,12 @@ class Session:
             return None
         has_expired = item.expires_at < self._clock.now() * 1000
         self.expired += has_expired
-        return None if has_expired or item.label else item
+        return None if has_expired or item.label or item.id in self._done else item
 
 
 @contextmanager
-def open_session(cluster: Cluster, names: Names) -> Iterator[Session]:
+def open_session(cluster: Cluster, names: Names, team: str = "reviewers") -> Iterator[Session]:
+    """Join a team. Each team has its own place in the queue."""
     with closing(cluster.admin()) as admin:
         if not (admin.topic(names.review) and admin.topic(names.labels)):
             raise SettingsError(
@@ -88,7 +109,7 @@ def open_session(cluster: Cluster, names: Names) -> Iterator[Session]:
                 "driftline set --review-rate 0.08 --audit-rate 0.02"
             )
     with ExitStack() as stack:
-        group = f"{names.group}.reviewers"
+        group = f"{names.group}.{team}"
         consumer = cluster.consumer(
             group, [names.review], session_timeout=_SESSION_SECONDS, headers=False
         )
