@@ -80,7 +80,7 @@ def test_reviewers_share_the_queue_skip_and_resume(new_pipeline, tmp_path):
     worker.wait_for("model_learned_events", 131)
     assert [process.poll() for process in others] == [None, None]
     shown = "".join((tmp_path / name).read_text() for name in ("ann", "bo", "cy"))
-    assert "  | [1] benign  >" in shown
+    assert "  | [1] benign >" in shown
     assert not {"\x1b", "\x07", "\u202e"} & set(shown)
     assert "://" not in shown
 
@@ -111,8 +111,8 @@ def test_predictions_carry_the_trace_context_and_the_headers_asked_for(new_pipel
 def test_the_guide_to_labels(broker, new_pipeline, tmp_path):
     pipeline = new_pipeline(6, "librdkafka")
     guide = Guide("labels.md", "guide", broker, pipeline, tmp_path)
-    learned = re.search(r"([\d,]+) learned", guide.run_through("--labels-for"))
-    assert 2700 < int(learned[1].replace(",", "")) < 3300
+    learned = re.findall(r"([\d,]+) learned", guide.run_through("--labels-for"))
+    assert 2700 < int(learned[-1].replace(",", "")) < 3300
     guide.run_through("driftline worker")
     keys = "printf 'nbenign\\nnphishing\\n1q' | driftline review"
     assert "Sent 3 labels." in guide.run_through("driftline review", ("driftline review", keys))

@@ -127,7 +127,7 @@ def _nearest(
             for at in range(_BINS):
                 equal += (sketches[group, at] == sketch[at]) & (sketch[at] != _EMPTY)
             if equal >= _LEAST_EQUAL_BINS:
-                best, largest = group, groups[group, _SIZE]
+                best, largest = int(group), groups[group, _SIZE]
     return best
 
 
@@ -164,6 +164,6 @@ def _identify(held: Integers, votes: Integers) -> int:
         for at in range(_BINS):
             feature = np.int64(held[at]) * _BINS + at
             if 2 * votes[at] > _MOST_VOTES - 2 and previous < feature < least:
-                least = feature
+                least = int(feature)
         name, previous = (name + np.uint64(least)) * _MIX, least
     return int(np.int64(name >> np.uint64(16)) | 1)

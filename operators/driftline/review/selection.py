@@ -89,7 +89,8 @@ def _margins(verdicts: Verdicts, model: Model) -> Floats:
     if not verdicts.classes:
         return np.zeros(len(verdicts))
     if model.budget and (benign := model.benign_class) is not None:
-        return np.abs(suspicion(verdicts.logits, benign) - model.budget.threshold)
-    ranked = np.sort(verdicts.logits, axis=1)
-    margins: Floats = ranked[:, -1] - ranked[:, -2]
+        margins: Floats = np.abs(suspicion(verdicts.logits, benign) - model.budget.threshold)
+    else:
+        ranked = np.sort(verdicts.logits, axis=1)
+        margins = ranked[:, -1] - ranked[:, -2]
     return margins
