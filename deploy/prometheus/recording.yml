@@ -2,15 +2,18 @@
 groups:
   - name: driftline-recording
     rules:
-      # WHICH CLASS IS BENIGN is defined here and nowhere else: the --benign of a pipeline with a
-      # false-positive budget, or else any class of this list. Add yours, in lower case.
+      # WHICH CLASS IS BENIGN is defined here and nowhere else: the pipeline's --benign, or else
+      # any class of this list. Add yours, in lower case.
       - record: driftline:benign
         expr: |
           group by (pipeline, label, prediction) (
             label_replace(
-                label_replace(driftline_model_max_fpr, "prediction", "$1", "benign", "(?s)(.*)")
+                label_replace(
+                  driftline_model_benign or driftline_model_max_fpr,
+                  "prediction", "$1", "benign", "(?s)(.*)"
+                )
               or on (pipeline)
-                driftline_predictions_total{prediction=~"benign|ham|legitimate|good|clean|0|false"},
+                driftline_predictions_total{prediction=~"benign|ham|legit|legitimate|good|clean|safe|ok|normal|0|false"},
               "label", "$1", "prediction", "(?s)(.*)"
             )
           )

@@ -54,7 +54,7 @@ def test_any_event_gives_a_record_that_a_default_broker_takes(model, event):
 
 def test_reasons_are_left_out_once_they_would_slow_the_worker(model, monkeypatch):
     clock, ticks = HandClock(), count()
-    monkeypatch.setattr(clock, "monotonic", lambda: next(ticks) * 0.05)
+    monkeypatch.setattr(clock, "monotonic", lambda: next(ticks) * 0.1)
     reasons = [
         json.loads(value)["reasons"] for value in encoded(model, unlabelled(urls(40)), clock)
     ]

@@ -1,6 +1,7 @@
 """Why an event got its score: what each word, URL part and value added to the log-odds."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -44,6 +45,9 @@ class Explanation:
     """What chose the prediction, where a false-positive budget is in force."""
 
 
+_featurizer = lru_cache(maxsize=4)(Featurizer)
+
+
 def explain(model: Model, content: Content) -> Explanation:
     """Weigh the model's prediction against the likeliest other class."""
     if len(model.classes) < 2:
@@ -51,7 +55,7 @@ def explain(model: Model, content: Content) -> Explanation:
             "The model predicts nothing yet, as it knows fewer than two classes. "
             "Let it learn events of both first."
         )
-    row, parts, shares = Featurizer(model.settings.features).attribute(content)
+    row, parts, shares = _featurizer(model.settings.features).attribute(content)
     verdict = model.score(row)
     logits, chosen = verdict.logits[0], int(verdict.predicted[0])
     rival = next(int(other) for other in np.argsort(-logits) if other != chosen)

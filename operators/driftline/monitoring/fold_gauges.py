@@ -29,6 +29,8 @@ def read_fold(fold: Fold, now: float) -> Iterator[Reading]:
     for state, count in asdict(fold.late_labels.counts).items():
         yield Reading(m.LATE_LABELS, count, (state,))
     yield Reading(m.LABEL_WINDOW, fold.settings.label_window)
+    if fold.settings.benign:
+        yield Reading(m.BENIGN, 1, (fold.settings.benign,))
     yield from _budget(fold)
     yield from _figures(fold, round(now * 1000))
 

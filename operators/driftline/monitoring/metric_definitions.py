@@ -133,6 +133,7 @@ LATE_LABELS = _gauge(
     "model_late_labels", "Late labels waiting now, or joined, corrected or expired so far.", "state"
 )
 LABEL_WINDOW = _gauge("model_label_window_seconds", "The label window; 0 if late labels are off.")
+BENIGN = _gauge("model_benign", "1 for the label that --benign names.", "benign")
 MAX_FPR = _gauge("model_max_fpr", "The false-positive budget, if one is set.", "benign")
 ACHIEVED_FPR = _gauge(
     "model_false_positive_rate", "Share of recent benign samples that passed the threshold."

@@ -18,7 +18,7 @@ _LONGEST_REASON = 200
 # Explaining costs as much as scoring a hundred events, so it gets a share of the worker's time.
 # That covers far more events than people can review.
 _EXPLAINING_SHARE = 0.03
-_EXPLAINING_BURST_SECONDS = 0.25
+_EXPLAINING_BURST_SECONDS = 0.5
 
 
 class ReviewItem(msgspec.Struct, omit_defaults=True):
