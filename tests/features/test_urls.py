@@ -88,6 +88,8 @@ SAFE_LINK = f"https://eur02.safelinks.protection.outlook.com/?url={quote(BAD, sa
     "wrapped",
     [
         SAFE_LINK,
+        f"https://WWW.YouTube.com/redirect?q={quote(BAD, safe='')}",
+        f"https://l.facebook.com/l.php?u={quote(BAD, safe='')}",
         f"https://www.google.com/url?sa=t&q={quote(SAFE_LINK, safe='')}",
         "https://urldefense.proofpoint.com/v2/url?u=https-3A__bad.example_a-2Db-5Fc-3Fx-3D1-26y-3D"
         "-2520&d=Dw",

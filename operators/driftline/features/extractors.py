@@ -94,26 +94,21 @@ def domains(cells: Integers, keys: Integers, spans: Spans) -> int:
 
     One of them is the registered domain, so no list of suffixes, which would age, is needed.
     """
-    count, start, end = 0, signed(1), len(cells) - 1
+    count, start, end = unsigned(0), signed(1), len(cells) - 1
     while start < end:
         host = stop = min(_after_scheme(cells, start), end)
-        while stop < end and not _ends_host(cells[unsigned(stop)] >> SHAPE_SHIFT):
-            if cells[unsigned(stop)] >> SHAPE_SHIFT in (_COLON, SPACE):
-                break
+        while stop < end and not _ends_name(cells[unsigned(stop)] >> SHAPE_SHIFT):
             stop += 1
-        key, first = unsigned(0), count
+        key, most = unsigned(0), count + unsigned(_MOST_LABELS)
         for at in range(stop - 1, host - 1, -1):
             key = (key + unsigned(cells[unsigned(at)] & CODE_MASK)) * _PRIME
-            starts_label = at == host or cells[unsigned(at - 1)] >> SHAPE_SHIFT == _DOT
-            if starts_label and count - first < _MOST_LABELS:
-                keys[count] = key
-                if spans is not None:
-                    spans[count, 0], spans[count, 1] = at, stop - 1
-                count += 1
-        while stop < end and cells[unsigned(stop)] >> SHAPE_SHIFT != NEWLINE:
-            stop += 1
-        start = stop + 1
-    return count
+            keys[count] = key
+            if spans is not None:
+                spans[count, 0], spans[count, 1] = at, stop - 1
+            starts_label = (at == host) | (cells[unsigned(at - 1)] >> SHAPE_SHIFT == _DOT)
+            count += unsigned(starts_label & (count < most))
+        start = _line_end(cells, stop)[0] + 1
+    return signed(count)
 
 
 @kernel
@@ -154,14 +149,11 @@ def url_outline(cells: Integers, keys: Integers) -> int:
     count, start, end = 0, signed(1), len(cells) - 1
     while start < end:
         host = path = _after_scheme(cells, start)
-        dots = depth = 0
+        dots = 0
         while path < end and not _ends_host(cells[unsigned(path)] >> SHAPE_SHIFT):
             dots += cells[unsigned(path)] >> SHAPE_SHIFT == _DOT
             path += 1
-        stop = path
-        while stop < end and cells[unsigned(stop)] >> SHAPE_SHIFT != NEWLINE:
-            depth += cells[unsigned(stop)] >> SHAPE_SHIFT == _SLASH
-            stop += 1
+        stop, depth = _line_end(cells, path)
         keys[count] = min(host - start, 12) << 8
         keys[count + 1] = _bucket(path - host) << 8 | 1
         keys[count + 2] = min(dots, 6) << 8 | 2
@@ -204,6 +196,28 @@ def _after_scheme(cells: Integers, start: int) -> int:
 @kernel
 def _ends_host(shape: int) -> bool:
     return (shape == _SLASH) | (shape == _QUESTION) | (shape == _HASH) | (shape == NEWLINE)
+
+
+@kernel
+def _ends_name(shape: int) -> bool:
+    return _ends_host(shape) | (shape == _COLON) | (shape == SPACE)
+
+
+@kernel
+def _line_end(cells: Integers, start: int) -> tuple[int, int]:
+    """Return where the line ends, and how many slashes come before that."""
+    end, breaks, slashes = len(cells) - 1, 0, 0
+    # Most strings are one line, and a loop that never leaves early takes several cells a step.
+    for at in range(unsigned(start), unsigned(end)):
+        breaks += cells[at] >> SHAPE_SHIFT == NEWLINE
+        slashes += cells[at] >> SHAPE_SHIFT == _SLASH
+    if not breaks:
+        return max(start, end), slashes
+    stop, slashes = start, 0
+    while cells[unsigned(stop)] >> SHAPE_SHIFT != NEWLINE:
+        slashes += cells[unsigned(stop)] >> SHAPE_SHIFT == _SLASH
+        stop += 1
+    return stop, slashes
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Where a URL really leads, worked out from its text alone. Nothing is fetched or resolved."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from driftline.features.casts import unsigned
 from driftline.features.urls import MAX_URL_CHARS, decode_punycode
 from driftline.features.wrappers import WRAPPERS, unwrap
 from driftline.jit import kernel
-from driftline.rows import Integers, Mask
+from driftline.rows import Integers
 
 MAX_WRAPPERS = 8
 MAX_WRITTEN_CHARS = 65_536
@@ -25,10 +25,20 @@ _IGNORED = str.maketrans("", "", "\t\n\r")
 _BLANKS = "".join(map(chr, range(33)))
 _PIECES = ("username", "password", "host", "hostname", "pathname", "search", "hash")
 
-# The last eight characters of each wrapper's host, as one number.
-_WRAPPER_ENDS = np.array([int.from_bytes(host[-8:].encode()) for host in WRAPPERS], np.uint64)
+# The last eight characters of each wrapper's host as one number, and the letter that must start its
+# path, if any. Most links to Google or YouTube wrap nothing.
+_WRAPPER_MARKS = np.array(
+    [
+        (int.from_bytes(host[-8:].encode()), ord(path[1]) if re.match("/[a-z]", path) else 0)
+        for host, rules in WRAPPERS.items()
+        for path, _ in rules
+    ],
+    np.int64,
+)
 _HTTP, _HTTPS = int.from_bytes(b"http://"), int.from_bytes(b"https://")
-_DOT, _DASH, _SLASH, _A, _Z, _ZERO, _NINE = b".-/az09"
+_DOT, _SLASH, _A, _ZERO = b"./a0"
+# Each character of a plain host name in lower case, and 0 for any other.
+_HOST_CODES = np.frombuffer(re.sub(rb"[^a-z0-9.-]", b"\0", bytes(range(256)).lower()), np.uint8)
 
 
 def target(url: str) -> str:
@@ -62,12 +72,12 @@ def targets(urls: Iterable[str], limit: int) -> list[str]:
     return found
 
 
-def each_target(urls: Sequence[str]) -> list[str]:
+def each_target(urls: list[str]) -> list[str]:
     """Return `target` of each URL, at almost no cost for the many that are their own."""
-    found = list(urls)
-    codes = np.frombuffer(bytearray("".join(urls).encode("latin-1", "replace")), np.uint8)
+    found = urls.copy()
+    codes = np.frombuffer(bytearray("".join(urls), "latin-1", "replace"), np.uint8)
     lengths = np.fromiter(map(len, urls), np.int64, len(urls))
-    for at in np.flatnonzero(_needs_a_look(codes, lengths, _WRAPPER_ENDS)).tolist():
+    for at in _unusual(codes, lengths, _WRAPPER_MARKS).tolist():
         found[at] = target(found[at])
     return found
 
@@ -94,30 +104,38 @@ def _with_true_host(url: str) -> tuple[str, bool]:
 
 
 @kernel
-def _needs_a_look(codes: Integers, lengths: Integers, wrapper_ends: Integers) -> Mask:
-    """Mark all but the URLs whose host is a plain name that wraps nothing."""
-    marks = np.zeros(len(lengths), np.bool_)
-    stop = 0
+def _unusual(codes: Integers, lengths: Integers, wrapper_marks: Integers) -> Integers:
+    """Return the positions of all URLs but those whose host is a plain name that wraps nothing."""
+    found, count, stop = np.empty(len(lengths), np.int64), 0, 0
+    has_blanks = _has_blanks(codes)
     for row in range(len(lengths)):
         at, stop = stop, stop + lengths[row]
         last = unsigned(0)
         for ahead in range(at, min(at + 8, stop)):
-            last = last << unsigned(8) | unsigned(codes[ahead])
+            last = last << unsigned(8) | unsigned(codes[unsigned(ahead)])
             if last == unsigned(_HTTP) or last == unsigned(_HTTPS):
                 at = ahead + 1
                 break
         odd, before, initial = False, _DOT, 0
         while at < stop and codes[unsigned(at)] != _SLASH:
-            code = codes[unsigned(at)]
-            code += 32 * ((code >= _A - 32) & (code <= _Z - 32))  # To lower case.
-            plain = ((code >= _A) & (code <= _Z)) | ((code >= _DASH) & (code <= _NINE))
-            odd |= (not plain) | ((code < _ZERO) & (before < _ZERO))
+            code = _HOST_CODES[codes[unsigned(at)]]
+            odd |= (code == 0) | ((code < _ZERO) & (before < _ZERO))
             initial = code if before == _DOT else initial
             last, before, at = last << unsigned(8) | unsigned(code), code, at + 1
-        for end in wrapper_ends:
-            odd |= last == end
-        for rest in range(at, stop):
-            odd |= codes[unsigned(rest)] <= 32
+        for mark in range(len(wrapper_marks)):
+            if last == unsigned(wrapper_marks[mark, 0]):
+                letter = wrapper_marks[mark, 1]
+                odd |= letter == 0 or (at + 1 < stop and codes[at + 1] == letter)
         odd |= (initial < _A) | (before == _DOT) | (lengths[row] > MAX_URL_CHARS)
-        marks[row] = odd & (lengths[row] > 0)
-    return marks
+        odd |= has_blanks and _has_blanks(codes[at:stop])
+        found[count] = row
+        count += odd & (lengths[row] > 0)
+    return found[:count]
+
+
+@kernel
+def _has_blanks(codes: Integers) -> bool:
+    found = False
+    for at in range(len(codes)):
+        found |= codes[at] <= 32
+    return found
