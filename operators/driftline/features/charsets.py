@@ -33,7 +33,7 @@ def decode(data: bytes, label: str, *, literal: bool) -> str:
     an event, with the label left standing. So these, and unlabelled ones, are UTF-8 if they can be.
     """
     encoding = _encoding(label[:40].lower())
-    if (literal or encoding is None) and not data.isascii():
+    if encoding is None or (literal and not data.isascii()):
         try:
             return data.decode("utf-8-sig")
         except UnicodeDecodeError:

@@ -6,19 +6,19 @@ MAX_LINKS = 256
 
 # A name without scheme or path is a link only under these, or `report.pdf` would be one.
 _ENDINGS = "com|net|org|info|biz|ru|cn|uk|de|io|xyz|top|club|online|site|shop|app|ly|tk|cc|tv|eu"
-_DOT = r"(?:\.|[\[({](?:\.|dot)[\])}])"
+_DOT = r"(?:\.|[\[({](?:\.|(?ai:dot))[\])}])"
 _REST = r"""(?:[^\s<>"]*[^\s<>".,;:!?)\]'])"""
+# Case is ignored only where it must be, as that slows every character that it covers.
 _LINK = re.compile(
-    rf"(?:h(?:tt|xx)ps?|ftp)(?:://|\[:\]//|\[://\]){_REST}"
-    rf"|(?<![a-z0-9@.-])(?:www{_DOT}{_REST}"
-    rf"|(?:[a-z0-9-]{{1,63}}+{_DOT}){{1,8}}"
-    rf"(?:[a-z]{{2,24}}(?::\d+)?/{_REST}?|(?:{_ENDINGS})(?![a-z0-9@-]|\.[a-z]))"
-    rf"|(?:\d{{1,3}}{_DOT}){{3}}\d{{1,3}}(?::\d+)?/{_REST}?)",
-    re.IGNORECASE,
+    rf"(?ai:(?:h(?:tt|xx)ps?|ftp)(?:://|\[:\]//|\[://\])){_REST}"
+    rf"|(?<![a-zA-Z0-9@.-])(?:[wW]{{3}}{_DOT}{_REST}"
+    rf"|(?:[a-zA-Z0-9-]{{1,63}}+{_DOT}){{1,8}}"
+    rf"(?:[a-zA-Z]{{2,24}}+(?::\d+)?/{_REST}?|(?ai:(?:{_ENDINGS})(?![a-z0-9@-]|\.[a-z])))"
+    rf"|(?:\d{{1,3}}{_DOT}){{3}}\d{{1,3}}(?::\d+)?/{_REST}?)"
 )
 # The pattern above is slow, so it is given only the words with a dot, if all links have one.
-_INNER_DOT = re.compile(r"\.[\w\])}]\S*")
-_FAR_FROM_DOTS = re.compile(r"://(?![^\s.]{0,64}\.)")
+_INNER_DOT = re.compile(r"\.[\w\])}/%:-]\S*")
+_FAR_FROM_DOTS = re.compile(r"://(?![^\s.]{0,64}+\.)")
 _MOST_BEFORE_DOT = 96
 
 

@@ -141,6 +141,8 @@ def _header_lines(
 
 
 def _one_line(value: str, charset: str) -> str:
+    if value.isascii() and value.isprintable() and "=?" not in value and "  " not in value:
+        return value
     return " ".join(charsets.decode_header(value, charset).split())
 
 

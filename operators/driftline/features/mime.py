@@ -23,6 +23,7 @@ MAX_HEADER_CHARS = 2_048
 # Other lone surrogates stand for the bytes of a message that is not UTF-8.
 _NOT_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _LAST_FIELD = re.compile(rb"(?s:.*\n)?[!-9;-~]++[ \t]*+:(?!//).*+(?:\n[ \t].*+)*+\n?")
+_FOLD = re.compile(r"\n[ \t]++")
 _COMMENT = re.compile(r'("[^"]*")|\([^()]*\)')
 _MESSAGES = ("message/rfc822", "message/global", "text/rfc822-headers")
 
@@ -58,9 +59,11 @@ class Part(NamedTuple):
 def parse(raw: str) -> Part:
     """Return the message with as many of its parts as the caps allow."""
     raw = raw[:MAX_MESSAGE_CHARS]
-    if not raw.isascii():
-        raw = _NOT_A_BYTE.sub("\ufffd", raw)
-    return _message(raw.encode(errors="surrogateescape"), MAX_DEPTH, [MAX_PARTS])
+    try:
+        data = raw.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        data = _NOT_A_BYTE.sub("\ufffd", raw).encode(errors="surrogateescape")
+    return _message(data, MAX_DEPTH, [MAX_PARTS])
 
 
 def _message(data: bytes, depth: int, parts_left: list[int]) -> Part:
@@ -97,7 +100,7 @@ def _part(data: bytes, default_type: str, depth: int, parts_left: list[int]) -> 
 
 def _fields(head: bytes) -> dict[str, list[str]]:
     """Return the values under each name. A line that is no header does not end the headers."""
-    unfolded = head.decode(errors="surrogateescape").replace("\n\t", " ").replace("\n ", " ")
+    unfolded = _FOLD.sub(" ", head.decode(errors="surrogateescape"))
     fields: dict[str, list[str]] = {}
     for line in unfolded.split("\n", MAX_HEADER_LINES):
         name, _, value = line.partition(":")
