@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
@@ -13,105 +13,96 @@ MAX_RULES = 256
 MAX_MATCHES = 32_768
 MAX_MATCHING_STEPS = 1 << 24
 
-_STYLED = "[style], [hidden], [bgcolor], [background], font, x-font"
+_STYLED = "[style], [hidden], [bgcolor], [color]"
 _SVG_ATTRIBUTES = ("display", "visibility", "opacity", "font-size")
 _SVG_STYLED = ", ".join([_STYLED, *(f"[{name}]" for name in _SVG_ATTRIBUTES)])
+_ATTRIBUTES = frozenset({"hidden", "bgcolor", "background", "color", "size", *_SVG_ATTRIBUTES})
 _SVG_TAGS = ("g", "text", "tspan")
 _PAINTED = ("body", "x-body", "table", "tr", "td", "th")
 _INHERITED = ("visibility", "font-size", "color", "background")
 _CACHED_CHARS = 1_024
 
 
-class _Styling(NamedTuple):
-    """What holds for one element, before inheritance."""
-
-    hides_box: bool
-    may_hide_text: bool
-    passed_on: Style
-
-
 def remove_hidden(page: LexborHTMLParser, n_tags: int, has_svg: bool, sheet: str) -> bool:
     """Remove unseen elements and text, and tell whether any words went with them."""
-    blocks = _matches(page, sheet, n_tags) if sheet else {}
-    nodes = {node.mem_id: node for node in page.css(_SVG_STYLED if has_svg else _STYLED)}
-    stylings = {}
-    for key, node in (nodes := nodes | {key: node for key, (node, _) in blocks.items()}).items():
-        attributes = node.attributes
-        css = (blocks[key][1] if key in blocks else "") + (attributes.pop("style", "") or "")
-        size = len(css) + sum(map(len, filter(None, attributes.values())))
-        read = _cached_styling if size < _CACHED_CHARS else _styling
-        stylings[key] = read(node.tag, tuple(attributes.items()), css)
-    unseen = _unseen(nodes, stylings)
+    matched, blocks = _matches(page, sheet, n_tags) if sheet else ([], {})
+    unseen = list(_unseen(page.css(_SVG_STYLED if has_svg else _STYLED) + matched, blocks))
     had_words = any(node.text().strip() for node in unseen[:64])
-    for node in unseen:
+    for node in {node.mem_id: node for node in unseen}.values():
         node.decompose(recursive=False)
     return had_words
 
 
-def _unseen(nodes: dict[int, LexborNode], stylings: dict[int, _Styling]) -> list[LexborNode]:
-    backgrounds = {each.passed_on.get("background", styles.WHITE) for each in stylings.values()}
+def _unseen(nodes: list[LexborNode], blocks: dict[int, str]) -> Iterator[LexborNode]:
+    stylings = [_styling_of(node, blocks) for node in nodes]
+    backgrounds = {style.get("background") for _, _, style in stylings} - {None} | {styles.WHITE}
     looks: dict[int, Style] = {}
     visited: set[int] = set()
-    unseen = []
-    for key, (hides_box, may_hide_text, passed_on) in stylings.items():
+    for node, (hides_box, may_hide_text, style) in zip(nodes, stylings, strict=True):
         if hides_box:
-            unseen.append(nodes[key])
-        elif (may_hide_text or passed_on.get("color") in backgrounds) and key not in visited:
-            if not styles.hides_text(_look(nodes[key], stylings, looks)):
+            yield node
+        elif (may_hide_text or style.get("color") in backgrounds) and node.mem_id not in visited:
+            if not styles.hides_text(_look(node, blocks, looks)):
                 continue
-            for node in nodes[key].traverse(include_text=True):
-                visited.add(node.mem_id)
+            for inner in node.traverse(include_text=True):
+                visited.add(inner.mem_id)
                 # White space stays, as it parts the words around it.
-                has_words = (node.text_content or "").strip()
-                if has_words and styles.hides_text(_look(node, stylings, looks)):
-                    unseen.append(node)
-    return unseen
+                has_words = (inner.text_content or "").strip()
+                if has_words and styles.hides_text(_look(inner, blocks, looks)):
+                    yield inner
 
 
-def _matches(page: LexborHTMLParser, sheet: str, n_tags: int) -> dict[int, tuple[LexborNode, str]]:
-    """Return each element that rules match, with their declarations from weakest to strongest."""
+def _matches(
+    page: LexborHTMLParser, sheet: str, n_tags: int
+) -> tuple[list[LexborNode], dict[int, str]]:
+    """Return the elements that rules match, and their declarations from weakest to strongest."""
     rules = [rule for rule in styles.rules(sheet) if any(styles.declarations(rule[1]))]
-    found: dict[int, tuple[LexborNode, str]] = {}
-    matches = steps = 0
+    nodes: list[LexborNode] = []
+    blocks: dict[int, str] = {}
+    steps = 0
     for selector, block in sorted(rules[:MAX_RULES], key=lambda rule: styles.specificity(rule[0])):
         # At worst, each further element that a selector names multiplies the work.
         cost = n_tags ** min(len(selector.replace("~", " ~ ").split()), 32)
-        if steps + cost > MAX_MATCHING_STEPS or matches > MAX_MATCHES:
+        if steps + cost > MAX_MATCHING_STEPS or len(nodes) > MAX_MATCHES:
             continue
         steps += cost
         with contextlib.suppress(SelectolaxError):
             for node in page.css(selector):
-                before = found.get(node.mem_id, (node, ""))[1]
-                found[node.mem_id] = node, f"{before}{block};"[-_CACHED_CHARS:]
-                matches += 1
-    return found
+                nodes.append(node)
+                blocks[node.mem_id] = f"{blocks.get(node.mem_id, '')}{block};"[-_CACHED_CHARS:]
+    return list({node.mem_id: node for node in nodes}.values()), blocks
 
 
-def _styling(tag: str | None, attributes: tuple[tuple[str, str | None], ...], css: str) -> _Styling:
+def _styling_of(node: LexborNode, blocks: dict[int, str]) -> tuple[bool, bool, Style]:
+    """Return whether an element hides its box and its text, and the style that it passes on."""
+    attributes = node.attributes
+    css = blocks.get(node.mem_id, "") + (attributes.get("style") or "")
+    read = [(name, (attributes[name] or "")[:64]) for name in attributes if name in _ATTRIBUTES]
+    return (_cached_styling if len(css) < _CACHED_CHARS else _styling)(node.tag, css, *read)
+
+
+def _styling(tag: str | None, css: str, *attributes: tuple[str, str]) -> tuple[bool, bool, Style]:
     style = {}
     for name, value in attributes:
         if name == "hidden":
             style["display"] = "none"
-        elif not value:
-            continue
-        elif name in ("bgcolor", "background") and tag in _PAINTED:
+        elif value and name in ("bgcolor", "background") and tag in _PAINTED:
             style["background"] = styles.colour(value)
-        elif name in ("color", "size") and tag in ("font", "x-font"):
+        elif value and name in ("color", "size") and tag in ("font", "x-font"):
             style |= {"color": styles.colour(value)} if name == "color" else {"font-size": "medium"}
-        elif name in _SVG_ATTRIBUTES and tag in _SVG_TAGS:
-            style[name] = value[:32]
+        elif value and name in _SVG_ATTRIBUTES and tag in _SVG_TAGS:
+            style[name] = value
     ordinary, important = styles.declarations(css)
     style |= ordinary | important
     # Mail readers put the body into a page of their own.
     hides_box = styles.hides_box(style) and tag not in ("html", "body", "x-html", "x-body")
-    passed_on = {name: style[name] for name in _INHERITED if name in style}
-    return _Styling(hides_box, styles.hides_text(style), passed_on)
+    return hides_box, styles.hides_text(style), {n: style[n] for n in _INHERITED if n in style}
 
 
 _cached_styling = functools.lru_cache(4_096)(_styling)
 
 
-def _look(node: LexborNode, stylings: dict[int, _Styling], looks: dict[int, Style]) -> Style:
+def _look(node: LexborNode, blocks: dict[int, str], looks: dict[int, Style]) -> Style:
     """Return a node's style after inheritance. `looks` remembers it for each node on the way."""
     line = []
     above: LexborNode | None = node
@@ -122,7 +113,7 @@ def _look(node: LexborNode, stylings: dict[int, _Styling], looks: dict[int, Styl
     for element in reversed(line):
         if element.tag in ("a", "x-a") and "href" in element.attributes:
             look = look | {"color": "link"}
-        if own := stylings.get(element.mem_id):
-            look = styles.inherit(look, own.passed_on)
+        if element.is_element_node and (own := _styling_of(element, blocks)[2]):
+            look = styles.inherit(look, own)
         looks[element.mem_id] = look
     return look

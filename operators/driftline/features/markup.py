@@ -2,7 +2,9 @@
 
 import contextlib
 import re
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import compress, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 from urllib.parse import urljoin
 
@@ -12,25 +14,26 @@ from driftline.features.hidden import remove_hidden
 from driftline.features.links import find_links
 
 # Any other tag, known or not, may stand inside a word without breaking it.
-_LINE_STARTS = frozenset({"br", "caption", "dd", "dt", "hr", "li", "option", "td", "th"})
 _BLOCKS = frozenset(
     {"address", "article", "aside", "blockquote", "button", "center", "div", "dl", "footer", "form"}
     | {"header", "nav", "ol", "p", "pre", "section", "select", "table", "text", "title", "ul"}
     | {"h1", "h2", "h3", "h4", "h5", "h6"}
 )
-_NO_TEXT = frozenset({"script", "style", "iframe", "noembed", "noframes", "desc", "metadata"})
+_LINE_STARTS = _BLOCKS | {"br", "caption", "dd", "dt", "hr", "li", "option", "td", "th"}
+_NO_TEXT = ("script", "style", "iframe", "noembed", "noframes", "desc", "metadata")
 _IMPLIED = ("html", "head", "body", "tbody", "-comment")
 _FOLLOWED = frozenset(
     {"a", "x-a", "area", "base", "button", "embed", "form", "frame", "iframe", "meta", "object"}
 )
 _POINTING = _FOLLOWED | {"img", "image", "input", "link", "script"}
-_NOTABLE = _LINE_STARTS | _BLOCKS | _NO_TEXT | _POINTING
+_TAG_OF = attrgetter("tag")
 _TARGETS = ("href", "xlink:href", "src", "action", "formaction", "data")
 _BREAK = "\f"  # Unlike the line breaks of the source, this one shows.
 
 # The HTML standard copies open formatting elements into every later block, and compares the
 # attributes of a tag in pairs. In a large document, that could take minutes and gigabytes.
 _SMALL = 1 << 22  # Characters times tags.
+_SHORT = 32_768
 _COPIED = r"(?=(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u|html|body)[\s/>])"
 _COPIED_START, _COPIED_END = (re.compile(f"{mark}(?ai:{_COPIED})") for mark in ("<", "</"))
 _ATTRIBUTE = r"""[\s/]*+[^\s/><][^\s/><=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s><]*+))?+"""
@@ -51,29 +54,30 @@ class Page(NamedTuple):
 def read_html(source: str, max_tags: int) -> Page:
     """Read a document as a browser would, however broken it is."""
     count = source.count("<")
-    if count * len(source) > _SMALL or len(source) > 32_768:
+    if count * len(source) > _SMALL or len(source) > _SHORT:
         source = _simplified(source, count, max_tags)
     page = LexborHTMLParser(source.replace(_BREAK, " "), options=LexborDocumentOptions.WO_EVENTS)
     if (root := page.root) is None:
         return Page("", [], [], [], False)
     nodes = list(root.traverse())
-    tags = [node.tag for node in nodes]
+    tags = list(map(_TAG_OF, nodes))
     used = dict.fromkeys(tags)
     sheet = "".join([node.text() for node in page.tags("style")]) if "style" in used else ""
     if hides_text := remove_hidden(page, len(nodes), "svg" in used, sheet):
         nodes = list(root.traverse())
-        tags = [node.tag for node in nodes]
-    notable = [pair for pair in zip(tags, nodes, strict=True) if pair[0] in _NOTABLE]
-    links, images = _targets([pair for pair in notable if pair[0] in _POINTING])
-    for tag, node in notable:
-        if tag in _LINE_STARTS:
-            node.insert_before(_BREAK)
-        elif tag in _BLOCKS:
-            node.insert_before(_BREAK)
-            node.insert_after(_BREAK)
-        elif tag in _NO_TEXT:
-            links += find_links(node.text()) if tag == "script" else ()
-            node.decompose(recursive=False)
+        tags = list(map(_TAG_OF, nodes))
+
+    def among(names: frozenset[str]) -> Iterator[LexborNode]:
+        return compress(nodes, map(names.__contains__, tags))
+
+    links, images = _targets(among(_POINTING))
+    for node in among(_LINE_STARTS):
+        node.insert_before(_BREAK)
+    for node in among(_BLOCKS):
+        node.insert_after(_BREAK)
+    if "script" in used:
+        links += find_links(" ".join([node.text() for node in page.tags("script")]))
+    page.strip_tags([tag for tag in _NO_TEXT if tag in used])
     lines = map(" ".join, filter(None, map(str.split, root.text().split(_BREAK))))
     names = [tag.removeprefix("x-") for tag in used if tag and tag not in _IMPLIED]
     return Page("\n".join(lines), links, images, names, hides_text)
@@ -84,17 +88,18 @@ def _simplified(source: str, count: int, max_tags: int) -> str:
     if count > max_tags:
         rest = source.split("<", max_tags)[-1]
         source = source[: -len(rest) - 1] + _TAG.sub("", "<" + rest).replace("<", "&lt;")
-    cuts = sorted({tag.end(1) for tag in _UNENDING.finditer(source)})
-    source = " >".join([source[start:stop] for start, stop in pairwise([0, *cuts, len(source)])])
+    if len(source) > _SHORT:
+        cuts = [0, *sorted({tag.end(1) for tag in _UNENDING.finditer(source)}), len(source)]
+        source = " >".join([source[start:stop] for start, stop in pairwise(cuts)])
     return _COPIED_END.sub("</x-", _COPIED_START.sub("<x-", source))
 
 
-def _targets(nodes: list[tuple[str | None, LexborNode]]) -> tuple[list[str], list[str]]:
+def _targets(nodes: Iterator[LexborNode]) -> tuple[list[str], list[str]]:
     links: list[str] = []
     images: list[str] = []
     base = ""
-    for tag, node in nodes:
-        attributes = node.attributes
+    for node in nodes:
+        tag, attributes = node.tag, node.attributes
         if tag != "meta":
             target = next(filter(None, map(attributes.get, _TARGETS)), "").strip()
         elif (attributes.get("http-equiv") or "").lower() == "refresh":

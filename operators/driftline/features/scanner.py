@@ -124,6 +124,8 @@ def _scan(
         string = cells[bounds[row] : bounds[row + 1]]
         for family in range(len(plan) if len(string) else 0):
             extractor, size, reach = plan[family, 0], plan[family, 1], plan[family, 2]
+            if extractor == ex.DISGUISE and not disguises[row]:
+                continue
             found = _extract(extractor, size, string, reach, disguises[row], found, keys, None)
             _hash(keys, found, plan[family, 3], bits, hashes)
             first, count = count, _append_distinct(hashes, found, seen, indices, count)

@@ -62,7 +62,7 @@ def target(url: str) -> str:
 
 def targets(urls: Iterable[str], limit: int) -> list[str]:
     """Return the different targets. Past the limit, the first of each host take precedence."""
-    found = list(filter(None, dict.fromkeys(map(target, dict.fromkeys(urls)))))
+    found = list(filter(None, dict.fromkeys(each_target(list(dict.fromkeys(urls))))))
     if len(found) > limit:
         firsts: dict[str, str] = {}
         for url in found:
@@ -88,11 +88,11 @@ def _refang(match: re.Match[str]) -> str:
 
 def _with_true_host(url: str) -> tuple[str, bool]:
     """Read a URL by the WHATWG standard, and tell whether it has a user name."""
-    from ada_url import parse_url
-
     scheme = _SCHEME.match(url)
     if scheme and not scheme[1]:
         return url, False
+    from ada_url import parse_url
+
     try:
         parts = parse_url(url if scheme else f"http://{url}", _PIECES)
     except ValueError:

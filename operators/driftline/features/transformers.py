@@ -51,7 +51,7 @@ class _Hashing(base.MiniBatchTransformer):
         shape = len(rows), len(columns)
         matrix = csr_matrix((rows.values.astype(float), places, rows.starts), shape)
         matrix.sum_duplicates()
-        frame = dataframe.sparse_to_native_frame(matrix, columns=columns.tolist(), like=given)
+        frame: Any = dataframe.sparse_to_native_frame(matrix, columns=columns.tolist(), like=given)
         # From version 3 on, pandas fills the gaps of a sparse column of floats with NaN.
         return frame.fillna(0.0) if given.implementation.is_pandas_like() else frame
 
