@@ -117,6 +117,8 @@ def test_labels_teach_it_nothing(server):
         ([URL] * (MAX_EVENTS + 1), "", "application/json", 413, "10,000"),
         ([URL] * (MAX_EXPLAINED + 1), "?explain=true", "application/json", 413, "explained"),
         (URL, "?explain=perhaps", "application/json", 400, "true or false"),
+        (URL, "?explain", "application/json", 400, "true or false"),
+        ({"id": 7, "label": "spam"}, "", "application/json", 400, "/v1/events"),
         (b"", "", "message/rfc822", 400, "empty"),
         (URL, "", "application/x-www-form-urlencoded", 415, "Content-Type"),
         (URL, "s", "application/json", 404, "/v1/score"),

@@ -5,7 +5,7 @@ import os
 import re
 import socket
 import subprocess
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from http.client import HTTPResponse
 
 import pytest
@@ -29,6 +29,21 @@ def reply_on(connection):
     return reply.status, json.loads(reply.read())
 
 
+@pytest.mark.parametrize("options", [b"Upgrade, HTTP2-Settings", b"Upgrade, close"])
+@pytest.mark.parametrize("cut", [20, -30, -25, 0])
+def test_an_offer_of_http2_is_declined_and_the_body_is_read(server, options, cut):
+    body = json.dumps(URL).encode()
+    offer = b"Connection: %b\r\nUpgrade: h2c\r\n" % options
+    request = POST + offer + b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+    with connect(server) as connection:
+        for _ in range(1 if b"close" in options else 2):
+            connection.sendall(request[:cut])
+            expected = server.score(URL)["probabilities"]
+            connection.sendall(request[cut:])
+            status, answer = reply_on(connection)
+            assert (status, answer.get("probabilities")) == (200, expected)
+
+
 def test_a_gigabyte_is_refused_before_any_of_it_is_sent(server):
     with connect(server) as connection:
         connection.sendall(POST + b"Content-Length: 1000000000\r\n\r\n")
@@ -44,9 +59,15 @@ def test_a_body_in_chunks_is_refused_once_it_is_too_large(server):
 def test_uploads_cannot_crowd_out_small_requests(server, monkeypatch):
     monkeypatch.setattr(messages, "MAX_BYTES_IN_PROGRESS", 1 << 20)
     large = URL | {"unused": " " * 700_000}
-    with connect(server) as holder:
-        holder.sendall(POST + b"Content-Length: 1000000\r\n\r\n" + b" " * 900_000)
-        wait_until(lambda: server.post(large).status == 503, "a refusal")
+    with ExitStack() as holders:
+
+        def is_refused():
+            # A holder may lose the race with the upload, and be the one that is refused.
+            holder = holders.enter_context(connect(server))
+            holder.sendall(POST + b"Content-Length: 1000000\r\n\r\n" + b" " * 900_000)
+            return server.post(large).status == 503
+
+        wait_until(is_refused, "a refusal")
         assert server.score(URL)["prediction"]
     wait_until(lambda: server.post(large).status == 200, "room")
 

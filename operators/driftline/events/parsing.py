@@ -148,7 +148,7 @@ def _describe_missing_content(document: dict[str, Any], is_late_label: bool) -> 
     if document.keys() >= {"op", "after"} or document.keys() == {"schema", "payload"}:
         remedy = "for change events, give --envelope debezium; else " + remedy
     if is_late_label:
-        remedy += ", or set --label-window if this is a late label"
+        remedy += "; a late label needs a worker with --label-window, and /v1/events over HTTP"
     return f"no text, url, email or features (it has {list_fields(document)}); {remedy}"
 
 

@@ -70,6 +70,7 @@ class App:
         self._token = token.encode() if token else None
         self._writers = writers
         self._scorer = Scorer(served, event_format, metrics)
+        self._scorer.warm_up()
         self._description = json.dumps(describe_routes(needs_token=bool(token))).encode()
         self._room = Room()
         self._timings: list[float] = []
@@ -188,7 +189,8 @@ class App:
 def _wants_reasons(query: bytes) -> bool:
     if not query:
         return False
-    given = parse_qs(query.decode("latin-1")).get("explain", ["false"])[-1].lower()
+    fields = parse_qs(query.decode("latin-1"), keep_blank_values=True)
+    given = fields.get("explain", ["false"])[-1].lower()
     if given not in ("true", "false", "1", "0"):
         raise Refusal(400, "invalid_query", "explain is true or false")
     return given in ("true", "1")

@@ -1,8 +1,9 @@
-"""Uvicorn's connection, with the two limits that it lacks: on time, and on a request's head."""
+"""Uvicorn's connection, with what it lacks: limits on time and on a head, and declining HTTP/2."""
 
 import asyncio
 from time import monotonic
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from driftline.server import limits
@@ -19,6 +20,8 @@ class LimitedConnection(HttpToolsProtocol):
         self._receiving_since: float | None = monotonic()
         self._unsent_since: float | None = None
         self._bytes_outside_body, self._is_in_body = 0, False
+        self._plain_head = b""
+        """The head of a request that offered another protocol, without the offer."""
         self._check_later()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -29,7 +32,9 @@ class LimitedConnection(HttpToolsProtocol):
         if self._receiving_since is None:
             self._receiving_since = monotonic()
         self._bytes_outside_body += len(data)
-        super().data_received(data)
+        self._unset_keepalive_if_required()
+        while data:
+            data = self._parse(data)
         if self._bytes_outside_body > limits.MAX_HEAD_BYTES:
             detail = f"the headers are larger than {limits.MAX_HEAD_BYTES >> 10} KiB"
             self._refuse(b"431 Request Header Fields Too Large", "too_large", detail)
@@ -40,7 +45,13 @@ class LimitedConnection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._bytes_outside_body, self._is_in_body = 0, True
-        super().on_headers_complete()
+        if self.parser.should_upgrade() and b"upgrade" in dict(self.headers):
+            version = self.parser.get_http_version().encode()
+            line = b"%b %b HTTP/%b\r\n" % (self.parser.get_method(), self.url, version)
+            headers = (b"%b: %b\r\n" % header for header in self.headers if header[0] != b"upgrade")
+            self._plain_head = b"".join([line, *headers, b"\r\n"])
+        else:
+            super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
         self._bytes_outside_body = 0
@@ -48,10 +59,22 @@ class LimitedConnection(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         self._receiving_since, self._is_in_body = None, False
-        super().on_message_complete()
+        if not self._plain_head:
+            super().on_message_complete()
 
-    def send_400_response(self, msg: str) -> None:
-        self._refuse(b"400 Bad Request", "invalid_http", "this is not HTTP/1.1; TLS needs a proxy")
+    def _parse(self, data: bytes) -> bytes:
+        """Feed the parser, and return what it is to be fed again."""
+        try:
+            self.parser.feed_data(data)
+        except HttpParserError:
+            detail = "this is not HTTP/1.1; TLS needs a proxy"
+            self._refuse(b"400 Bad Request", "invalid_http", detail)
+        except HttpParserUpgrade as upgrade:
+            # Java's client offers HTTP/2 by default, and the parser then passes over the body.
+            if head := self._plain_head:
+                self.parser, self._plain_head = HttpRequestParser(self), b""
+                return head + data[upgrade.args[0] :]
+        return b""
 
     def _check_later(self) -> None:
         self._timer = self.loop.call_later(_CHECK_SECONDS, self._check)

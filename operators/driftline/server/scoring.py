@@ -12,6 +12,8 @@ from driftline.events.batch import Batch, BatchReader, Events, Rejection
 from driftline.events.fields import EventFormat
 from driftline.events.predictions import Scored, as_lines
 from driftline.events.records import Records
+from driftline.features.content import Content
+from driftline.features.featurizer import Featurizer
 from driftline.fold.explain import Contribution, explain
 from driftline.monitoring.metrics import Metrics
 from driftline.review.selection import Selector
@@ -43,6 +45,13 @@ class Scorer:
         self._name, self._count = f"http-{secrets.token_hex(8)}", 0
         self._waiting: list[bytes] = []
         self._results: list[Result | Rejection] = []
+
+    def warm_up(self) -> None:
+        """Score and explain one event, so that no request waits for imports or compiled code."""
+        model = self._served.current()[0]
+        Featurizer(model.settings.features).warm_up()
+        if len(model.classes) > 1:
+            explain(model, Content(text="a", url="a.test"))
 
     async def score_small(self, values: list[bytes]) -> list[Result] | Rejection:
         """Score a request in one batch with all others that have arrived by now."""

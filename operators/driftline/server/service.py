@@ -16,7 +16,6 @@ import uvicorn
 
 from driftline.errors import DriftlineError, SettingsError
 from driftline.events.fields import EventFormat
-from driftline.features.featurizer import Featurizer
 from driftline.kafka.client import Cluster
 from driftline.kafka.topics import Names, check_topic_name
 from driftline.model_file import read_model
@@ -73,7 +72,6 @@ class Service:
             self._writers = Writers(forwarder, submitter)
             self._jobs += [forwarder.run, submitter.run]
         metrics.watch(self._readings)
-        Featurizer(self._served.current()[0].settings.features).warm_up()
         app = App(self._served, options.event_format, metrics, options.token, self._writers)
         self._server = uvicorn.Server(server_config(app))
 
