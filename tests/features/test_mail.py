@@ -109,6 +109,10 @@ def test_the_body_is_read_under_a_broken_header(header):
     assert mail.links == ("http://[x", "http://a.example:99999")
 
 
+def test_blanks_after_a_soft_line_break_do_not_split_a_word():
+    assert read_mail("Content-Transfer-Encoding: quoted-printable\n\npri= \t\nze").text == "prize"
+
+
 def test_truncated_base64_is_read_as_far_as_it_goes():
     body = base64.b64encode(b"claim your prize today!").decode()[:-2]
     assert "claim your prize" in read_mail(f"Content-Transfer-Encoding: base64\n\n{body}").text
@@ -193,6 +197,7 @@ def test_encoded_words_may_be_cut_anywhere(character, byte):
     [
         "X-Note : a\nContent-Transfer-Encoding : base64",
         "Received: a\nnot indented\nContent-Transfer-Encoding: BASE64 (sic)\nnor this",
+        pytest.param("X: a\nTo: b\n" * 2_000 + "Content-Transfer-Encoding: base64", id="padded"),
         " indented\nContent-Transfer-Encoding:\n\tbase64",
         'Content-Type: multipart/mixed (a); boundary="b(;" (c)\n\n--b(; \nstray\n'
         "Content-Transfer-Encoding: base64",

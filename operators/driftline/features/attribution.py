@@ -32,12 +32,12 @@ def covered_parts(field: str, string: str, traces: Sequence[Trace]) -> list[list
     """Return, for each entry, the parts that it touches. There is always one at least."""
     pieces = list(_PIECES[field].finditer(string))
     starts, stops = [piece.start() for piece in pieces], [piece.end() for piece in pieces]
-    covered = []
-    for start, stop, aspect in traces:
-        touched = pieces[bisect_right(stops, start) : bisect_left(starts, stop)]
-        texts = [piece[0] for piece in touched] or [f"({aspect or 'separators'})"]
-        covered.append([Part(field, text) for text in texts])
-    return covered
+    parts = [Part(field, piece[0]) for piece in pieces]
+    return [
+        parts[bisect_right(stops, start) : bisect_left(starts, stop)]
+        or [Part(field, f"({aspect or 'separators'})")]
+        for start, stop, aspect in traces
+    ]
 
 
 def share_out(covered: Sequence[list[Part]]) -> tuple[list[Part], "csr_array"]:

@@ -89,7 +89,10 @@ def _styling(tag: str | None, css: str, *attributes: tuple[str, str]) -> tuple[b
         elif value and name in ("bgcolor", "background") and tag in _PAINTED:
             style["background"] = styles.colour(value)
         elif value and name in ("color", "size") and tag in ("font", "x-font"):
-            style |= {"color": styles.colour(value)} if name == "color" else {"font-size": "medium"}
+            if name == "size":
+                style["font-size"] = "medium"
+            elif (colour := styles.colour(value)) != styles.TRANSPARENT:  # Only CSS has that.
+                style["color"] = colour
         elif value and name in _SVG_ATTRIBUTES and tag in _SVG_TAGS:
             style[name] = value
     ordinary, important = styles.declarations(css)

@@ -6,13 +6,14 @@ MAX_LINKS = 256
 
 # A name without scheme or path is a link only under these, or `report.pdf` would be one.
 _ENDINGS = "com|net|org|info|biz|ru|cn|uk|de|io|xyz|top|club|online|site|shop|app|ly|tk|cc|tv|eu"
+_LABEL = "a-zA-Z0-9\u00c0-\u052f-"  # Not the scripts without spaces, whose words run into a link.
 _DOT = r"(?:\.|[\[({](?:\.|(?ai:dot))[\])}])"
 _REST = r"""(?:[^\s<>"]*[^\s<>".,;:!?)\]'])"""
 # Case is ignored only where it must be, as that slows every character that it covers.
 _LINK = re.compile(
     rf"(?ai:(?:h(?:tt|xx)ps?|ftp)(?:://|\[:\]//|\[://\])){_REST}"
-    rf"|(?<![a-zA-Z0-9@.-])(?:[wW]{{3}}{_DOT}{_REST}"
-    rf"|(?:[a-zA-Z0-9-]{{1,63}}+{_DOT}){{1,8}}"
+    rf"|(?<![@.{_LABEL}])(?:[wW]{{3}}{_DOT}{_REST}"
+    rf"|(?:[{_LABEL}]{{1,63}}+{_DOT}){{1,8}}"
     rf"(?:[a-zA-Z]{{2,24}}+(?::\d+)?/{_REST}?|(?ai:(?:{_ENDINGS})(?![a-z0-9@-]|\.[a-z])))"
     rf"|(?:\d{{1,3}}{_DOT}){{3}}\d{{1,3}}(?::\d+)?/{_REST}?)"
 )

@@ -13,16 +13,6 @@ MAX_PART_CHARS = 65_536
 MAX_TAGS = 8_192
 MAX_NOTE_CHARS = 500
 
-# Only these are read, since there is no end to the headers in which filters and mail stores leave
-# a verdict. The long ones come last, where they are cut first.
-_HEADERS = (
-    "from", "sender", "reply-to", "return-path", "subject", "date", "message-id", "in-reply-to",
-    "x-mailer", "user-agent", "x-mimeole", "organization", "mime-version", "x-priority",
-    "x-msmail-priority", "importance", "precedence", "list-id", "list-unsubscribe", "errors-to",
-    "x-originating-ip", "received-spf", "to", "cc",
-)  # fmt: skip
-_ROUTE = ("received", "authentication-results")
-
 _VERDICT_TAG = re.compile(
     r"[\[{(*]{1,8} ?(?:(?:possible|probable|suspected) )?(?:spam|junk|phishing)\b"
     r"[^\])}*]{0,16}[\])}*]{1,8}:? ?",
@@ -60,10 +50,10 @@ def _read(message: mime.Part, shares: int) -> Mail:
     subject = " ".join(_VERDICT_TAG.sub("", subject).split())
     own = _read_bodies([part for part in parts if _has_text(part)], subject, shares)
     lines = [
-        *_header_lines(message, _HEADERS, charset, subject),
+        *_header_lines(message, mime.HEADERS, charset, subject),
         *dict.fromkeys(map(_describe, parts)),
         own.headers,
-        *_header_lines(message, _ROUTE, charset, subject),
+        *_header_lines(message, mime.ROUTE, charset, subject),
     ]
     mail = own._replace(headers="\n".join([line[:MAX_LINE_CHARS] for line in lines if line]))
     attached = [_read(p.children[0], shares) for p in parts if p.holds_message and p.children]

@@ -17,13 +17,25 @@ from driftline.features import charsets
 MAX_MESSAGE_CHARS = 8 << 20
 MAX_PARTS = 256
 MAX_DEPTH = 16
-MAX_HEADER_LINES = 1_024
 MAX_HEADER_CHARS = 2_048
+
+# Only these are read, since there is no end to the headers in which filters and mail stores leave
+# a verdict. The long ones come last, where they are cut first.
+HEADERS = (
+    "from", "sender", "reply-to", "return-path", "subject", "date", "message-id", "in-reply-to",
+    "x-mailer", "user-agent", "x-mimeole", "organization", "mime-version", "x-priority",
+    "x-msmail-priority", "importance", "precedence", "list-id", "list-unsubscribe", "errors-to",
+    "x-originating-ip", "received-spf", "to", "cc",
+)  # fmt: skip
+ROUTE = ("received", "authentication-results")
+_READ = {*HEADERS, *ROUTE, "content-type", "content-transfer-encoding", "content-disposition"}
 
 # Other lone surrogates stand for the bytes of a message that is not UTF-8.
 _NOT_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _LAST_FIELD = re.compile(rb"(?s:.*\n)?[!-9;-~]++[ \t]*+:(?!//).*+(?:\n[ \t].*+)*+\n?")
 _FOLD = re.compile(r"\n[ \t]++")
+_FIELD = re.compile(rf"\n([a-zA-Z-]++)[ \t]*+:[ \t]*+(.{{0,{MAX_HEADER_CHARS}}})")
+_PADDED_BREAK = re.compile(rb"=[ \t]++\n")
 _COMMENT = re.compile(r'("[^"]*")|\([^()]*\)')
 _MESSAGES = ("message/rfc822", "message/global", "text/rfc822-headers")
 
@@ -49,7 +61,7 @@ class Part(NamedTuple):
         if self.encoding == "base64":
             return charsets.from_base64(body)
         if self.encoding == "quoted-printable":
-            return binascii.a2b_qp(body)
+            return binascii.a2b_qp(_PADDED_BREAK.sub(b"", body))
         if "uue" in self.encoding:
             with contextlib.suppress(ValueError):
                 return codecs.decode(body, "uu")
@@ -99,12 +111,12 @@ def _part(data: bytes, default_type: str, depth: int, parts_left: list[int]) -> 
 
 
 def _fields(head: bytes) -> dict[str, list[str]]:
-    """Return the values under each name. A line that is no header does not end the headers."""
-    unfolded = _FOLD.sub(" ", head.decode(errors="surrogateescape"))
+    """Return the values of the headers that are read. A line that is no header ends nothing."""
+    unfolded = "\n" + _FOLD.sub(" ", head.decode(errors="surrogateescape")).lstrip()
     fields: dict[str, list[str]] = {}
-    for line in unfolded.split("\n", MAX_HEADER_LINES):
-        name, _, value = line.partition(":")
-        fields.setdefault(name.strip().lower(), []).append(value.strip()[:MAX_HEADER_CHARS])
+    for field in _FIELD.finditer(unfolded):
+        if (name := field[1].lower()) in _READ:
+            fields.setdefault(name, []).append(field[2].rstrip())
     return fields
 
 

@@ -47,12 +47,8 @@ class Recipe(NamedTuple):
     joins_spaced_letters: bool = False
 
 
-class Trace(NamedTuple):
-    """Where an entry comes from: a stretch of the string, or else a named aspect of all of it."""
-
-    start: int
-    stop: int
-    aspect: str | None
+# Where an entry comes from: the start and stop of a stretch, or else a named aspect of the string.
+Trace = tuple[int, int, str | None]
 
 
 def stable_hash(text: str, seed: int) -> int:
@@ -85,15 +81,16 @@ class Scanner:
         (_, length), cells, origins, (disguises,) = self._fold([string])
         keys = np.empty(_KEYS_PER_CELL * length, np.uint64)
         hashes, spans = np.empty(len(keys), np.uint32), np.empty((len(keys), 2), np.int64)
-        traces, found = [], 0
+        traces: list[Trace] = []
+        found = 0
         for extractor, size, reach, salt in self._plan.tolist() if length else ():
             found = _extract(extractor, size, cells[:length], reach, disguises, found, keys, spans)
             _hash(keys, found, salt, self._bits, hashes)
             firsts = np.sort(np.unique(hashes[:found], return_index=True)[1])
             if names := ex.ASPECTS.get(extractor):
-                traces += [Trace(0, 0, names[key & 0xFF]) for key in keys[firsts].tolist()]
+                traces += [(0, 0, names[key & 0xFF]) for key in keys[firsts].tolist()]
             else:
-                traces += [Trace(a, b + 1, None) for a, b in origins[spans[firsts]].tolist()]
+                traces += [(a, b + 1, None) for a, b in origins[spans[firsts]].tolist()]
         return traces
 
     def _fold(self, strings: Sequence[str]) -> Folded:

@@ -4,19 +4,19 @@ import functools
 import re
 from collections.abc import Iterator
 
+from tinycss2.color4 import Color, parse_color
+
 Style = dict[str, str]
 
 MAX_STYLE_CHARS = 65_536
-WHITE, TRANSPARENT = "#ffffff", "transparent"
+WHITE, TRANSPARENT = "255 255 255", "transparent"
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:0{0,4}([2-7][0-9a-f])\s?|(.))")
 _BLOCK_EDGE = re.compile(r"([{}])")
 _ALWAYS = re.compile(r"@media\s+(?:only\s+)?(?:all|screen)")
 _LENGTH = re.compile(r"(?<![\w.])([-+]?(?:\d{1,9}(?:\.\d*)?|\.\d+))([a-z%]*)")
-_RGB = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})(?:[\s,/]+([\d.]+))?")
 _PIXELS_IN = {"pt": 4 / 3, "em": 16, "rem": 16, "ex": 8, "%": 0.16, "in": 96, "cm": 38, "mm": 3.8}
-_COLOURS = {"white": WHITE, "black": "#000000", "red": "#ff0000", "blue": "#0000ff"}
 _OFFSETS = ("left", "top", "right", "text-indent", "margin-left", "margin-top")
 _SIZES = ("height", "max-height", "width", "max-width")
 _READ = frozenset(
@@ -31,7 +31,6 @@ _ALIASES = {
     "overflow-y": "overflow",
 }
 _RELATIVE = re.compile(r"[\d.]+(?:em|ex|%)|larger|smaller")
-_HEX = re.compile(r"#?([0-9a-f]{6})|#([0-9a-f]{3})")
 
 
 def declarations(block: str) -> tuple[Style, Style]:
@@ -44,7 +43,8 @@ def declarations(block: str) -> tuple[Style, Style]:
         name, _, value = declaration.partition(":")
         if (name := _ALIASES.get(name := name.strip(), name)) in _READ:
             value, important, _ = value.partition("!")
-            value = colour(value) if name in ("color", "background") else value.strip()[:64]
+            value = value.strip()[:64]
+            value = colour(value) if name in ("color", "background") else value
             if value not in ("", "inherit") and not (
                 name == "background" and value in (TRANSPARENT, "none")
             ):
@@ -103,15 +103,18 @@ def inherit(outer: Style, own: Style) -> Style:
     return style
 
 
+@functools.lru_cache(1_024)
 def colour(value: str) -> str:
-    """Return a colour in one spelling, so that equal ones compare equal."""
-    value = value.strip()[:64].lower()
-    if rgb := _RGB.fullmatch(value.rstrip(") ")):
-        clear = _pixels(rgb[4] or "") < 0.05
-        return TRANSPARENT if clear else "#" + bytes(min(int(rgb[n]), 255) for n in (1, 2, 3)).hex()
-    if digits := _HEX.fullmatch(value):
-        return "#" + (digits[1] or "".join(2 * digit for digit in digits[2]))
-    return _COLOURS.get(value, value)
+    """Return a colour in one spelling, so that equal ones compare equal. Mail may omit the `#`."""
+    value = value.strip().lower()
+    try:
+        found = parse_color(value) or (len(value) == 6 and parse_color(f"#{value}"))
+    except ValueError:  # Raised for `color()`.
+        return value
+    if not isinstance(found, Color) or found.space not in ("srgb", "hsl", "hwb"):
+        return value
+    levels = [f"{255 * min(max(0, level), 1):.0f}" for level in found.to("srgb").coordinates]
+    return TRANSPARENT if found.alpha < 0.05 else " ".join(levels)
 
 
 @functools.lru_cache(256)
