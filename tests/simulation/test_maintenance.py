@@ -1,7 +1,10 @@
 """What the snapshot writer keeps and drops, and how much a restore must read."""
 
+import tempfile
+
 import pytest
 
+from driftline.errors import DriftlineError
 from driftline.events.records import Partition
 from driftline.fold import snapshots
 from driftline.fold.log import Pause, Stage
@@ -126,3 +129,25 @@ def test_the_chunks_of_killed_deployments_leave_the_snapshots_of_an_idle_pipelin
         parts.append(Stage(f"attempt {attempt}", 0, b"chunk"))
         assert staged_after(10) == b"chunk"
     assert staged_after(20) == b""
+
+
+class Stuck(Foreground):
+    def wait(self, _timeout):
+        return False
+
+
+def test_a_task_that_hangs_at_the_stop_does_not_hide_that_the_snapshots_are_lost(
+    monkeypatch, tmp_path
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    parts = Parts(World(0))
+    parts.save(4)
+    cluster = parts.cluster
+    scheduler = MaintenanceScheduler(
+        parts.maintenance, Stuck(), parts.replica, {}, 60, Metrics("sim"), cluster.clock
+    )
+    monkeypatch.setattr(cluster, "topic", lambda name: None)
+    scheduler.finish(1, cluster, is_maintainer=True)
+    with pytest.raises(DriftlineError, match=str(tmp_path)):
+        scheduler.require_stored_model()
+    assert parts.maintenance.newest is None

@@ -67,12 +67,18 @@ class Maintenance:
             self.history_start = history_start(self._cluster, self._admin, self._names.log, whole)
         return whole
 
-    def check_topic(self) -> None:
-        """Find out whether the snapshots were lost, without reading them."""
-        partition = Partition(self._names.snapshots, 0)
-        self.is_snapshot_missing = self._admin.topic(partition.topic) is None or (
-            self._admin.end_offsets([partition])[partition] == 0 < self._log_start()
+    def check_topic(self, admin: Admin | None = None) -> None:
+        """Find out whether the snapshots were lost, without reading them.
+
+        Another thread must bring its own `admin`.
+        """
+        admin, updates = admin or self._admin, self._names.log
+        snapshots = Partition(self._names.snapshots, 0)
+        self.is_snapshot_missing = admin.topic(snapshots.topic) is None or (
+            admin.end_offsets([snapshots])[snapshots] == 0 < admin.start_offsets([updates])[updates]
         )
+        if self.is_snapshot_missing:
+            self.newest = None
 
     def save(self, snapshot: Snapshot, now: float) -> bool:
         """Write a snapshot unless one as new exists. Once it is read back, drop older ones."""

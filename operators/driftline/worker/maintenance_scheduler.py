@@ -8,7 +8,7 @@ from driftline.clock import Clock, Timer
 from driftline.errors import DriftlineError, SettingsError
 from driftline.fold.snapshots import DriftEvent, Snapshot
 from driftline.fold.staging import ABANDONED_MS
-from driftline.kafka.client import KafkaError
+from driftline.kafka.client import Admin, KafkaError
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics, Reading
 from driftline.monitoring.throttle import ThrottledLog
@@ -62,7 +62,7 @@ class MaintenanceScheduler:
             save = self._snapshot_timer.fires() or is_urgent
             self._start(save=save, announce=self._drift_timer.fires())
 
-    def finish(self, timeout: float, *, is_maintainer: bool) -> None:
+    def finish(self, timeout: float, admin: Admin, *, is_maintainer: bool) -> None:
         """Do the last tasks before the worker stops. Any worker replaces lost snapshots."""
         deadline, names = self._clock.monotonic() + timeout, self._replica.names
 
@@ -74,7 +74,11 @@ class MaintenanceScheduler:
             self._background.start(partial(self._attempt, [(names.snapshots, check)]))
         if is_idle() and (is_maintainer or self._maintenance.is_snapshot_missing):
             self._start(save=True, announce=is_maintainer)
-        if not is_idle() and is_maintainer and not self._maintenance.is_snapshot_missing:
+        if is_idle():
+            return
+        # A task may hang on the very topic that was deleted, so ask without it.
+        self._attempt([(names.snapshots, partial(self._maintenance.check_topic, admin))])
+        if is_maintainer and not self._maintenance.is_snapshot_missing:
             log.warning("Stopping without a last snapshot. The log still holds everything.")
 
     def require_stored_model(self) -> None:

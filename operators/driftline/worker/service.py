@@ -69,7 +69,7 @@ class Service:
         self, cluster: Cluster, options: WorkerOptions, metrics: Metrics, stack: ExitStack
     ) -> None:
         names, self._clock = options.names, Clock()
-        admin = stack.enter_context(closing(cluster.admin()))
+        admin = self._admin = stack.enter_context(closing(cluster.admin()))
         inputs = find_inputs(admin, names, options.inputs)
         partitions = max(topic.partitions for topic in inputs.values())
         replicas = max(topic.replicas for topic in inputs.values())
@@ -156,7 +156,9 @@ class Service:
                 with suppress(Unavailable):
                     self._worker.replica.catch_up()
         if self._offsets.is_cluster_reachable():
-            self._scheduler.finish(_LAST_SNAPSHOT_SECONDS, is_maintainer=self._was_maintainer)
+            self._scheduler.finish(
+                _LAST_SNAPSHOT_SECONDS, self._admin, is_maintainer=self._was_maintainer
+            )
         self._scheduler.require_stored_model()
 
     def health_problem(self) -> str | None:
