@@ -1,32 +1,23 @@
-"""Writes the fixtures of a new format version: `python -m tests.formats.record FOLDER`.
+"""Writes the fixtures of the newest format level: `python -m tests.formats.record FOLDER`.
 
 Fixtures stand for what users have stored, so never write over those of a released version.
 """
 
-import hashlib
 import json
 import sys
 from pathlib import Path
 
 import msgspec
 
-from driftline.clock import Clock
-from driftline.events.batch import BatchReader
-from driftline.events.fields import EventFormat
-from driftline.fold.fold import Fold
-from driftline.fold.log import Change, Create, Pause, Stage, Start, Switch
-from driftline.fold.log_format import encode_record
+from driftline.fold.log import Join, Selection, Stage, Start, Traffic
 from driftline.fold.model import Model
-from driftline.fold.overrides import Overrides
-from driftline.fold.settings import Settings
+from driftline.fold.overrides import Overrides, new_settings
 from driftline.fold.snapshots import Snapshot, encode_snapshot
-from driftline.fold.updates import BatchSplitter
-from driftline.models.spec import ModelSpec
-from driftline.worker.joiner import Joiner
-from harness.events import as_records, labels_only, swapped, unlabelled, urls
+from driftline.models.spec import SOLVERS
+from driftline.replication.undo import take_back, unblock, undo
+from harness.events import labels_only, read, swapped, unlabelled, urls
+from harness.memory_log import NAMES, MemoryPipeline
 
-SOLVERS = [("lslda", solver) for solver in ("auto", "full", "dual", "diagonal")]
-SOLVERS += [("iis", "exact"), ("iis", "iterative")]
 MAIL = "From: a@b.example\nSubject: =?utf-8?q?caf=C3=A9?=\n\nSee http://prize.example/claim"
 OTHER_KINDS = [
     {"text": "Fr\u0435e prize \u514d\u8d39, claim at www.prize.example", "label": "phishing"},
@@ -36,13 +27,8 @@ PROBES = unlabelled(urls(6, start=500)) + OTHER_KINDS
 NUMBERS = [{"features": {"x": n % 7, "y": n % 5 * 100}, "label": n % 7 // 3} for n in range(60)]
 
 
-def read(events, first=0):
-    reader = BatchReader(EventFormat(), Settings().features)
-    return reader.read(as_records(events, first), late_labels=True)
-
-
 def observe(model, probes):
-    verdicts = model.score(read(probes).events.rows)
+    verdicts = model.score(read(probes, features=model.settings.features).events.rows)
     return {
         "learned": model.learned,
         "predictions": verdicts.predictions(),
@@ -50,48 +36,50 @@ def observe(model, probes):
     }
 
 
-def trained(spec, events):
-    model, batch = Model(Settings(spec)), read(events).events
+def trained(events, **overrides):
+    model = Model(new_settings(Overrides(**overrides)))
+    batch = read(events, features=model.settings.features).events
     model.learn(batch.rows, batch.labels)
     return model
 
 
 def write_log():
-    """Return a log with every kind of record, and a snapshot taken amid a trial and a deploy."""
-    log = [encode_record(Create(Settings(label_window=60)))]
-    fold, joiner, offset = Fold.create(log[0], 0), Joiner(Clock()), 0
+    """Return an upgraded log with every kind of record, and a snapshot amid a deployment."""
+    pipeline = MemoryPipeline(level=1, label_window=3600)
+
+    def controller():
+        return pipeline.command()[0]
 
     def append(record):
-        log.append(encode_record(record))
-        outcome = fold.apply(log[-1], len(log) - 1)
-        assert not outcome.refusal
-        joiner.want(outcome.newly_waiting)
+        pipeline.worker.catch_up()
+        pipeline.worker.append(pipeline.kafka, record)
 
-    def receive(events):
-        nonlocal offset
-        batch, offset = read(events, offset), offset + len(events)
-        joiner.hold(batch.events, ["benign"] * len(batch.events), {"in": "id"}, fold.late_labels)
-        if update := BatchSplitter(batch, {"in": "id"}).take(len(events), 0, 0).update:
-            append(update)
-        if join := joiner.next_join(fold.late_labels):
-            append(join)
-
-    first = encode_snapshot(Snapshot(trained(ModelSpec(), urls(5)).state()))
-    append(Start("in", "id", {0: 0}))
-    append(Stage("first", 0, first))
-    append(Switch("first", hashlib.sha256(first).hexdigest()))
-    append(Change(Overrides(max_fpr=0.1, benign="benign")))
-    receive(urls(80) + OTHER_KINDS)
-    receive(unlabelled(urls(3, start=80)) + labels_only(urls(6, start=80)))
-    receive(swapped(urls(12, start=90)))
+    append(Start("in", "input-id", {0: 0}))
+    pipeline.send(urls(12))
+    controller().upgrade(to_blend=True)
+    controller().deploy(pipeline.fold.model.state())
+    controller().change(Overrides(max_fpr=0.2, benign="benign", audit_rate=0.5))
+    pipeline.send(urls(20, start=12) + OTHER_KINDS)
+    early = pipeline.fold.version
+    pipeline.send([event | {"labeller": "mallory"} for event in swapped(urls(5, start=40))])
+    undo(*pipeline.command(), Selection(["mallory"]), block=True)
+    undone = pipeline.fold.version
+    unblock(controller(), "mallory")
+    take_back(*pipeline.command(), undone)
+    controller().return_to(pipeline.command()[1].fold_at(early))
+    append(
+        Join([], traffic=Traffic({"benign": 6}, [(event["id"], "benign") for event in urls(6, 80)]))
+    )
+    pipeline.send(unlabelled(urls(3, start=80)) + labels_only(urls(6, start=80)))
     append(Stage("unfinished", 0, b"some bytes"))
-    assert fold.model.recovery.challenger
-    snapshot = encode_snapshot(fold.snapshot("log-id"))
-    expected = {"snapshot": observe(fold.model, PROBES)}
-    receive(unlabelled(urls(3, start=83)) + swapped(urls(40, start=102)))
-    append(Pause(True))
-    receive(urls(2))
-    return log, snapshot, expected | {"log": observe(fold.model, PROBES)}
+    snapshot = encode_snapshot(pipeline.fold.snapshot("log-id"))
+    expected = {"snapshot": observe(pipeline.fold.model, PROBES)}
+    pipeline.send(unlabelled(urls(3, start=83)) + urls(10, start=90))
+    controller().pause(True)
+    pipeline.send(urls(2))
+    timestamps, _, log = zip(*pipeline.kafka.topics[NAMES.updates], strict=True)
+    expected |= {"log": observe(pipeline.fold.model, PROBES), "timestamps": timestamps}
+    return log, snapshot, expected
 
 
 def main(folder):
@@ -99,11 +87,16 @@ def main(folder):
     log, snapshot, expected = write_log()
     (folder / "log.msgpack").write_bytes(msgspec.msgpack.encode(log))
     (folder / "snapshot").write_bytes(snapshot)
-    for kind, solver in SOLVERS:
-        model, name = trained(ModelSpec(kind, solver), NUMBERS), f"{kind}-{solver}.model"
+    models = {
+        f"{kind}-{solver}.model": trained(NUMBERS, model=kind, solver=solver)
+        for kind, solvers in SOLVERS.items()
+        for solver in solvers
+    }
+    models["default.model"] = trained(urls(10) + OTHER_KINDS)
+    for name, model in models.items():
         (folder / name).write_bytes(encode_snapshot(Snapshot(model.state())))
-        expected[name] = observe(model, NUMBERS[:5])
-    probes = {"probes": PROBES, "model_probes": NUMBERS[:5]}
+        expected[name] = observe(model, NUMBERS[:2] + PROBES[-3:])
+    probes = {"probes": PROBES, "model_probes": NUMBERS[:2] + PROBES[-3:]}
     (folder / "expected.json").write_text(json.dumps(probes | expected, indent=1) + "\n")
 
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 import numpy as np
@@ -9,7 +10,9 @@ import pytest
 
 from driftline.fold import snapshots
 from driftline.fold.fold import Fold
-from driftline.fold.log_format import decode_record, encode_record
+from driftline.fold.log import LogRecord
+from driftline.fold.log_format import MAGIC, decode_record, encode_record
+from driftline.fold.settings import NEWEST_LEVEL
 from driftline.model_file import read_model
 from tests.formats.record import observe
 
@@ -29,23 +32,28 @@ def records_in(folder):
     return msgspec.msgpack.decode((folder / "log.msgpack").read_bytes())
 
 
-def fold_rest(fold, records):
+def fold_rest(fold, folder):
+    records = records_in(folder)
+    # Level 1 never looks at a record's time.
+    timestamps = json.loads((folder / "expected.json").read_text()).get("timestamps")
     for offset in range(fold.version, len(records)):
-        assert not fold.apply_encoded(records[offset], offset).refusal
+        timestamp = timestamps[offset] if timestamps else 0
+        assert not fold.apply_encoded(records[offset], offset, timestamp).refusal
     return fold
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_stored_log_folds_to_the_same_model(folder):
-    records = records_in(folder)
-    assert_as_recorded(fold_rest(Fold.create(records[0], 0), records).model, folder, "log")
+    assert_as_recorded(
+        fold_rest(Fold.create(records_in(folder)[0], 0), folder).model, folder, "log"
+    )
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_stored_snapshot_scores_the_same_and_carries_on_with_its_log(folder):
     fold = Fold.restore(snapshots.decode_snapshot((folder / "snapshot").read_bytes()))
     assert_as_recorded(fold.model, folder, "snapshot")
-    assert_as_recorded(fold_rest(fold, records_in(folder)).model, folder, "log")
+    assert_as_recorded(fold_rest(fold, folder).model, folder, "log")
 
 
 @pytest.mark.parametrize("path", MODEL_FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -58,3 +66,10 @@ def test_level_1_is_written_with_the_fields_of_its_release_and_no_others():
         written = encode_record(decode_record(stored), 1)
         assert written[:9] == stored[:9]
         assert msgspec.msgpack.decode(written[9:]) == msgspec.msgpack.decode(stored[9:])
+
+
+def test_the_newest_fixtures_cover_the_present_formats():
+    records = records_in(FOLDERS[-1])
+    assert {type(decode_record(record)) for record in records} == set(get_args(LogRecord))
+    assert records[-1][len(MAGIC)] == NEWEST_LEVEL
+    assert (FOLDERS[-1] / "snapshot").read_bytes()[len(snapshots.MAGIC)] == NEWEST_LEVEL
