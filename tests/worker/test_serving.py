@@ -123,14 +123,14 @@ def test_one_class_gives_null_predictions_and_says_why(pipeline):
 def test_hostile_labels_leave_metrics_and_logs_well_formed(pipeline):
     hostile = 'a"b\\\n\x1b[2J\u202e%s{}c'
     pipeline.send(event | {"label": hostile} for event in urls(100))
-    pipeline.send(event | {"label": f"{hostile}{n}"} for n, event in enumerate(urls(200, 100)))
     worker = pipeline.start()
+    worker.wait_logged("every label so far")
+    pipeline.send(event | {"label": f"{hostile}{n}"} for n, event in enumerate(urls(200, 100)))
     pipeline.wait_agreed([worker], 100 + MAX_CLASSES - 1)
     labels = {sample.labels["label"] for sample in worker.samples("labelled_predictions_total")}
     assert hostile.casefold() in labels
     assert len(labels) <= 2 * MAX_CLASSES + 1
     assert worker.metric("model_skipped_labels", reason="class_limit") == 200 - MAX_CLASSES + 1
-    assert "every label so far" in worker.log
     assert all(line.isprintable() and line[:4].isdigit() for line in worker.log.splitlines())
 
 

@@ -5,6 +5,7 @@ flagged raises the threshold at once, and each that is not lowers it a little, i
 the budget. That lets the kept rows be scored far less often.
 """
 
+import math
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,8 @@ _RESCORED, _RESCORED_IF_STEADY = 512, 160
 _STEP, _LOWEST, _HIGHEST = 0.2, -1.0, 4.0
 # The quantile catches up, so the correction fades over the time of this many false positives.
 _MEMORY = 4.0
+# About the share of benign events that a young model flags at even odds.
+_YOUNG_RATE = 0.015
 
 
 class CorrectedBudget(Budget):
@@ -29,6 +32,7 @@ class CorrectedBudget(Budget):
 
     def __init__(self, rate: float) -> None:
         super().__init__(rate)
+        self._quantile = self._unbacked_threshold
         self._correction = 0.0
         self._weights: Floats = np.empty(0)
         """Those of the kept rows, and then of the new ones."""
@@ -44,6 +48,11 @@ class CorrectedBudget(Budget):
     @property
     def threshold(self) -> float:
         return self._quantile + self._correction
+
+    @property
+    def _unbacked_threshold(self) -> float:
+        """Until samples back the budget, a stricter one asks for higher odds."""
+        return max(0.0, math.log(_YOUNG_RATE / self.rate))
 
     def learn(self, rows: Rows, logits: Floats, benign: int, weights: Floats) -> Integers:
         scores, is_flagged = suspicion(logits, benign), np.empty(len(rows), np.bool_)
@@ -76,7 +85,7 @@ class CorrectedBudget(Budget):
     def _find_quantile(self, scores: Floats, ranking: Integers) -> tuple[int, float]:
         self._weights = self._weights[len(self._weights) - len(self._new_scores) - len(scores) :]
         if not len(scores):
-            return 0, 0.0
+            return 0, self._unbacked_threshold
         # Later rows count for more: the first ones met a model that knew little.
         above = (self._weights[: len(scores)] * np.arange(1, len(scores) + 1))[ranking].cumsum()
         allowed = self.rate * above[-1] * (len(scores) + 1) / len(scores)
@@ -85,7 +94,9 @@ class CorrectedBudget(Budget):
         if rank:
             short = (above[rank] - allowed) / (above[rank] - above[rank - 1])
             quantile += float(short * (scores[ranking[rank - 1]] - quantile))
-        return rank, quantile if self._is_backed(len(scores)) else max(quantile, 0.0)
+        return rank, quantile if self._is_backed(len(scores)) else max(
+            quantile, self._unbacked_threshold
+        )
 
     def state(self) -> Arrays:
         return super().state() | {

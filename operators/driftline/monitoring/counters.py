@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from driftline.clock import Clock
+from driftline.events.changes import Skip
 from driftline.events.labels import OTHER_LABELS
 from driftline.events.limits import MAX_CLASSES
 from driftline.events.parsing import Reason
@@ -58,6 +59,8 @@ class Counters:
             metrics.add(m.LABELS, 0, kind)
         for reason in Reason:
             metrics.add(m.DEAD_LETTERS, 0, reason.value)
+        for skip in Skip:
+            metrics.add(m.SKIPPED_RECORDS, 0, skip.value)
         for why in ("audit", "uncertain", "campaign"):
             metrics.add(m.REVIEWS, 0, why)
 
