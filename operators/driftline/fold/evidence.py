@@ -160,7 +160,8 @@ class Evidence:
 def _answered(counts: Mapping[Key, int]) -> Counter[str]:
     """Return the number of samples for each prediction."""
     answered: Counter[str] = Counter()
-    for (seen, served, _), count in counts.items():
+    # A copy, as metrics are read on another thread than the one that adds.
+    for (seen, served, _), count in list(counts.items()):
         answered[served] += count * (seen == Seen.SAMPLE)
     return answered
 
