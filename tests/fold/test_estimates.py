@@ -149,3 +149,11 @@ def test_a_late_label_is_a_sample_by_the_audit_in_force_when_its_event_was_score
         20,
         0,
     )
+
+
+def test_a_few_answers_among_many_audits_back_no_accuracy():
+    fold = new_fold(audit_rate=0.5)
+    apply(fold, *updates(urls(20)))
+    assert fold.has_samples(0)
+    apply(fold, Join([], traffic=Traffic(audits=[(f"open-{n}", "benign") for n in range(50)])))
+    assert not fold.has_samples(0)

@@ -10,7 +10,7 @@ from driftline.fold.settings import Settings
 _USUAL_BENIGN_NAMES = frozenset(
     ("ham", "benign", "legit", "legitimate", "good", "clean", "safe", "ok", "normal", "0", "false")
 )
-_LEAST_ANSWERED = 0.5
+LEAST_ANSWERED = 0.5
 _NEARLY_ALL = 0.9
 
 
@@ -94,7 +94,7 @@ def _sample_problem(
         return "No sample has come for this model in the last two days."
     for name, predictions in (("flagged", bad), ("unflagged", good)):
         share = evidence.answered_share(predictions)
-        if settings.audit_rate and share is not None and share < _LEAST_ANSWERED:
+        if settings.audit_rate and share is not None and share < LEAST_ANSWERED:
             return f"Only {share:.0%} of the {name} audits are answered. Answer most of them."
     return None
 

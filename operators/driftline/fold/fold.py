@@ -6,7 +6,7 @@ from collections import deque
 from msgspec.structs import replace
 
 from driftline.fold import log
-from driftline.fold.estimates import Estimates, estimate
+from driftline.fold.estimates import LEAST_ANSWERED, Estimates, estimate
 from driftline.fold.evidence import Evidence, Seen
 from driftline.fold.examples import Examples
 from driftline.fold.history.commands import Action, CommandHistory, exclusions_of
@@ -108,6 +108,8 @@ class Fold:
     def has_samples(self, now: int) -> bool:
         """Tell whether recent, fair samples back the model's own figures. Level 1 cannot tell."""
         is_backed = self.evidence.has_recent(Seen.SAMPLE, now) and not self.evidence.bias
+        if self.settings.audit_rate:
+            is_backed &= (self.evidence.answered_share(self.model.classes) or 0) >= LEAST_ANSWERED
         return is_backed or self.settings.level < 2
 
     def apply_encoded(self, data: bytes | None, offset: int, timestamp: int = 0) -> Outcome:
