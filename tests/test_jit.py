@@ -129,6 +129,18 @@ def test_what_a_kernel_cannot_take_or_do_is_refused():
         kernel(lambda: np.random.random())()
 
 
+def test_stored_code_reports_a_failure_in_a_process_without_numba(tmp_path):
+    (tmp_path / "huge.py").write_text(
+        "import sys\nimport numpy as np\nfrom driftline.jit import kernel\n"
+        "@kernel\ndef zeros(size):\n    return np.zeros(size)\n"
+        "try:\n    zeros(2**61)\nexcept RuntimeError:\n    print('numba' in sys.modules)\n"
+    )
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, tmp_path / "huge.py"]
+    runs = [subprocess.check_output(command, env=env, text=True) for _ in range(2)]
+    assert runs == ["True\n", "False\n"]
+
+
 def test_an_array_lives_as_long_as_a_view_of_it_and_no_longer():
     halves(1), same(np.ones(1))
     tracemalloc.start()

@@ -68,4 +68,6 @@ def load(code: bytes, name: str, expectations: Iterable[Any]) -> Callable[..., A
 
 @functools.cache
 def _linker() -> Any:
+    # numba's code means the class itself by this name, where Python exports a pointer to it.
+    llvm.add_symbol("PyExc_RuntimeError", id(RuntimeError))
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
