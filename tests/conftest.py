@@ -208,9 +208,12 @@ def kafka_container():
 
 
 @pytest.fixture(autouse=True)
-def default_log_levels():
-    """A command that runs in this process sets levels, which would reach into later tests."""
+def default_logging():
+    """A command that runs in this process sets up logging, which would reach into later tests."""
+    level, handlers = logging.root.level, logging.root.handlers[:]
     yield
+    logging.root.setLevel(level)
+    logging.root.handlers[:] = handlers
     for name in logging.root.manager.loggerDict:
         if name.startswith("driftline"):
             logging.getLogger(name).setLevel(logging.NOTSET)

@@ -1,5 +1,4 @@
 import json
-import logging
 import sys
 from typing import NamedTuple
 
@@ -22,7 +21,6 @@ class Printed(NamedTuple):
 def cli(monkeypatch, capfd, tmp_path):
     """Run a command in this process, in an empty folder, and check its exit status."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(logging.root, "handlers", [])
 
     def run(*arguments, expect=0):
         monkeypatch.setattr(sys, "argv", ["driftline", *map(str, arguments)])
@@ -32,9 +30,7 @@ def cli(monkeypatch, capfd, tmp_path):
         assert ended.value.code == expect, printed.err
         return printed
 
-    level = logging.root.level
-    yield run
-    logging.root.setLevel(level)
+    return run
 
 
 @pytest.fixture
