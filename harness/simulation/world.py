@@ -47,7 +47,8 @@ class Process:
         topic_ids = identify_inputs(self.replica, cluster, self.producer, inputs)
         source = Input(topic_ids, EventFormat(), buffer_bytes)
         clients = Clients(cluster, cluster, self.producer, self.consumer)
-        self.worker = Worker(clients, self.replica, source, Metrics("sim"), cluster.clock)
+        self.metrics = Metrics("sim")
+        self.worker = Worker(clients, self.replica, source, self.metrics, cluster.clock)
         self.speed = cluster.random.choice([1, 1, 4])
         self.stalled_until = 0
 

@@ -35,3 +35,20 @@ def commits_while_serving_one_poll(world, seconds_a_step, monkeypatch):
 def test_batches_of_one_poll_share_a_commit_only_briefly(seconds_a_step, offsets, monkeypatch):
     with World(0) as world:
         assert commits_while_serving_one_poll(world, seconds_a_step, monkeypatch) == offsets
+
+
+def test_events_are_counted_before_the_lag_shows_them_as_served(monkeypatch):
+    with World(0) as world:
+        process, counted = world.start(), []
+        advance = process.worker.intake.advance
+
+        def count_and_advance(reached):
+            if reached.get(INPUT):
+                [events] = [f for f in process.metrics.collect() if f.name == "driftline_events"]
+                counted.append(sum(sample.value for sample in events.samples))
+            advance(reached)
+
+        monkeypatch.setattr(process.worker.intake, "advance", count_and_advance)
+        world.cluster.write(INPUT, None, b'{"text": "hello"}')
+        assert world.settle()
+        assert set(counted) == {1}

@@ -189,6 +189,8 @@ class Worker:
             verdicts, part.events.labels, self._fresh_verdicts.get(logged_at, [])
         )
         self._fresh_verdicts.clear()
+        # Before the offsets move, so that whoever sees no lag also sees the batch counted.
+        self._counters.count(delivery, published_at, self._clock.monotonic() - started)
 
         # 4. The offsets, unless a deployment of other features has overtaken the labels.
         if self._fold.counts.outdated_records > outdated_before:
@@ -201,7 +203,6 @@ class Worker:
             if not batch or self._commit_timer.fires():
                 self.commit()
         self.is_between_batches = True
-        self._counters.count(delivery, published_at, self._clock.monotonic() - started)
         yield
 
     def _log(self, part: SubBatch, scored: Scored) -> Steps[int]:
