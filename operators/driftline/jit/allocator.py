@@ -3,6 +3,9 @@
 An array's memory begins with the 40-byte header that numba expects: a count of references, two
 fields that are unused here, the address of the data and their size. Python holds its reference in
 a capsule, which calls `release_array`.
+
+Counting replaces numba's and need not be atomic: one thread has an array until its kernel returns,
+and from then on only those that hold the GIL count.
 """
 
 ALLOCATOR = """
@@ -32,20 +35,37 @@ done:
   ret ptr %header
 }
 
-define void @NRT_MemInfo_call_dtor(ptr %header) {
-  call void @PyMem_RawFree(ptr %header)
+define void @NRT_incref(ptr %header) alwaysinline {
+  %is_borrowed = icmp eq ptr %header, null
+  br i1 %is_borrowed, label %done, label %count
+count:
+  %before = load i64, ptr %header
+  %after = add i64 %before, 1
+  store i64 %after, ptr %header
+  br label %done
+done:
   ret void
 }
 
-define void @release_array(ptr %capsule) {
-  %header = call ptr @PyCapsule_GetPointer(ptr %capsule, ptr null)
-  %references = atomicrmw sub ptr %header, i64 1 acq_rel
-  %was_last = icmp eq i64 %references, 1
+define void @NRT_decref(ptr %header) alwaysinline {
+  %is_borrowed = icmp eq ptr %header, null
+  br i1 %is_borrowed, label %done, label %count
+count:
+  %before = load i64, ptr %header
+  %after = sub i64 %before, 1
+  store i64 %after, ptr %header
+  %was_last = icmp eq i64 %after, 0
   br i1 %was_last, label %free, label %done
 free:
   call void @PyMem_RawFree(ptr %header)
   br label %done
 done:
+  ret void
+}
+
+define void @release_array(ptr %capsule) {
+  %header = call ptr @PyCapsule_GetPointer(ptr %capsule, ptr null)
+  call void @NRT_decref(ptr %header)
   ret void
 }
 """

@@ -53,6 +53,12 @@ def _keep_only(module: Any, name: str, machine: Any) -> None:
         if not symbol.is_declaration and symbol.name != name:
             symbol.linkage = "internal"
     passes = llvm.create_new_module_pass_manager()
+    # Every slice in a loop counts a reference. Inlined, most of that is seen to do nothing.
+    passes.add_always_inliner_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.add_ipsccp_pass()
+    passes.add_dead_arg_elimination_pass()
+    passes.add_simplify_cfg_pass()
     passes.add_sroa_pass()  # These two finish the work of a numba that was told not to optimise.
     passes.add_aggressive_dce_pass()
     passes.add_global_dead_code_eliminate_pass()
