@@ -9,6 +9,7 @@ from benchmarks.accuracy.runs import judged_events, rows_of, targets_of
 from benchmarks.accuracy.streams import Event
 from driftline.fold.overrides import new_settings
 from driftline.models.solvers import summaries as inputs
+from driftline.models.solvers.blend import BlendSolver
 from driftline.models.solvers.mixer import Mixer
 
 _LEFT_OUT = {
@@ -31,7 +32,7 @@ def compare(name: str, events: list[Event]) -> Iterator[list[str]]:
         return
     settings, targets = new_settings(), targets_of(events).astype(np.int32)
     n_classes, judged = targets.max() + 1, judged_events(targets)
-    solver = inputs.SummarySolver(settings.model, settings.n_features)
+    solver = BlendSolver(settings.model, settings.n_features)
     for _ in range(n_classes):
         solver.add_class()
     summaries = solver.learn(rows_of(events), targets)

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 
 from driftline.models.learner import Learner, softmax
 from driftline.models.solvers import summaries
+from driftline.models.solvers.blend import BlendSolver
 from driftline.models.spec import ModelSpec
 from driftline.rows import Rows
 from tests.models.streams import (
@@ -44,7 +45,7 @@ def test_on_a_few_columns_it_is_exact_lslda():
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_vote_is_the_balanced_log_odds_of_a_features_counts(classes):
     rows, y = documents(1, 500, classes, vocabulary=50)
-    solver = summaries.SummarySolver(ModelSpec("blend", beta=1.0), 50)
+    solver = BlendSolver(ModelSpec("blend", beta=1.0), 50)
     for _ in range(classes):
         solver.add_class()
     solver.learn(rows, y)

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from msgspec.structs import replace
 
+from driftline.models.solvers.blend import BlendSolver
 from driftline.models.solvers.calibration import Calibration
 from driftline.models.solvers.centroids import CentroidSolver
 from driftline.models.solvers.diagonal import DiagonalSolver
@@ -13,7 +14,6 @@ from driftline.models.solvers.full import AUTO_LIMIT, TOO_MANY_FEATURES, FullSol
 from driftline.models.solvers.linear import MOST_STEPS
 from driftline.models.solvers.mixer import Mixer
 from driftline.models.solvers.solver import LOGITS_PER_FIT, Solver
-from driftline.models.solvers.summaries import SummarySolver
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -72,9 +72,8 @@ class Learner:
 
         # `auto` has outgrown `full`, which still scores the row that it has no room to learn.
         last = self.logits(rows[done : done + 1])
-        self._solver = diagonal = solver.to_diagonal()
-        if self._spec.model == "blend":
-            self._solver = SummarySolver.from_diagonal(self._spec, self._n_features, diagonal)
+        kind = _diagonal_kind(self._spec)
+        self._solver = kind.from_rows(self._spec, self._n_features, solver.diagonal_rows())
         self._calibration = _new_calibration(self._solver, self.n_classes)
         rest = self.learn(rows[done:], targets[done:], calibrates[done:])
         return np.concatenate([logits, last, rest[1:]])
@@ -93,7 +92,7 @@ class Learner:
         The baseline is the logits of an empty row, and in the blend also what the length adds.
         """
         shares = self._calibration.shares(self._solver.shares(row))
-        if isinstance(self._solver, SummarySolver):
+        if isinstance(self._solver, BlendSolver):
             return shares, self.logits(row)[0] - shares.sum(axis=0)
         return shares, self.logits(Rows.empty(1))[0]
 
@@ -114,7 +113,7 @@ class Learner:
                 "blend --save FILE`, and `driftline deploy` that file."
             )
         blend = Learner(spec, self._n_features)
-        blend._solver = SummarySolver.from_diagonal(spec, self._n_features, solver)
+        blend._solver = BlendSolver.from_rows(spec, self._n_features, solver.rows())
         scale = LOGITS_PER_FIT * calibration.scale
         blend._calibration = Mixer.from_calibration(scale, calibration.offsets)
         return blend
@@ -137,7 +136,7 @@ class Learner:
         if (spec.model, spec.solver) == ("lslda", "auto") and "diagonal.table" in state:
             learner._solver = DiagonalSolver(spec, n_features)
         if spec.model == "blend" and "blend.table" in state:
-            learner._solver = SummarySolver(spec, n_features)
+            learner._solver = BlendSolver(spec, n_features)
         learner._calibration = _new_calibration(learner._solver)
         learner._calibration.load(state)
         learner._solver.load(state, learner.n_classes)
@@ -148,14 +147,18 @@ def _new_solver(spec: ModelSpec, n_features: int) -> Solver:
     if spec.model == "iis":
         return CentroidSolver(spec, n_features)
     if spec.solver == "diagonal":
-        return (SummarySolver if spec.model == "blend" else DiagonalSolver)(spec, n_features)
+        return _diagonal_kind(spec)(spec, n_features)
     if spec.solver == "dual":
         return DualSolver(spec, n_features)
     return FullSolver(spec, n_features)
 
 
+def _diagonal_kind(spec: ModelSpec) -> type[DiagonalSolver] | type[BlendSolver]:
+    return BlendSolver if spec.model == "blend" else DiagonalSolver
+
+
 def _new_calibration(solver: Solver, n_classes: int = 0) -> Calibration | Mixer:
-    if isinstance(solver, SummarySolver):
+    if isinstance(solver, BlendSolver):
         return Mixer(n_classes)
     return Calibration(n_classes, solver.takes_offsets)
 

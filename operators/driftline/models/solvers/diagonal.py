@@ -1,6 +1,7 @@
 """LSLDA's rank-one step with only the diagonal of the scatter matrix, for hashed text."""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,6 +29,26 @@ LARGEST_SURPRISE = 100.0
 LOOKAHEAD = 64
 
 
+class DiagonalRows(NamedTuple):
+    """A linear model as the diagonal solver keeps it, without the features that it never met."""
+
+    features: Integers
+    rows: Floats
+    """A row for each feature, and last for the intercept."""
+    n_classes: int
+
+    @classmethod
+    def of(
+        cls, features: Integers, evidence: Floats, weights: Floats, events: float, offsets: Floats
+    ) -> Self:
+        """Take the linear model of another solver, with a row of `weights` for each class."""
+        rows, classes = np.zeros((len(features) + 1, 1 + max(2, len(weights)))), len(weights)
+        rows[:-1, 0] = evidence.clip(LEAST_EVIDENCE, MOST_EVIDENCE).astype(np.float32)
+        rows[:-1, 1 : 1 + classes] = weights.T.clip(-1e30, 1e30).astype(np.float32)
+        rows[-1, 0], rows[-1, 1 : 1 + classes] = events * CONSTANT**2, offsets / CONSTANT
+        return cls(features, rows, classes)
+
+
 class DiagonalSolver(Solver):
     """Keeps a float32 row for each feature: its evidence, then its weight for each class.
 
@@ -41,6 +62,14 @@ class DiagonalSolver(Solver):
         self._intercept = np.zeros(3)
         self._unit = 1.0
         self.n_classes = 0
+
+    @classmethod
+    def from_rows(cls, spec: ModelSpec, n_features: int, learned: DiagonalRows) -> Self:
+        solver = cls(spec, n_features)
+        features, rows, solver.n_classes = learned
+        solver._table = np.zeros((n_features, rows.shape[1]), np.float32)
+        solver._table[features], solver._intercept = rows[:-1], rows[-1].copy()
+        return solver
 
     def add_class(self) -> None:
         self.n_classes += 1
@@ -67,25 +96,12 @@ class DiagonalSolver(Solver):
     def knows(self, indices: Integers) -> Mask:
         return has_evidence(self._table, indices)
 
-    def adopt(
-        self, features: Integers, evidence: Floats, weights: Floats, events: float, offsets: Floats
-    ) -> None:
-        """Start from the linear model of another solver, with a row of `weights` for each class."""
-        self.n_classes = len(weights)
-        width = 1 + max(2, self.n_classes)
-        self._table = np.zeros((len(self._table), width), np.float32)
-        self._table[features, 0] = evidence.clip(LEAST_EVIDENCE, MOST_EVIDENCE)
-        self._table[features, 1 : 1 + len(weights)] = weights.T.clip(-1e30, 1e30)
-        self._intercept = np.zeros(width)
-        self._intercept[0] = events * CONSTANT**2
-        self._intercept[1 : 1 + len(weights)] = offsets / CONSTANT
-
-    def rows(self) -> tuple[Integers, Floats]:
-        """Return the learned features, and a row for each and last for the intercept."""
+    def rows(self) -> DiagonalRows:
+        """Return what was learned, with the evidence in a unit of 1."""
         features = np.flatnonzero(self._table[:, 0])
         rows = np.vstack([self._table[features], self._intercept])
         rows[:, 0] = np.maximum(rows[:, 0] / self._unit, LEAST_EVIDENCE)
-        return features, rows
+        return DiagonalRows(features, rows, self.n_classes)
 
     def state(self) -> State:
         return write_table("diagonal", self._table) | {

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from driftline.jit import kernel
-from driftline.models.solvers.diagonal import DiagonalSolver
+from driftline.models.solvers.diagonal import DiagonalRows
 from driftline.models.solvers.discriminant import fit_rule
 from driftline.models.solvers.linear import (
     add_multiple,
@@ -46,7 +46,7 @@ class FullSolver(Solver):
 
     def __init__(self, spec: ModelSpec, n_features: int) -> None:
         super().__init__(spec)
-        self._spec, self._n_features = spec, n_features
+        self._n_features = n_features
         self._limit = AUTO_LIMIT if spec.solver == "auto" else FULL_LIMIT
         self._features: Integers = np.zeros(0, np.uint32)
         self._mean: Floats = np.zeros(0)
@@ -108,8 +108,8 @@ class FullSolver(Solver):
         """Tell whether every feature of these rows would get its place."""
         return len(np.union1d(rows.trimmed().indices, self._features)) <= self._limit
 
-    def to_diagonal(self) -> DiagonalSolver:
-        """Return a diagonal solver with the same weights and the diagonal of the moments."""
+    def diagonal_rows(self) -> DiagonalRows:
+        """Return the same weights, with only the diagonal of the moments."""
         size, events = len(self._features), self._clock[_EVENTS]
         mean, shares = self._mean[:size], self._mean[size:]
         evidence = self._scatter.diagonal() + events * mean**2
@@ -117,9 +117,7 @@ class FullSolver(Solver):
         if events < size:
             # So far the intercept only tells which labels came first, and would be slow to unlearn.
             offsets[:] = 0.0
-        solver = DiagonalSolver(self._spec, self._n_features)
-        solver.adopt(self._features, evidence, self._weights, events, offsets)
-        return solver
+        return DiagonalRows.of(self._features, evidence, self._weights, events, offsets)
 
     def state(self) -> State:
         names = ("features", "mean", "scatter", "factor", "weights", "clock")
