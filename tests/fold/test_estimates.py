@@ -76,9 +76,9 @@ def test_audits_that_are_answered_all_at_once_do_not_flatter_recall(unflagged_sh
         (Seen.SAMPLE, "ham", "ham"): round(300 * unflagged_share),
     }
     for evening in range(0, 4 * DAY, DAY):
-        evidence.add(drawn, evening)
+        evidence.add(drawn, now=evening)
         for _ in range(50):
-            evidence.add(answers, evening + DAY // 2)
+            evidence.add(answers, now=evening + DAY // 2)
         recall = estimate(evidence, settings, ("ham", "spam"), evening + DAY // 2).recall
         assert (recall and recall.value) == (pytest.approx(0.5) if unflagged_share > 0.5 else None)
 

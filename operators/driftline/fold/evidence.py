@@ -3,6 +3,7 @@
 from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
+from itertools import product
 
 import msgspec
 
@@ -54,9 +55,10 @@ class Evidence:
         self._periods = deque(map(_copy, state.periods))
         self._open_audits = OrderedDict(state.audits)
         self._last_seen = dict(state.last_seen)
-        self._totals: Counter[Key] = Counter()
+        totals: Counter[Key] = Counter()
         for period in self._periods:
-            self._totals.update(period.counts)
+            totals.update(period.counts)
+        self._totals = dict(totals)
         self.bias = self._find_bias()
         """The predictions that get labels most and least often, if these are no fair sample."""
 
@@ -76,8 +78,7 @@ class Evidence:
         return PERIOD_SAMPLES - (self._periods[-1].samples % PERIOD_SAMPLES if self._periods else 0)
 
     def count(self, seen: Seen, predictions: Iterable[str], labels: Iterable[str] = ("",)) -> int:
-        labels = tuple(labels)
-        return sum(self._totals[seen, served, label] for served in predictions for label in labels)
+        return sum(self._totals.get(key, 0) for key in product([seen], predictions, labels))
 
     def answered_share(self, predictions: Iterable[str]) -> float | None:
         """Return the samples for each drawn event with these predictions.
@@ -93,20 +94,12 @@ class Evidence:
         """Tell whether any of this kind is still valid, as an idle log expires nothing."""
         return seen in self._last_seen and now - self._last_seen[seen] <= _MAX_AGE_MS
 
-    def add(self, counts: Mapping[Key, int], now: int) -> None:
-        if not counts:
-            return
-        newest = self._periods[-1] if self._periods else None
-        if not newest or newest.samples >= PERIOD_SAMPLES or now - newest.started_at > _PERIOD_MS:
-            self._periods.append(newest := Period(now))
-        for key, count in counts.items():
-            newest.counts[key] = newest.counts.get(key, 0) + count
-            self._totals[key] += count
-            self._last_seen[key[0]] = now
-            newest.samples += count * (key[0] == Seen.SAMPLE)
-        while self._is_spare(self._periods[0], now):
-            self._totals -= Counter(self._periods.popleft().counts)
-        self.bias = self._find_bias()
+    def add(self, *pieces: Mapping[Key, int], now: int) -> None:
+        """Add counts in order. A new period may begin with each piece, and never within one."""
+        for counts in filter(None, pieces):
+            self._add_piece(counts, now)
+        if any(pieces):
+            self.bias = self._find_bias()
 
     def open_audit(self, event_id: str, prediction: str | None, capacity: int) -> bool:
         """Note an audit that awaits its label. Return False if it is a repeat."""
@@ -129,24 +122,40 @@ class Evidence:
         self._last_seen.clear()
         self.bias = None
 
-    def _is_spare(self, oldest: Period, now: int) -> bool:
-        others = sum(period.samples for period in self._periods) - oldest.samples
-        if now - oldest.started_at > _MAX_AGE_MS:
-            return True
-        return others >= _SAMPLES_KEPT and not self._backs_later_answers(oldest)
+    def _add_piece(self, counts: Mapping[Key, int], now: int) -> None:
+        newest = self._periods[-1] if self._periods else None
+        if not newest or newest.samples >= PERIOD_SAMPLES or now - newest.started_at > _PERIOD_MS:
+            self._periods.append(newest := Period(now))
+        for key, count in counts.items():
+            newest.counts[key] = newest.counts.get(key, 0) + count
+            self._totals[key] = self._totals.get(key, 0) + count
+            self._last_seen[key[0]] = now
+        newest.samples += sum(_answered(counts).values())
+        while self._drop_oldest(now):
+            pass
 
-    def _backs_later_answers(self, oldest: Period) -> bool:
-        """Tell whether its draws are still needed, as when many audits are answered at once."""
-        later = self._totals - Counter(oldest.counts)
-        return any(
-            answers > _MOST_ANSWERS_PER_DRAW * later[Seen.DRAWN, served, ""] + _STRAY_ANSWERS
-            for served, answers in _answered(later).items()
-        )
+    def _drop_oldest(self, now: int) -> bool:
+        """Drop the oldest period if it has expired, or if the others make up for it."""
+        oldest = self._periods[0]
+        has_expired = now - oldest.started_at > _MAX_AGE_MS
+        others = sum([period.samples for period in self._periods]) - oldest.samples
+        if not has_expired and others < _SAMPLES_KEPT:
+            return False
+        later = {
+            key: rest
+            for key, count in self._totals.items()
+            if (rest := count - oldest.counts.get(key, 0))
+        }
+        if not has_expired and _lacks_draws(later):
+            return False
+        self._periods.popleft()
+        self._totals = later
+        return True
 
     def _find_bias(self) -> tuple[str, str] | None:
         answered = _answered(self._totals)
         shares = {
-            served: wilson(min(answered[served], drawn), drawn, _BIAS_Z)
+            served: wilson(min(answered.get(served, 0), drawn), drawn, _BIAS_Z)
             for (seen, served, _), drawn in sorted(self._totals.items())
             if seen == Seen.DRAWN and drawn
         }
@@ -157,13 +166,23 @@ class Evidence:
         return (most, least) if shares[most].low > _BIAS_RATIO * shares[least].high else None
 
 
-def _answered(counts: Mapping[Key, int]) -> Counter[str]:
+def _answered(counts: Mapping[Key, int]) -> dict[str, int]:
     """Return the number of samples for each prediction."""
-    answered: Counter[str] = Counter()
+    answered: dict[str, int] = {}
+    sample = Seen.SAMPLE
     # A copy, as metrics are read on another thread than the one that adds.
     for (seen, served, _), count in list(counts.items()):
-        answered[served] += count * (seen == Seen.SAMPLE)
+        if seen == sample:
+            answered[served] = answered.get(served, 0) + count
     return answered
+
+
+def _lacks_draws(counts: Mapping[Key, int]) -> bool:
+    """Tell whether answers outnumber their draws, as when many audits are answered at once."""
+    return any(
+        answers > _MOST_ANSWERS_PER_DRAW * counts.get((Seen.DRAWN, served, ""), 0) + _STRAY_ANSWERS
+        for served, answers in _answered(counts).items()
+    )
 
 
 def _copy(period: Period) -> Period:

@@ -1,7 +1,7 @@
 """Which labels the fold may trust as samples, and how each adds to the evidence."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2s
 
 import numpy as np
@@ -15,6 +15,11 @@ from driftline.fold.log import Traffic
 from driftline.fold.model import Model
 from driftline.fold.settings import Settings
 from driftline.rows import Floats, Integers, Mask
+
+# The kinds of label, what each counts as, and what its event counts as.
+_FEEDBACK, _SAMPLE, _REVIEW = range(3)
+_SEEN = (None, Seen.SAMPLE, Seen.REVIEW)
+_SEEN_WHEN_SERVED = ((Seen.EVENT,), (Seen.EVENT, Seen.DRAWN), (Seen.EVENT,))
 
 
 def draw_audits(ids: Sequence[str], settings: Settings) -> Mask | None:
@@ -52,33 +57,37 @@ def add_evidence(
     are_late: bool,
 ) -> None:
     """Count labels and traffic. The events of late labels were counted when they were served."""
+    pieces: list[Mapping[Key, int]] = []
     if examples.labels.present.any():
         served = _served(examples, model.classes)
         served = np.concatenate([run.predicted for run in verdicts]) if served is None else served
-        targets, size = examples.labels.targets(model.classes), len(model.classes)
-        kinds = np.where(examples.labels.feedback, 0, 2 - examples.samples)
-        cells = ((kinds * size + served) * size + targets)[(served >= 0) & (targets >= 0)]
-        # Periods end at fixed counts of samples, never at batch boundaries.
-        ends = np.flatnonzero(cells // size**2 == 1)[evidence.room - 1 :: PERIOD_SAMPLES] + 1
-        for piece in np.split(cells, ends) if len(ends) else [cells]:
-            evidence.add(_count_cells(piece, model.classes, are_late), now)
+        pieces += _count_labels(examples, served, model.classes, evidence.room, are_late)
     if examples.traffic:
-        evidence.add(_count_traffic(examples.traffic, evidence, model), now)
+        pieces.append(_count_traffic(examples.traffic, evidence, model))
+    evidence.add(*pieces, now=now)
 
 
-def _count_cells(cells: Integers, classes: Sequence[str], are_late: bool) -> Counter[Key]:
-    """Count rows, each given as one number for its kind, prediction and label."""
-    counts: Counter[Key] = Counter()
-    totals, size = np.bincount(cells), len(classes)
-    for cell in np.flatnonzero(totals).tolist():
-        kind, count = (None, Seen.SAMPLE, Seen.REVIEW)[cell // size**2], int(totals[cell])
-        prediction, label = classes[cell // size % size], classes[cell % size]
-        if kind:
-            counts[kind, prediction, label] += count
-        if not are_late:
-            counts[Seen.EVENT, prediction, ""] += count
-            counts[Seen.DRAWN, prediction, ""] += count * (kind == Seen.SAMPLE)
-    return +counts
+def _count_labels(
+    examples: Examples, served: Integers, classes: Sequence[str], room: int, are_late: bool
+) -> list[dict[Key, int]]:
+    """Return counts for each period. These end at fixed counts of samples, whatever the batch."""
+    targets, size = examples.labels.targets(classes), len(classes)
+    is_judged = (served >= 0) & (targets >= 0)
+    kinds = np.where(examples.labels.feedback, _FEEDBACK, _REVIEW - examples.samples)
+    is_sample = is_judged & (kinds == _SAMPLE)
+    periods = (is_sample.cumsum() - is_sample + PERIOD_SAMPLES - room) // PERIOD_SAMPLES
+    cells = ((periods * len(_SEEN) + kinds) * size + served) * size + targets
+    totals = np.bincount(cells[is_judged])
+    found = np.flatnonzero(totals)
+    pieces: list[dict[Key, int]] = [{} for _ in range(periods[-1] + 1)]
+    places = np.unravel_index(found, (len(pieces), len(_SEEN), size, size))
+    for period, kind, guess, target, count in np.transpose([*places, totals[found]]).tolist():
+        piece, prediction = pieces[period], classes[guess]
+        if seen := _SEEN[kind]:
+            piece[seen, prediction, classes[target]] = count
+        for seen in () if are_late else _SEEN_WHEN_SERVED[kind]:
+            piece[seen, prediction, ""] = piece.get((seen, prediction, ""), 0) + count
+    return pieces
 
 
 def _count_traffic(traffic: Traffic, evidence: Evidence, model: Model) -> Counter[Key]:
