@@ -200,24 +200,27 @@ class BatchReader:
         """Return the events as columns, and how many of their labels were unusable."""
         labels, unusable = self._labels(records, events)
         kept = [event.kept for event in events] if self._format.keep else None
-        rows = self._featurizer.rows(events)
         ids, labellers, spec = _ids(records, events), _labellers(events), self._featurizer.spec
+        rows = self._featurizer.rows(events)  # Last, as it pushes the events out of the cache.
         return Events(records, ids, rows, labels, kept, events, labellers, spec), unusable
 
     def _labels(self, records: Records, events: list[Event]) -> tuple[Labels, int]:
-        given: list[object] = [event.label for event in events]
-        if given.count(None) == len(given):
+        given: list[Any] = [event.label for event in events]
+        spellings = {value: self._label(value) for value in dict.fromkeys(given)}
+        if spellings.keys() <= {None}:
             return _no_labels(len(given)), 0
-        spelled = self._spell(given)
-        if self._has_plain_topic(records):
+        has_plain_topic = self._has_plain_topic(records)
+        if not has_plain_topic and all(value in (None, name) for value, name in spellings.items()):
+            return Labels.of(given, self._feedback(events), spellings), 0
+        spelled = self._spell(given, spellings)
+        if has_plain_topic:
             for at, topic in enumerate(records.topics):
                 if topic in self._format.plain_topics:
                     spelled[at] = spell_label(given[at])
         labels = Labels.of(spelled, self._feedback(events))
         return labels, 0 if labels.present.all() else spelled.count(None)
 
-    def _spell(self, given: list[object]) -> list[str | None]:
-        spellings = {value: self._label(value) for value in set(given)}
+    def _spell(self, given: list[object], spellings: dict[object, str | None]) -> list[str | None]:
         if all(value is None or isinstance(value, str) for value in spellings):
             return list(map(spellings.__getitem__, given))
         # Typed, because True and 1 are equal keys but different labels.
@@ -229,10 +232,9 @@ class BatchReader:
 
     def _feedback(self, events: list[Event]) -> Any:
         default = self._format.all_feedback
-        marks = [event.feedback for event in events]
-        if marks.count(None) == len(marks):
-            return np.full(len(marks), default)
-        return [default if mark is None else mark for mark in marks]
+        if not [event for event in events if event.feedback is not None]:
+            return np.full(len(events), default)
+        return [default if event.feedback is None else event.feedback for event in events]
 
 
 @lru_cache(maxsize=64)

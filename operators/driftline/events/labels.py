@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,8 +50,14 @@ class Labels:
     feedback: Mask
 
     @classmethod
-    def of(cls, labels: Sequence[str | None], feedback: Sequence[bool] | Mask) -> "Labels":
-        names = [label for label in dict.fromkeys(labels) if label]
+    def of(
+        cls,
+        labels: Sequence[str | None],
+        feedback: Sequence[bool] | Mask,
+        distinct: Iterable[str | None] | None = None,
+    ) -> "Labels":
+        """A caller that has the `distinct` labels, in order of appearance, saves a pass."""
+        names = [label for label in distinct or dict.fromkeys(labels) if label]
         code_of = {None: NO_LABEL, "": NO_LABEL} | {name: code for code, name in enumerate(names)}
         codes = np.fromiter(map(code_of.__getitem__, labels), np.int32, len(labels))
         return cls(names, codes, np.asarray(feedback, np.bool_))

@@ -32,10 +32,9 @@ def as_lists(urls: Rows, counts: list[int]) -> Rows:
 
 def list_rows(rows: Rows) -> Integers:
     """Return the positions of the rows that have several URLs."""
-    rows = rows.trimmed()
-    if rows.values.all():
-        return np.empty(0, np.int64)
-    return np.unique(rows.starts.searchsorted(np.flatnonzero(rows.values == 0), "right") - 1)
+    first, last = rows.starts[0], rows.starts[-1]
+    marks = np.flatnonzero(rows.values[first:last] == 0)
+    return np.unique(rows.starts.searchsorted(first + marks, "right") - 1) if len(marks) else marks
 
 
 def choose_urls(rows: Rows, suspicion: Callable[[Rows], Floats] | None) -> tuple[Rows, Integers]:
