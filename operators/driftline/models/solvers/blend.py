@@ -24,6 +24,7 @@ from driftline.models.solvers.summaries import (
     FIT,
     GAINS,
     N_INPUTS,
+    N_SCRATCH,
     N_SUMS,
     add_up,
     entry_shares,
@@ -135,7 +136,7 @@ def _score(
 ) -> tuple[Floats, Floats]:  # fmt: skip
     summaries = np.empty((len(starts) - 1, len(constant) // 2, N_INPUTS))
     sums = np.empty((len(starts) - 1, len(constant) // 2, N_SUMS))
-    scratch = np.zeros((2, longest_row(starts)))
+    scratch = np.zeros((N_SCRATCH, longest_row(starts)))
     for row in range(len(summaries)):
         start, stop = starts[row], starts[row + 1]
         features, amounts, ahead = (
@@ -155,7 +156,7 @@ def _learn(
 ) -> float:  # fmt: skip
     n_classes = len(constant) // 2
     sums, steps = np.empty((n_classes, N_SUMS)), np.empty(n_classes)
-    scratch = np.zeros((2, longest_row(starts)))
+    scratch = np.zeros((N_SCRATCH, longest_row(starts)))
     for row in range(len(targets)):
         start, stop, target = starts[row], starts[row + 1], targets[row]
         features, amounts, ahead = (

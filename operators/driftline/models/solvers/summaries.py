@@ -13,8 +13,8 @@ FIT, RARE_FIT, VOTE, RARE_VOTE, LOUD_VOTE, PRIOR, UNSEEN, LENGTH, ONE, N_INPUTS 
 # What is added up over an event's entries, besides the five inputs up to `LOUD_VOTE`.
 _SQUARED_VOTES, _UNSEEN, _SQUARES, N_SUMS = range(5, 9)
 
-# Scratch has two numbers for each entry: its gain, and its count in the classes after the second.
-GAINS, _LATER_COUNTS = 0, 1
+# Scratch has these numbers for each entry. A later count is that in the classes after the second.
+GAINS, _LATER_COUNTS, _COUNTS, _OWN_COUNTS, _PARTS, _VOTES, _RARE, N_SCRATCH = range(8)
 
 # Events of each kind that a vote assumes before it has seen any.
 _VOTE_PRIOR = 0.15
@@ -57,35 +57,51 @@ def _add_up_class(
     table: Floats, k: int, rarity: float, unit: float, ridge: float,
     features: Integers, values: Floats, ahead: Integers, scratch: Floats, sums: Floats,
 ) -> float:  # fmt: skip
-    """A vote is the log-odds of class k among a feature's events, were the classes balanced."""
+    """Do the same for class k. Sums go in the order of the entries, whatever the processor."""
     fit = rare_fit = votes = rare_votes = cubed_votes = squared_votes = 0.0
     unseen = squares = spread = 0.0
-    half, prior, column = _RARE_COUNT * unit, _VOTE_PRIOR * unit, np.uint64(2 * k)
+    column = np.uint64(2 * k)
     for entry in range(len(features)):
         if entry < len(ahead):
             prefetch(table, ahead[entry])
         feature, value = features[entry], np.float64(values[entry])
         count = np.float64(table[feature, 1]) + table[feature, 3] + scratch[_LATER_COUNTS, entry]
-        own = np.float64(table[feature, column + np.uint64(1)])
-        own, others = own * rarity, count - own
-        assumed = prior * (own + others) + 1e-100
-        vote = _log_ratio(assumed + count * own, assumed + count * others)
-        rare, square = half / (half + count), value * value
-        part, weighted = value * table[feature, column], square * vote
+        scratch[_COUNTS, entry] = count
+        scratch[_OWN_COUNTS, entry] = table[feature, column + np.uint64(1)]
+        part = scratch[_PARTS, entry] = value * table[feature, column]
         gain = scratch[GAINS, entry] = value / (ridge * unit + table[feature, 0])
         fit += part
-        rare_fit += part * rare
+        unseen += value * value * (count == 0)
+        squares += value * value
+        spread += gain * value
+    _vote(scratch, len(features), rarity, unit)
+    for entry in range(len(features)):
+        value, vote, rare = np.float64(values[entry]), scratch[_VOTES, entry], scratch[_RARE, entry]
+        weighted = value * value * vote
+        rare_fit += scratch[_PARTS, entry] * rare
         votes += weighted
         rare_votes += weighted * rare
         squared_votes += weighted * vote
         cubed_votes += weighted * vote * vote
-        unseen += square * (count == 0)
-        squares += square
-        spread += gain * value
     sums[k, FIT], sums[k, RARE_FIT] = fit, rare_fit
     sums[k, VOTE], sums[k, RARE_VOTE], sums[k, LOUD_VOTE] = votes, rare_votes, cubed_votes
     sums[k, _SQUARED_VOTES], sums[k, _UNSEEN], sums[k, _SQUARES] = squared_votes, unseen, squares
     return spread
+
+
+@kernel
+def _vote(scratch: Floats, length: int, rarity: float, unit: float) -> None:
+    """A vote is the log-odds of a class among a feature's events, were the classes balanced.
+
+    This loop is kept apart from the table and the sums, so that it takes several entries a step.
+    """
+    half, prior = _RARE_COUNT * unit, _VOTE_PRIOR * unit
+    for entry in range(length):
+        count, own = scratch[_COUNTS, entry], scratch[_OWN_COUNTS, entry]
+        own, others = own * rarity, count - own
+        assumed = prior * (own + others) + 1e-100
+        scratch[_VOTES, entry] = _log_ratio(assumed + count * own, assumed + count * others)
+        scratch[_RARE, entry] = half / (half + count)
 
 
 @kernel
