@@ -33,7 +33,7 @@ def as_lists(urls: Rows, counts: list[int]) -> Rows:
 def list_rows(rows: Rows) -> Integers:
     """Return the positions of the rows that have several URLs."""
     first, last = rows.starts[0], rows.starts[-1]
-    marks = np.flatnonzero(rows.values[first:last] == 0)
+    [marks] = (rows.values[first:last] == 0).nonzero()
     return np.unique(rows.starts.searchsorted(first + marks, "right") - 1) if len(marks) else marks
 
 

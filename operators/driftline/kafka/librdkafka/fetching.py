@@ -1,6 +1,5 @@
 """Takes records from a librdkafka consumer as columns, and knows how far it has got."""
 
-import operator
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -127,14 +126,18 @@ def _columns(messages: list[Any], with_headers: bool) -> Records:
         [timestamp for _kind, timestamp in map(_MESSAGE.timestamp, messages)],
         list(map(_MESSAGE.key, messages)),
         list(map(_MESSAGE.value, messages)),
-        list(map(_headers, messages)) if with_headers else None,
+        _headers(messages) if with_headers else None,
     )
 
 
-def _headers(message: Any) -> Headers:
-    try:
-        # For a name that is not UTF-8, the binding sets an error and returns all the same. Hot
-        # bytecode skips the check for that, whereas `call` always makes it.
-        return operator.call(message.headers) or ()
-    except (SystemError, UnicodeDecodeError):
-        return ()
+def _headers(messages: list[Any]) -> list[Headers]:
+    # For a name that is not UTF-8, the binding sets an error and returns all the same. Hot
+    # bytecode skips the check for that, whereas `map` always makes it.
+    unread = map(_MESSAGE.headers, messages)
+    found: list[Headers | None] = []
+    while len(found) < len(messages):
+        try:
+            found.extend(unread)
+        except (SystemError, UnicodeDecodeError):
+            found.append(None)
+    return [headers or () for headers in found]
