@@ -15,6 +15,7 @@ from benchmarks.speed.targets import target
 from driftline.events.records import Partition
 from driftline.kafka.transfer import read_until
 from harness.pipeline import DRIFTLINE, Pipeline
+from harness.waiting import wait_until
 
 _RATE = 1000
 _BUSY_SECONDS, _IDLE_SECONDS = 15, 10
@@ -52,6 +53,8 @@ def _one_client(bench: Bench, client: str) -> dict[str, float]:
         workers = [pipeline.start()]
         figures["start until ready, s"] = time.monotonic() - started
         pipeline.wait_balanced(workers)
+        # Reading the snapshots' topic for the first time is the last step of starting.
+        wait_until(lambda: workers[0].metric("history_span_seconds"), "the snapshots to be read")
         before = cpu_seconds(workers)
         time.sleep(idle_seconds)
         figures[_IDLE] = 100 * (cpu_seconds(workers) - before) / idle_seconds
