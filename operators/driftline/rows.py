@@ -34,7 +34,9 @@ class Rows:
 
     @classmethod
     def concatenate(cls, batches: Sequence["Rows"]) -> "Rows":
-        """Return the rows of all batches, in order."""
+        """Return the rows of all batches, in order. Those of a single batch are not copied."""
+        if len(batches) == 1:
+            return batches[0].trimmed()
         batches = [cls.empty(), *(batch.trimmed() for batch in batches)]
         lengths = np.concatenate([[0], *(np.diff(batch.starts) for batch in batches)])
         return cls(
@@ -70,8 +72,8 @@ def _take(
     new_indices = np.empty(new_starts[-1], indices.dtype)
     new_values = np.empty(new_starts[-1], values.dtype)
     for new, old in enumerate(positions):
-        shift = starts[old] - new_starts[new]
-        for entry in range(new_starts[new], new_starts[new + 1]):
-            new_indices[entry] = indices[entry + shift]
-            new_values[entry] = values[entry + shift]
+        source, target = np.uint64(starts[old]), np.uint64(new_starts[new])
+        for entry in range(np.uint64(starts[old + 1]) - source):  # Unsigned, to copy in blocks.
+            new_indices[target + entry] = indices[source + entry]
+            new_values[target + entry] = values[source + entry]
     return new_starts, new_indices, new_values

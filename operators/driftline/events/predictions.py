@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import repeat
+from itertools import compress, count, repeat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -86,10 +86,9 @@ class OutputRecords(NamedTuple):
 
 def predictions_for(scored: Scored) -> list[Prediction]:
     events, picks, records = scored.events, scored.picks, scored.events.records
-    predicted = scored.verdicts.predictions()
     columns: list[Iterable[Any]] = [
         events.ids,
-        predicted,
+        scored.verdicts.predictions(),
         _probabilities(scored.verdicts),
         events.labels.spelled(),
         scored.versions,
@@ -98,12 +97,17 @@ def predictions_for(scored: Scored) -> list[Prediction]:
     if picks or scored.benign:
         columns += (picks.reviews, picks.campaigns) if picks else (repeat(None), repeat(None))
     if scored.benign:
-        reasons = picks.reasons if picks else repeat(None)
-        columns.append(
-            "review" if reason else "allow" if name in (None, scored.benign) else "block"
-            for name, reason in zip(predicted, reasons, strict=False)
-        )
+        columns.append(_actions(scored))
     return list(map(Prediction, *columns))
+
+
+def _actions(scored: Scored) -> list[str]:
+    verdicts = scored.verdicts
+    by_class = ["allow" if name == scored.benign else "block" for name in verdicts.classes]
+    actions: list[str] = np.array([*by_class, "allow"], object)[verdicts.predicted].tolist()
+    for at in compress(count(), scored.picks.reasons) if scored.picks else ():
+        actions[at] = "review"
+    return actions
 
 
 def as_lines(scored: Scored, keep: Sequence[str]) -> bytes:
