@@ -44,6 +44,15 @@ def test_an_offer_of_http2_is_declined_and_the_body_is_read(server, options, cut
             assert (status, answer.get("probabilities")) == (200, expected)
 
 
+def test_requests_that_are_sent_together_get_whole_answers_in_order(server):
+    requests = (b"HEAD /healthz", b"GET /healthz", b"GET /nothing", b"HEAD /healthz")
+    with connect(server) as connection, connection.makefile("rb") as answers:
+        connection.sendall(b"".join(b"%b HTTP/1.1\r\nHost: a\r\n\r\n" % r for r in requests))
+        connection.sendall(b"GET /readyz HTTP/1.0\r\n\r\n")
+        pieces = re.findall(rb"HTTP/1.1 (\d+)|\r\n\r\n(ok)\n", answers.read())
+    assert b" ".join(map(b"".join, pieces)) == b"200 200 ok 404 200 200 ok"
+
+
 def test_a_gigabyte_is_refused_before_any_of_it_is_sent(server):
     with connect(server) as connection:
         connection.sendall(POST + b"Content-Length: 1000000000\r\n\r\n")

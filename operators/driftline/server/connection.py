@@ -2,6 +2,7 @@
 
 import asyncio
 from time import monotonic
+from typing import cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -10,6 +11,24 @@ from driftline.server import limits
 from driftline.server.messages import Refusal
 
 _CHECK_SECONDS = 1
+
+
+class _OnePacket:
+    """A transport for one request, which sends the head of a good answer only with its body.
+
+    Uvicorn writes them apart, which costs a system call and wakes the client twice.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self.close, self.is_closing = transport.close, transport.is_closing
+        self._write = transport.write
+        self._head = b""
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 200"):
+            self._head = data
+        else:
+            self._write(self._head + data)
 
 
 class LimitedConnection(HttpToolsProtocol):
@@ -52,6 +71,8 @@ class LimitedConnection(HttpToolsProtocol):
             self._plain_head = b"".join([line, *headers, b"\r\n"])
         else:
             super().on_headers_complete()
+            if self.scope["method"] != "HEAD":
+                self.cycle.transport = cast(asyncio.Transport, _OnePacket(self.transport))
 
     def on_body(self, body: bytes) -> None:
         self._bytes_outside_body = 0
