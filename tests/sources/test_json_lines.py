@@ -89,12 +89,12 @@ def test_an_oversized_line_is_cut_and_never_held_whole(tmp_path):
 
 
 def test_batches_are_bounded_and_progress_reaches_the_total(tmp_path):
-    short = saved(tmp_path / "short.jsonl.gz", gzip.compress((ONE + b"\n") * 11_000))
+    short = saved(tmp_path / "short.jsonl.gz", gzip.compress((ONE + b"\n") * 5_000))
     long = saved(tmp_path / "long.jsonl", b'{"text": "%s"}\n' % (b"x" * 10_000) * 400)
     files = EventFiles([short, long], FileOptions())
     batches = [(batch, files.bytes_read) for batch in files]
-    assert [n for batch, _ in batches for n in batch.offsets] == [*range(1, 11001), *range(1, 401)]
-    assert [len(batch) for batch, _ in batches[:3]] == [3_666, 3_667, 3_667]
+    assert [n for batch, _ in batches for n in batch.offsets] == [*range(1, 5001), *range(1, 401)]
+    assert [len(batch) for batch, _ in batches[:3]] == [1_666, 1_667, 1_667]
     assert max(sum(map(len, batch.values)) for batch, _ in batches) < 1_100_000
     assert batches[0][1] == os.path.getsize(short)
     assert files.bytes_read == files.total_bytes == os.path.getsize(short) + os.path.getsize(long)

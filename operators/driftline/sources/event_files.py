@@ -17,7 +17,7 @@ from driftline.sources.options import FileOptions
 from driftline.sources.readers import name_of, read_source
 from driftline.sources.shuffling import Event, shuffled
 
-BATCH_RECORDS = 5_000
+BATCH_RECORDS = 2_000
 
 
 class EventFiles:
