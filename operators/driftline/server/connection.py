@@ -22,13 +22,15 @@ class _OnePacket:
     def __init__(self, transport: asyncio.Transport) -> None:
         self.close, self.is_closing = transport.close, transport.is_closing
         self._write = transport.write
-        self._head = b""
+        self._head: bytes | None = None
 
     def write(self, data: bytes) -> None:
-        if not self._head and data.startswith(b"HTTP/1.1 200"):
+        if self._head:
+            data, self._head = self._head + data, b""
+        elif self._head is None and data.startswith(b"HTTP/1.1 200"):
             self._head = data
-        else:
-            self._write(self._head + data)
+            return
+        self._write(data)
 
 
 class LimitedConnection(HttpToolsProtocol):
