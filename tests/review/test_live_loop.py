@@ -30,6 +30,9 @@ def test_workers_take_up_a_rate_ask_and_learn_from_answers_in_plain_json(new_pip
     assert "no review queue" in pipeline.command("review", expect=2).stderr
 
     pipeline.command("set", "--review-rate", 0.05, "--audit-rate", 0.1, "--benign", "benign")
+    # The command does not wait for the workers, which rejoin to take up the review topics.
+    wait_until(lambda: all(w.log.count("Ready.") == 2 for w in workers), "both to rejoin", 90, 0.1)
+    pipeline.wait_balanced(workers)
     pipeline.send({"key": event["key"], "url": event["url"]} for event in renamed[400:])
     pipeline.wait_drained()
     asked = {item["id"]: item["review"] for item in items(pipeline)}

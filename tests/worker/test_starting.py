@@ -14,6 +14,7 @@ from driftline.errors import SettingsError
 from driftline.fold.overrides import new_settings
 from driftline.jit import store
 from driftline.kafka.topics import set_up
+from driftline.replication.retention import RECENT
 from driftline.replication.snapshot_store import SnapshotStore
 from driftline.worker.startup import compile_kernels
 from harness.events import swapped, urls
@@ -75,6 +76,7 @@ def test_of_two_workers_that_create_a_pipeline_at_once_one_wins_and_logs_are_jso
     workers = [pipeline.launch("--beta", beta, "--log-format", "json") for beta in (0.99, 0.999)]
     [loser] = wait_until(lambda: [w for w in workers if w.process.poll()], "one to stop", 180)
     [winner] = (worker.wait_ready() for worker in workers if worker is not loser)
+    winner.wait_logged("Ready.")  # Until then, a signal may end it without a word.
     winner.stop()
     assert loser.wait_exit() == 2
     last = [json.loads(line) for line in loser.log.splitlines()][-1]
@@ -165,6 +167,11 @@ def test_a_worker_runs_on_an_administrators_topics_with_the_documented_acls_and_
         pipeline.send([*urls(200), b"junk", *swapped(urls(100, 200))])
         worker.wait_for("model_learned_events", 300)
         wait_until(lambda: pipeline.end(given["drift"]), "a drift event")
+        # A trim takes three snapshots, and all that may have been served during the first.
+        for learned, event in enumerate(urls(RECENT, 300), 301):
+            pipeline.send([event])
+            worker.wait_for("model_learned_events", learned)
+            worker.wait_for("snapshot_lag_records", 0)
         wait_until(lambda: pipeline.first(given["updates"]) > 0, "a trim")
         seen = [worker.get("/metrics")[1]]
         assert worker.metric("write_failures_total") == 0
