@@ -4,6 +4,7 @@ import base64
 import logging
 import os
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -24,6 +25,23 @@ from harness.waiting import wait_until
 
 MSK = {"security_protocol": "SASL_SSL", "sasl_mechanism": "AWS_MSK_IAM"}
 AWS_SECRETS = {"AWS_SECRET_ACCESS_KEY": "test-only-key", "AWS_SESSION_TOKEN": "test-only-session"}
+
+
+@pytest.fixture(autouse=True)
+def renewals_end_with_the_test(monkeypatch):
+    """Until it is collected, a token would be renewed, and warn, amid the tests of other files.
+
+    Asking for `monkeypatch` ends the renewals while the made-up AWS credentials are still set.
+    """
+    earlier = set(threading.enumerate())
+    yield
+    # A renewal that is under way starts the next timer before it ends.
+    while timers := [
+        thread for thread in set(threading.enumerate()) - earlier if type(thread) is threading.Timer
+    ]:
+        for timer in timers:
+            timer.cancel()
+            wait_until(lambda timer=timer: timer not in threading.enumerate(), "a renewal to end")
 
 
 @pytest.fixture
