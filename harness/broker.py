@@ -1,5 +1,6 @@
 """A real Kafka node that a test can kill and start again."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -65,6 +66,8 @@ class LocalKafka:
         self._process.send_signal(signal.SIGSTOP)
         self._frozen = True
         try:
+            # Its threads run on until one of them has had a core to take the signal.
+            os.waitpid(self._process.pid, os.WUNTRACED)
             yield
         finally:
             self._frozen = False

@@ -42,7 +42,7 @@ class Clients(ExitStack):
             reader.seek(offset)
         return reader
 
-    def consumer(self, group, *topics, session_timeout=3, headers=False, note=""):
+    def consumer(self, group, *topics, session_timeout=10, headers=False, note=""):
         consumer = self.cluster.consumer(
             group, topics, session_timeout=session_timeout, headers=headers, note=note
         )

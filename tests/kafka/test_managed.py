@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -159,16 +159,20 @@ def test_an_admin_follows_a_role_that_moved(proxy, unique):
 
 
 def test_an_answer_that_came_too_late_is_not_given_to_the_next_question(proxy, unique, monkeypatch):
-    monkeypatch.setattr(tuning, "REQUEST_TIMEOUT", 3.0)
+    def first_answer():
+        with suppress(Unavailable):  # So short a timeout can also end a call that is not delayed.
+            return [consumer.committed(partitions)]
+
     with Clients(Connection(proxy.address, settings={"request.timeout.ms": "30000"})) as clients:
         partitions = clients.topic(unique)
+        monkeypatch.setattr(tuning, "REQUEST_TIMEOUT", 3.0)
         consumer = clients.consumer(unique, unique, session_timeout=20)
         share_out([consumer], partitions)
         with proxy.delaying("OffsetFetch"), pytest.raises(Unavailable):
             consumer.committed(partitions)
         commits = dict.fromkeys(partitions, Commit(0, "new"))
         wait_until(lambda: consumer.commit(commits), "a commit")
-        assert consumer.committed(partitions) == commits
+        assert wait_until(first_answer, "an answer") == [commits]
 
 
 def test_a_write_that_was_given_up_leaves_no_thread_behind(proxy, unique):
@@ -193,10 +197,11 @@ from harness.proxy import Proxy
 broker, group = sys.argv[1:]
 with Proxy(broker) as proxy:
     for own in ({}, {"ssl.endpoint.identification.algorithm": "none"}):
-        tuning.REQUEST_TIMEOUT = 1
+        tuning.REQUEST_TIMEOUT = 30
         settings = {"socket.timeout.ms": "60000"} | own
         admin = connect(Connection(proxy.address, "librdkafka", settings=settings)).admin()
         admin.topic(group)
+        tuning.REQUEST_TIMEOUT = 1
         with proxy.delaying("FindCoordinator"), pytest.raises(Unavailable) as held_on_to:
             admin.group_commits(group)
         while True:

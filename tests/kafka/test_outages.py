@@ -84,8 +84,8 @@ class Survivor:
         [self.partition] = self.clients.topic(self.name)
         self.clients.write(self.name, [b"before"])
         self.reader = self.clients.reader(self.name)
-        self.consumer = self.clients.consumer(self.name, self.name)
-        self.leaver = self.clients.consumer(f"{self.name}-leaver", self.name)
+        self.consumer = self.clients.consumer(self.name, self.name, session_timeout=3)
+        self.leaver = self.clients.consumer(f"{self.name}-leaver", self.name, session_timeout=3)
         share_out([self.leaver], [self.partition])
         assert read(self.reader, 1).values == consume(self.consumer, 1).values == [b"before"]
         self.commit(1)

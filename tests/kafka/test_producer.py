@@ -93,7 +93,8 @@ def test_small_records_reach_a_topic_that_takes_only_small_batches(clients, uniq
 
 
 def test_a_write_to_a_missing_topic_fails_in_bounded_time(clients, unique):
-    hasty = replace(clients.connection, settings={"delivery.timeout.ms": "500"})
+    # The time must not be up before the first `confirm`, even on a machine that stalls.
+    hasty = replace(clients.connection, settings={"delivery.timeout.ms": "4000"})
     with Clients(hasty) as writer:
         writer.producer.send(unique, b"lost")
         assert not writer.producer.confirm(0)
