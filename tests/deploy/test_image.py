@@ -78,10 +78,13 @@ def test_the_demo_services_learn_without_compiling_and_stop_within_the_grace_per
         counts = "events_total", "model_learned_events"
         return all(re.search(rf"^driftline_{n}.* [1-9]", metrics, flags=re.M) for n in counts)
 
+    def status():
+        return json.loads(workers[0].execute("driftline", "status", "--json").stdout)
+
     wait_until(lambda: all(map(is_serving, workers)), "both workers to serve", 120, 1)
-    status = json.loads(workers[0].execute("driftline", "status", "--json").stdout)
-    assert len(status["workers"]) == 2
-    assert status["learned"] > 0
+    # The labeller's rates make each worker leave the group, and it has metrics before it is back.
+    wait_until(lambda: len(status()["workers"]) == 2, "both workers to be in the group", 120, 1)
+    assert status()["learned"] > 0
     [server] = up(services["serve"])
     assert Client(f"http://127.0.0.1:{server.port}").score({"url": "a.test"})["id"]
     server.process.send_signal(signal.SIGTERM)

@@ -2,6 +2,7 @@
 
 import math
 import uuid
+from functools import partial
 from itertools import islice
 from types import SimpleNamespace
 
@@ -84,7 +85,10 @@ def test_the_documented_false_positive_rate_agrees_with_the_predictions_topic(sc
 def test_every_defined_metric_is_scraped_with_its_labels(scraped):
     for metric in ALL:
         name = metric.name + ("_count" if metric.kind == "histogram" else "")
-        series = scraped.prometheus.query(f"last_over_time({name}[10m])")
+        # Some appear only with work in the background, such as the first snapshot.
+        series = wait_until(
+            partial(scraped.prometheus.query, f"last_over_time({name}[10m])"), name, interval=0.1
+        )
         found = {frozenset(labels) for labels, _ in series}
         assert found == {frozenset({"__name__", "job", "instance", "pipeline", *metric.labels})}, (
             name

@@ -54,6 +54,12 @@ def test_the_stack_passes_the_smoke_check_and_ctrl_c_ends_all_of_it(tmp_path):
         assert stack.poll() is None, output.read_text()
         return "Ctrl-C" in output.read_text()
 
+    def fails_at_grafana():
+        """The checks before it get one try each, and a late scrape undoes those for a while."""
+        result = smoke(port, "--grafana", f"http://127.0.0.1:{free_port()}", "--wait", "0")
+        assert result.returncode == 1
+        return "FAILED  Grafana has the dashboard" in result.stderr
+
     try:
         wait_until(has_started, "the stack to start", 600, 0.2)
         passed = smoke(port)
@@ -62,9 +68,7 @@ def test_the_stack_passes_the_smoke_check_and_ctrl_c_ends_all_of_it(tmp_path):
         assert list(map(is_running, children)) == [True] * 7
         assert Client(f"http://127.0.0.1:{serve_port}").score({"url": "a.test"})["prediction"]
 
-        no_grafana = smoke(port, "--grafana", f"http://127.0.0.1:{free_port()}", "--wait", "0")
-        assert no_grafana.returncode == 1
-        assert "FAILED  Grafana has the dashboard" in no_grafana.stderr
+        wait_until(fails_at_grafana, "the smoke check to miss Grafana", 120, 0.5)
     finally:
         stack.send_signal(signal.SIGINT)
         status = stack.wait(180)

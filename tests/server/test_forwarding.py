@@ -80,7 +80,9 @@ def test_an_outage_stops_no_scoring_and_every_event_is_accounted_for(
         monkeypatch.setattr(limits, "CONFIRM_SECONDS", 60)
         outage.is_over.set()
         assert server.post(URL, "/v1/events").status == 202
-        wait_until(lambda: server.metric("forwarded_total") == 100, "the queue to empty")
+        # Events are counted before their room is given back, which the next one needs.
+        wait_until(lambda: not server.metric("forward_queue_bytes"), "the queue to empty")
+        assert server.metric("forwarded_total") == 100
         assert server.metric("forwarded_total", outcome="written") == 100 - dropped
         for error, outcome in (DeliveryError, "written"), (RecordTooLarge, "refused"):
             before = server.metric("forwarded_total", outcome=outcome)

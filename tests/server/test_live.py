@@ -45,12 +45,13 @@ def folded(pipeline):
 def test_every_way_in_agrees_while_the_model_learns_and_after_a_deployment(pipeline, tmp_path):
     pipeline.start()
     with serving(pipeline.names, pipeline.cluster) as server, ThreadPoolExecutor(16) as clients:
-        learned = threading.Event()
+        learned, heard = threading.Event(), set()
 
         def call(probe):
             answers = []
             while not learned.wait(0.05):
                 answers.append(server.score(probe))
+                heard.add(answers[-1]["model_version"])
             return answers
 
         calls = clients.map(call, PROBES)
@@ -58,6 +59,8 @@ def test_every_way_in_agrees_while_the_model_learns_and_after_a_deployment(pipel
             for start in range(0, 150, 50):
                 pipeline.send(urls(50, start))
                 wait_current(server, pipeline)
+                end = pipeline.end(pipeline.names.updates)
+                wait_until(lambda end=end: end in heard, "a caller to get this version")
         finally:
             learned.set()
         expected, versions = folded(pipeline), set()
