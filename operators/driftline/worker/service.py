@@ -41,8 +41,9 @@ log = logging.getLogger(__name__)
 _STUCK_SECONDS = 120
 _LAST_BATCH_SECONDS = 5
 _LAST_SNAPSHOT_SECONDS = 10
-# Between two failures the loop takes steps that cannot fail, such as a rewind.
-_RECOVERY_SECONDS = 2
+# Between two failures the loop takes steps that cannot fail, such as a rewind. Time alone
+# would not do, as it also passes while the machine stalls.
+_RECOVERY_SECONDS, _RECOVERY_STEPS = 2, 5
 # What a rebalance may add to the session timeout before a dead worker's partitions move again.
 _REBALANCE_SECONDS = 20
 
@@ -132,6 +133,7 @@ class Service:
         self._was_maintainer = False
         self._outage: str | None = None
         self._stepped_at = self._failed_at = self._clock.monotonic()
+        self._good_steps = 0
         self._log = ThrottledLog(log, self._clock)
 
     def run(self, stop: threading.Event) -> None:
@@ -197,10 +199,13 @@ class Service:
         self._stepped_at = self._clock.monotonic()
         try:
             self._worker.step()
-            if self._stepped_at - self._failed_at > _RECOVERY_SECONDS:
+            self._good_steps += 1
+            has_lasted = self._stepped_at - self._failed_at > _RECOVERY_SECONDS
+            if has_lasted and self._good_steps >= _RECOVERY_STEPS:
                 self._outage = None
         except Unavailable as error:
             self._outage, self._failed_at = str(error), self._clock.monotonic()
+            self._good_steps = 0
             self._clock.sleep(0.2)
         if trouble := self._offsets.problem() or self._outage:
             self._log.warning(f"Not ready, and waiting: {trouble}")
