@@ -144,10 +144,15 @@ def start_feed(stack: Stack, broker: str) -> None:
 
 def start_workers(stack: Stack, broker: str, ports: Sequence[int]) -> None:
     flags = f"--bootstrap {broker} --input {TOPIC} --name {PIPELINE} --metrics-host 127.0.0.1"
+    start_on_ports(stack, "worker", f"{flags} --metrics-port", ports)
+
+
+def start_on_ports(stack: Stack, command: str, flags: str, ports: Sequence[int]) -> None:
+    """Start a command for each port, which is the value of its last flag."""
     env = environment(without=FOREIGN)
     for number, port in enumerate(ports, 1):
-        name = f"worker-{number}"
-        stack.start(name, [*DRIFTLINE, "worker", *flags.split(), "--metrics-port", port], env)
+        name = f"{command}-{number}"
+        stack.start(name, [*DRIFTLINE, command, *flags.split(), port], env)
         # One at a time, so that only the first compiles.
         stack.wait_for(name, lambda port=port: answers(port, "/readyz"))
 
@@ -161,11 +166,7 @@ def start_labeller(stack: Stack, broker: str) -> None:
 
 def start_servers(stack: Stack, broker: str, ports: Sequence[int]) -> None:
     flags = f"--bootstrap {broker} --name {PIPELINE} --host 127.0.0.1"
-    env = environment(without=FOREIGN)
-    for number, port in enumerate(ports, 1):
-        name = f"serve-{number}"
-        stack.start(name, [*DRIFTLINE, "serve", *flags.split(), "--port", port], env)
-        stack.wait_for(name, lambda port=port: answers(port, "/readyz"))
+    start_on_ports(stack, "serve", f"{flags} --port", ports)
 
 
 def start_prometheus(stack: Stack, port: int, jobs: Mapping[str, Sequence[int]]) -> None:
