@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from driftline.cli import driftline
+from driftline.fold.estimates import USUAL_BENIGN_NAMES
 from driftline.monitoring.metric_definitions import ALL
 from harness.prometheus import (
     CONFIG,
@@ -31,6 +32,11 @@ def test_promtool_accepts_the_configuration_and_the_rules():
     require_prometheus()
     output = check(["promtool", "check", "config", "--lint-fatal", CONFIG])
     assert sum(map(int, re.findall(r"(\d+) rules found", output))) == len(rules())
+
+
+def test_the_rules_know_the_benign_class_by_the_same_names_as_the_fold():
+    [names] = re.findall(r'prediction=~"([^"]+)"', " ".join(rule["expr"] for rule in rules()))
+    assert set(names.split("|")) == USUAL_BENIGN_NAMES
 
 
 def test_alerts_fire_and_stay_silent_as_their_cases_say():

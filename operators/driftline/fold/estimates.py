@@ -7,7 +7,7 @@ from driftline.fold.evidence import Evidence, Seen
 from driftline.fold.intervals import Interval, weighted, wilson
 from driftline.fold.settings import Settings
 
-_USUAL_BENIGN_NAMES = frozenset(
+USUAL_BENIGN_NAMES = frozenset(
     ("ham", "benign", "legit", "legitimate", "good", "clean", "safe", "ok", "normal", "0", "false")
 )
 LEAST_ANSWERED = 0.5
@@ -37,7 +37,7 @@ class Estimates:
 
 def benign_label(settings: Settings, classes: Sequence[str]) -> str | None:
     """Return `--benign`, or else the one class that has a usual name for good events."""
-    usual = _USUAL_BENIGN_NAMES.intersection(classes)
+    usual = USUAL_BENIGN_NAMES.intersection(classes)
     return settings.benign or (min(usual) if len(usual) == 1 else None)
 
 
