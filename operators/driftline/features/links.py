@@ -20,12 +20,13 @@ _LINK = re.compile(
 # The pattern above is slow, so it is given only the words with a dot, if all links have one.
 _INNER_DOT = re.compile(r"\.[\w\])}/%:-]\S*")
 _FAR_FROM_DOTS = re.compile(r"://(?![^\s.]{0,64}+\.)")
+_SPELLED_DOT = re.compile(r"[\[({][dD][oO][tT][\])}]")
 _MOST_BEFORE_DOT = 96
 
 
 def find_links(text: str) -> list[str]:
     """Return the first links, with or without a scheme, and defanged ones as they are written."""
-    if _FAR_FROM_DOTS.search(text) or "dot]" in text or "dot)" in text:
+    if _FAR_FROM_DOTS.search(text) or _SPELLED_DOT.search(text):
         return _LINK.findall(text)[:MAX_LINKS]
     words = []
     end = 0
