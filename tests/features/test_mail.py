@@ -113,6 +113,19 @@ def test_blanks_after_a_soft_line_break_do_not_split_a_word():
     assert read_mail("Content-Transfer-Encoding: quoted-printable\n\npri= \t\nze").text == "prize"
 
 
+@pytest.mark.parametrize(
+    ("parameters", "shown"),
+    [
+        ("Format=Flowed; DelSp=Yes", "Hi\n> your prize\n-- \nAnn"),
+        ("format=flowed", "Hi\n> your  \n> pri \n> ze\n-- \nAnn"),
+        ("delsp=yes", "Hi\n> your  \n> pri \n> ze\n-- \nAnn"),
+    ],
+)
+def test_a_word_that_flowed_text_breaks_is_whole(parameters, shown):
+    body = "Hi\n> your  \n> pri \n> ze\n-- \nAnn"
+    assert read_mail(f"Content-Type: text/plain; {parameters}\n\n{body}").text == shown
+
+
 def test_truncated_base64_is_read_as_far_as_it_goes():
     body = base64.b64encode(b"claim your prize today!").decode()[:-2]
     assert "claim your prize" in read_mail(f"Content-Transfer-Encoding: base64\n\n{body}").text

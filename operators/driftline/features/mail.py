@@ -20,6 +20,7 @@ _VERDICT_TAG = re.compile(
 )
 _PAGE_TYPES = ("text/html", "application/xhtml+xml", "image/svg+xml")
 _PAGE_NAMES = (".htm", ".html", ".shtml", ".xhtml", ".hta", ".svg")
+_SOFT_BREAK = re.compile(r" (?<!\n-- )\r?\n>* ?")  # With the next line's quote marks.
 _HTML = re.compile(rb"<(?:html|body)\b", re.IGNORECASE)
 _OWN_CHARSET = re.compile(rb"""<(?:meta|\?xml)[^<>]*?(?:charset|encoding)[\s="']+([\w-]+)""", re.I)
 
@@ -85,6 +86,8 @@ def _read_bodies(parts: list[mime.Part], subject: str, shares: int) -> Mail:
             links += page.links
             images += page.images
             tags += page.tags
+        elif part.breaks_words:
+            text = _SOFT_BREAK.sub("", text)
         texts.append(text := text.strip()[: MAX_PART_CHARS // min(shares, 4)])
         links += find_links(text)
     return Mail(

@@ -48,6 +48,8 @@ class Part(NamedTuple):
     charset: str
     encoding: str
     filename: str
+    breaks_words: bool
+    """Whether a line that ends in a space goes on without it (RFC 3676)."""
     body: bytes
     children: list["Part"]
 
@@ -89,7 +91,7 @@ def _part(data: bytes, default_type: str, depth: int, parts_left: list[int]) -> 
     parts_left[0] -= 1
     head, _, body = (b"", b"", data[1:]) if data[:1] == b"\n" else data.partition(b"\n\n")
     headers = _fields(head)
-    content_type, charset, boundary, encoding, filename = _describe(
+    boundary, content_type, charset, encoding, filename, breaks_words = _describe(
         headers.get("content-type", (default_type,))[0],
         headers.get("content-transfer-encoding", ("",))[0],
         headers.get("content-disposition", ("",))[0],
@@ -98,7 +100,7 @@ def _part(data: bytes, default_type: str, depth: int, parts_left: list[int]) -> 
     end = last.end() if (last := _LAST_FIELD.match(head)) else 0
     if end < len(head) and not (body and encoding == "base64"):
         body = data[end:]
-    part = Part(headers, content_type, charset, encoding, filename, body, [])
+    part = Part(headers, content_type, charset, encoding, filename, breaks_words, body, [])
     if depth and part.holds_message:
         part.children.append(_message(part.content(len(body)), depth - 1, parts_left))
     elif depth and boundary and content_type.startswith("multipart/"):
@@ -136,8 +138,8 @@ def _between(body: bytes, boundary: bytes) -> list[bytes]:
 
 
 @functools.lru_cache(256)
-def _describe(kind: str, encoding: str, disposition: str) -> tuple[str, str, bytes, str, str]:
-    """Return the type, charset, boundary, transfer encoding and file name that headers give."""
+def _describe(kind: str, encoding: str, disposition: str) -> tuple[bytes, str, str, str, str, bool]:
+    """Return the boundary, and then the fields of a `Part` that these headers give."""
     message = Message()
     for header, value in (("content-type", kind), ("content-disposition", disposition)):
         # As Latin-1, or the standard library would replace the bytes that are not ASCII.
@@ -146,11 +148,13 @@ def _describe(kind: str, encoding: str, disposition: str) -> tuple[str, str, byt
     charset = _parameter(message, "charset").decode("latin-1")
     name = _parameter(message, "filename", "content-disposition") or _parameter(message, "name")
     return (
+        _parameter(message, "boundary").rstrip(),
         message.get_content_type().split()[0] if kind else "",
         charset,
-        _parameter(message, "boundary").rstrip(),
         _COMMENT.sub(r"\1", encoding).strip('"; \t').lower(),
         charsets.decode_header(name.decode(errors="surrogateescape"), charset),
+        _parameter(message, "delsp").lower() == b"yes"
+        and _parameter(message, "format").lower() == b"flowed",
     )
 
 
