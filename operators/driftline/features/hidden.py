@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterator
+from itertools import product
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
@@ -13,14 +15,19 @@ MAX_RULES = 256
 MAX_MATCHES = 32_768
 MAX_MATCHING_STEPS = 1 << 24
 
-_STYLED = "[style], [hidden], [bgcolor], [color]"
+_STYLED = "[style], [hidden], [bgcolor], [color], dialog, datalist"
 _SVG_ATTRIBUTES = ("display", "visibility", "opacity", "font-size")
 _SVG_STYLED = ", ".join([_STYLED, *(f"[{name}]" for name in _SVG_ATTRIBUTES)])
-_ATTRIBUTES = frozenset({"hidden", "bgcolor", "background", "color", "size", *_SVG_ATTRIBUTES})
+_ATTRIBUTES = frozenset(
+    {"hidden", "open", "bgcolor", "background", "text", "color", "size", *_SVG_ATTRIBUTES}
+)
 _SVG_TAGS = ("g", "text", "tspan")
-_PAINTED = ("body", "x-body", "table", "tr", "td", "th")
+_BODY = ("body", "x-body")
+_PAINTED = (*_BODY, "table", "tr", "td", "th")
 _INHERITED = ("visibility", "font-size", "color", "background")
 _CACHED_CHARS = 1_024
+_MOST_COLOUR_PAIRS = 256
+_COUNTING = re.compile(r":nth-[\w-]+|-of-type", re.IGNORECASE)
 
 
 def remove_hidden(page: LexborHTMLParser, n_tags: int, has_svg: bool, sheet: str) -> bool:
@@ -35,13 +42,13 @@ def remove_hidden(page: LexborHTMLParser, n_tags: int, has_svg: bool, sheet: str
 
 def _unseen(nodes: list[LexborNode], blocks: dict[int, str]) -> Iterator[LexborNode]:
     stylings = [_styling_of(node, blocks) for node in nodes]
-    backgrounds = {style.get("background") for _, _, style in stylings} - {None} | {styles.WHITE}
+    suspect = _suspect_colours([style for _, _, style in stylings])
     looks: dict[int, Style] = {}
     visited: set[int] = set()
     for node, (hides_box, may_hide_text, style) in zip(nodes, stylings, strict=True):
         if hides_box:
             yield node
-        elif (may_hide_text or style.get("color") in backgrounds) and node.mem_id not in visited:
+        elif (may_hide_text or suspect.intersection(style.items())) and node.mem_id not in visited:
             if not styles.hides_text(_look(node, blocks, looks)):
                 continue
             for inner in node.traverse(include_text=True):
@@ -50,6 +57,16 @@ def _unseen(nodes: list[LexborNode], blocks: dict[int, str]) -> Iterator[LexborN
                 has_words = (inner.text_content or "").strip()
                 if has_words and styles.hides_text(_look(inner, blocks, looks)):
                     yield inner
+
+
+def _suspect_colours(used: list[Style]) -> set[tuple[str, str]]:
+    """Return the declarations of colours that could hide text, were they to meet."""
+    texts = {style["color"] for style in used if "color" in style} | {styles.BLACK}
+    grounds = {style["background"] for style in used if "background" in style} | {styles.WHITE}
+    if len(texts) * len(grounds) <= _MOST_COLOUR_PAIRS:
+        pairs = [pair for pair in product(texts, grounds) if styles.blends(*pair)]
+        texts, grounds = {text for text, _ in pairs}, {ground for _, ground in pairs}
+    return {*product(["color"], texts), *product(["background"], grounds)}
 
 
 def _matches(
@@ -61,8 +78,9 @@ def _matches(
     blocks: dict[int, str] = {}
     steps = 0
     for selector, block in sorted(rules[:MAX_RULES], key=lambda rule: styles.specificity(rule[0])):
-        # At worst, each further element that a selector names multiplies the work.
-        cost = n_tags ** min(len(selector.replace("~", " ~ ").split()), 32)
+        # At worst, each further element that a selector names or counts multiplies the work.
+        elements = len(selector.replace("~", " ~ ").split()) + len(_COUNTING.findall(selector))
+        cost = n_tags ** min(elements, 32) * (1 + len(selector) // 64)
         if steps + cost > MAX_MATCHING_STEPS or len(nodes) > MAX_MATCHES:
             continue
         steps += cost
@@ -82,7 +100,8 @@ def _styling_of(node: LexborNode, blocks: dict[int, str]) -> tuple[bool, bool, S
 
 
 def _styling(tag: str | None, css: str, *attributes: tuple[str, str]) -> tuple[bool, bool, Style]:
-    style = {}
+    is_closed = tag == "datalist" or (tag == "dialog" and "open" not in dict(attributes))
+    style = {"display": "none"} if is_closed else {}
     for name, value in attributes:
         if name == "hidden":
             style["display"] = "none"
@@ -97,8 +116,11 @@ def _styling(tag: str | None, css: str, *attributes: tuple[str, str]) -> tuple[b
             style[name] = value
     ordinary, important = styles.declarations(css)
     style |= ordinary | important
-    # Mail readers put the body into a page of their own.
-    hides_box = styles.hides_box(style) and tag not in ("html", "body", "x-html", "x-body")
+    # Mail readers put the body into a page of their own, and only some keep its colours.
+    is_page = tag in ("html", "x-html", *_BODY)
+    if is_page and ("background" in style or "text" in dict(attributes)):
+        style.setdefault("color", "unknown")
+    hides_box = styles.hides_box(style) and not is_page
     return hides_box, styles.hides_text(style), {n: style[n] for n in _INHERITED if n in style}
 
 

@@ -16,11 +16,12 @@ from driftline.features.links import find_links
 # Any other tag, known or not, may stand inside a word without breaking it.
 _BLOCKS = frozenset(
     {"address", "article", "aside", "blockquote", "button", "center", "div", "dl", "footer", "form"}
-    | {"header", "nav", "ol", "p", "pre", "section", "select", "table", "text", "title", "ul"}
+    | {"header", "nav", "ol", "p", "pre", "section", "select", "table", "text", "ul"}
+    | {"details", "dialog", "fieldset", "figcaption", "figure", "legend", "main", "menu", "summary"}
     | {"h1", "h2", "h3", "h4", "h5", "h6"}
 )
 _LINE_STARTS = _BLOCKS | {"br", "caption", "dd", "dt", "hr", "li", "option", "td", "th"}
-_NO_TEXT = ("script", "style", "iframe", "noembed", "noframes", "desc", "metadata")
+_NO_TEXT = ("script", "style", "title", "iframe", "noembed", "noframes", "desc", "metadata")
 _IMPLIED = ("html", "head", "body", "tbody", "-comment")
 _FOLLOWED = frozenset(
     {"a", "x-a", "area", "base", "button", "embed", "form", "frame", "iframe", "meta", "object"}

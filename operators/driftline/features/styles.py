@@ -1,6 +1,7 @@
 """What CSS says about whether text can be seen."""
 
 import functools
+import math
 import re
 from collections.abc import Iterator
 
@@ -9,19 +10,31 @@ from tinycss2.color4 import Color, parse_color
 Style = dict[str, str]
 
 MAX_STYLE_CHARS = 65_536
-WHITE, TRANSPARENT = "255 255 255", "transparent"
+WHITE, BLACK, TRANSPARENT = "255 255 255", "0 0 0", "transparent"
+# Colours this close, in levels of 255, have a contrast below 1.2. Readable text has 3 or more.
+_FAINT = 12
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:0{0,4}([2-7][0-9a-f])\s?|(.))")
 _BLOCK_EDGE = re.compile(r"([{}])")
 _ALWAYS = re.compile(r"@media\s+(?:only\s+)?(?:all|screen)")
+_SELECTOR = re.compile(r"(?:[^,(]|\([^()]*+\)|\()++")
+# Pseudo-classes that depend on the document alone, and not on what its reader does.
+_STRUCTURAL = re.compile(
+    r":(?:root|(?:first|last|only)-(?:child|of-type)"
+    r"|(?:not|is|where|nth-(?:last-)?(?:child|of-type))\([^():]*+\))",
+    re.IGNORECASE,
+)
 _LENGTH = re.compile(r"(?<![\w.])([-+]?(?:\d{1,9}(?:\.\d*)?|\.\d+))([a-z%]*)")
-_PIXELS_IN = {"pt": 4 / 3, "em": 16, "rem": 16, "ex": 8, "%": 0.16, "in": 96, "cm": 38, "mm": 3.8}
+_PIXELS_IN = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8}
+_PIXELS_IN |= {"em": 16, "rem": 16, "ex": 8, "ch": 8, "%": 0.16, "vw": 8, "vh": 8}
+_LEVELS = re.compile(r"(\d+) (\d+) (\d+)")
+_NO_AREA = re.compile(r"scale[xy]?\(0+[,)]|inset\((?:[5-9]\d|100)%\)|circle\(0+(?:px|%)?\)")
 _OFFSETS = ("left", "top", "right", "text-indent", "margin-left", "margin-top")
 _SIZES = ("height", "max-height", "width", "max-width")
 _READ = frozenset(
     {"display", "visibility", "opacity", "overflow", "position", "font-size", "color"}
-    | {"background", "transform", "clip", *_OFFSETS, *_SIZES}
+    | {"background", "transform", "clip", "clip-path", *_OFFSETS, *_SIZES}
 )
 _ALIASES = {
     "font": "font-size",
@@ -64,25 +77,33 @@ def rules(sheet: str) -> Iterator[tuple[str, str]]:
             if ":" in text and len(around) < 3 and all(map(_ALWAYS.fullmatch, around)):
                 yield from (
                     (selector.strip(), text)
-                    for selector in selectors.split(",")
-                    if ":" not in selector
+                    for selector in _SELECTOR.findall(selectors)
+                    if ":" not in _STRUCTURAL.sub("", selector)
                 )
 
 
 def specificity(selector: str) -> tuple[int, int]:
-    """Return the rank of a selector, by its ids and then its classes and attributes."""
-    return selector.count("#"), selector.count(".") + selector.count("[")
+    """Return the rank of a selector, by its ids and then its classes, attributes and places."""
+    return selector.count("#"), sum(map(selector.count, (".", "[", "-child", "-of-type")))
 
 
 def hides_box(style: Style) -> bool:
     """Tell whether an element is unseen with all that it holds."""
-    if style.get("display") == "none" or _pixels(style.get("opacity", "").rstrip("%")) < 0.05:
+    opacity, is_percent, _ = style.get("opacity", "").partition("%")
+    if style.get("display") == "none" or _pixels(opacity) < (5 if is_percent else 0.05):
         return True
-    if style.get("overflow") == "hidden" and any(_pixels(style.get(n, "")) <= 1 for n in _SIZES):
+    if style.get("overflow") == "hidden":
+        # A share of a parent that has no set size is no limit.
+        sizes = (style[name] for name in _SIZES if "%" not in style.get(name, "%"))
+        if any(0 <= _pixels(size) <= 1 for size in sizes):
+            return True
+    if _NO_AREA.search(style.get("transform", "") + style.get("clip-path", "")):
         return True
     placed = style.get("position") in ("absolute", "fixed", "relative")
-    if style.get("transform") == "scale(0)" or (placed and _pixels(style.get("clip", "")) <= 1):
-        return True
+    if placed and len(edges := _LENGTH.findall(style.get("clip", ""))) == 4:
+        top, right, bottom, left = (_pixels("".join(edge)) for edge in edges)
+        if right - left <= 1 or bottom - top <= 1:
+            return True
     return any(_pixels(style[n]) < -900 for n in _OFFSETS[0 if placed else 3 :] if n in style)
 
 
@@ -90,9 +111,17 @@ def hides_text(style: Style) -> bool:
     """Tell whether text in this style is unseen. An element within may show its own again."""
     return (
         style.get("visibility") in ("hidden", "collapse")
-        or _pixels(style.get("font-size", "")) <= 2
-        or style.get("color") in (TRANSPARENT, style.get("background", WHITE))
+        or 0 <= _pixels(style.get("font-size", "")) <= 2
+        or blends(style.get("color", BLACK), style.get("background", WHITE))
     )
+
+
+@functools.lru_cache(1_024)
+def blends(text: str, background: str) -> bool:
+    """Tell whether text of one colour is lost on a background of another."""
+    if (one := _LEVELS.fullmatch(text)) and (other := _LEVELS.fullmatch(background)):
+        return all(abs(int(one[at]) - int(other[at])) <= _FAINT for at in (1, 2, 3))
+    return text in (TRANSPARENT, background)
 
 
 def inherit(outer: Style, own: Style) -> Style:
@@ -119,6 +148,6 @@ def colour(value: str) -> str:
 
 @functools.lru_cache(256)
 def _pixels(value: str) -> float:
-    """Return the first length in a value, or NaN, which is below no limit."""
-    length = _LENGTH.search(value)
-    return float(length[1]) * _PIXELS_IN.get(length[2], 1) if length else float("nan")
+    """Return the first length in a value. One that is unknown or calculated is below no limit."""
+    length = None if "(" in value else _LENGTH.search(value)
+    return float(length[1]) * _PIXELS_IN.get(length[2], math.nan) if length else math.nan
