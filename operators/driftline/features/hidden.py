@@ -4,7 +4,7 @@ import contextlib
 import functools
 import re
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
@@ -19,7 +19,7 @@ _STYLED = "[style], [hidden], [bgcolor], [color], dialog, datalist"
 _SVG_ATTRIBUTES = ("display", "visibility", "opacity", "font-size")
 _SVG_STYLED = ", ".join([_STYLED, *(f"[{name}]" for name in _SVG_ATTRIBUTES)])
 _ATTRIBUTES = frozenset(
-    {"hidden", "open", "bgcolor", "background", "text", "color", "size", *_SVG_ATTRIBUTES}
+    {"hidden", "open", "bgcolor", "background", "color", "size", *_SVG_ATTRIBUTES}
 )
 _SVG_TAGS = ("g", "text", "tspan")
 _BODY = ("body", "x-body")
@@ -61,7 +61,7 @@ def _unseen(nodes: list[LexborNode], blocks: dict[int, str]) -> Iterator[LexborN
 
 def _suspect_colours(used: list[Style]) -> set[tuple[str, str]]:
     """Return the declarations of colours that could hide text, were they to meet."""
-    texts = {style["color"] for style in used if "color" in style} | {styles.BLACK}
+    texts = {style["color"] for style in used if "color" in style}
     grounds = {style["background"] for style in used if "background" in style} | {styles.WHITE}
     if len(texts) * len(grounds) <= _MOST_COLOUR_PAIRS:
         pairs = [pair for pair in product(texts, grounds) if styles.blends(*pair)]
@@ -73,11 +73,11 @@ def _matches(
     page: LexborHTMLParser, sheet: str, n_tags: int
 ) -> tuple[list[LexborNode], dict[int, str]]:
     """Return the elements that rules match, and their declarations from weakest to strongest."""
-    rules = [rule for rule in styles.rules(sheet) if any(styles.declarations(rule[1]))]
+    rules = islice(styles.rules(sheet), MAX_RULES)
     nodes: list[LexborNode] = []
     blocks: dict[int, str] = {}
     steps = 0
-    for selector, block in sorted(rules[:MAX_RULES], key=lambda rule: styles.specificity(rule[0])):
+    for selector, block in sorted(rules, key=lambda rule: styles.specificity(rule[0])):
         # At worst, each further element that a selector names or counts multiplies the work.
         elements = len(selector.replace("~", " ~ ").split()) + len(_COUNTING.findall(selector))
         cost = n_tags ** min(elements, 32) * (1 + len(selector) // 64)
@@ -105,8 +105,10 @@ def _styling(tag: str | None, css: str, *attributes: tuple[str, str]) -> tuple[b
     for name, value in attributes:
         if name == "hidden":
             style["display"] = "none"
-        elif value and name in ("bgcolor", "background") and tag in _PAINTED:
+        elif value and name == "bgcolor" and tag in _PAINTED:
             style["background"] = styles.colour(value)
+        elif value and name == "background" and tag in _PAINTED:
+            style["background-image"] = value
         elif value and name in ("color", "size") and tag in ("font", "x-font"):
             if name == "size":
                 style["font-size"] = "medium"
@@ -116,11 +118,10 @@ def _styling(tag: str | None, css: str, *attributes: tuple[str, str]) -> tuple[b
             style[name] = value
     ordinary, important = styles.declarations(css)
     style |= ordinary | important
-    # Mail readers put the body into a page of their own, and only some keep its colours.
-    is_page = tag in ("html", "x-html", *_BODY)
-    if is_page and ("background" in style or "text" in dict(attributes)):
-        style.setdefault("color", "unknown")
-    hides_box = styles.hides_box(style) and not is_page
+    if style.get("background-image", "none") != "none":
+        style["background"] = "image"
+    # Mail readers put the body into a page of their own, which shows.
+    hides_box = styles.hides_box(style) and tag not in ("html", "x-html", *_BODY)
     return hides_box, styles.hides_text(style), {n: style[n] for n in _INHERITED if n in style}
 
 

@@ -10,7 +10,7 @@ from tinycss2.color4 import Color, parse_color
 Style = dict[str, str]
 
 MAX_STYLE_CHARS = 65_536
-WHITE, BLACK, TRANSPARENT = "255 255 255", "0 0 0", "transparent"
+WHITE, TRANSPARENT = "255 255 255", "transparent"
 # Colours this close, in levels of 255, have a contrast below 1.2. Readable text has 3 or more.
 _FAINT = 12
 
@@ -22,24 +22,25 @@ _SELECTOR = re.compile(r"(?:[^,(]|\([^()]*+\)|\()++")
 # Pseudo-classes that depend on the document alone, and not on what its reader does.
 _STRUCTURAL = re.compile(
     r":(?:root|(?:first|last|only)-(?:child|of-type)"
-    r"|(?:not|is|where|nth-(?:last-)?(?:child|of-type))\([^():]*+\))",
+    r"|(?:not(?=\([.#\[])|nth-(?:last-)?(?:child|of-type))\([^():]*+\))",
     re.IGNORECASE,
 )
-_LENGTH = re.compile(r"(?<![\w.])([-+]?(?:\d{1,9}(?:\.\d*)?|\.\d+))([a-z%]*)")
+_LENGTH = re.compile(r"(?<![\w.])([-+]?(?:\d{1,9}(?:\.\d*)?|\.\d+)(?:e[-+]?\d)?)([a-z%]*)")
+_CLIP_EDGE = re.compile(r"[^\s,()]+")
 _PIXELS_IN = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8}
 _PIXELS_IN |= {"em": 16, "rem": 16, "ex": 8, "ch": 8, "%": 0.16, "vw": 8, "vh": 8}
+_PIXELS_IN |= {"vmin": 8, "vmax": 8, "lh": 19, "rlh": 19, "q": 0.95}
 _LEVELS = re.compile(r"(\d+) (\d+) (\d+)")
 _NO_AREA = re.compile(r"scale[xy]?\(0+[,)]|inset\((?:[5-9]\d|100)%\)|circle\(0+(?:px|%)?\)")
 _OFFSETS = ("left", "top", "right", "text-indent", "margin-left", "margin-top")
 _SIZES = ("height", "max-height", "width", "max-width")
 _READ = frozenset(
     {"display", "visibility", "opacity", "overflow", "position", "font-size", "color"}
-    | {"background", "transform", "clip", "clip-path", *_OFFSETS, *_SIZES}
+    | {"background", "background-image", "transform", "clip", "clip-path", *_OFFSETS, *_SIZES}
 )
 _ALIASES = {
     "font": "font-size",
     "background-color": "background",
-    "background-image": "background",
     "overflow-x": "overflow",
     "overflow-y": "overflow",
 }
@@ -57,6 +58,8 @@ def declarations(block: str) -> tuple[Style, Style]:
         if (name := _ALIASES.get(name := name.strip(), name)) in _READ:
             value, important, _ = value.partition("!")
             value = value.strip()[:64]
+            if name == "background" and ("url(" in value or "gradient(" in value):
+                name = "background-image"
             value = colour(value) if name in ("color", "background") else value
             if value not in ("", "inherit") and not (
                 name == "background" and value in (TRANSPARENT, "none")
@@ -74,7 +77,7 @@ def rules(sheet: str) -> Iterator[tuple[str, str]]:
             around.append(text.rpartition(";")[2].strip())
         elif around:
             selectors = around.pop()
-            if ":" in text and len(around) < 3 and all(map(_ALWAYS.fullmatch, around)):
+            if len(around) < 3 and all(map(_ALWAYS.fullmatch, around)) and any(declarations(text)):
                 yield from (
                     (selector.strip(), text)
                     for selector in _SELECTOR.findall(selectors)
@@ -94,14 +97,14 @@ def hides_box(style: Style) -> bool:
         return True
     if style.get("overflow") == "hidden":
         # A share of a parent that has no set size is no limit.
-        sizes = (style[name] for name in _SIZES if "%" not in style.get(name, "%"))
-        if any(0 <= _pixels(size) <= 1 for size in sizes):
+        sizes = (style[name] for name in _SIZES if name in style)
+        if any(0 <= _pixels(size) <= (0 if "%" in size else 1) for size in sizes):
             return True
     if _NO_AREA.search(style.get("transform", "") + style.get("clip-path", "")):
         return True
     placed = style.get("position") in ("absolute", "fixed", "relative")
-    if placed and len(edges := _LENGTH.findall(style.get("clip", ""))) == 4:
-        top, right, bottom, left = (_pixels("".join(edge)) for edge in edges)
+    if placed and len(edges := _CLIP_EDGE.findall(style.get("clip", ""))[1:]) == 4:
+        top, right, bottom, left = map(_pixels, edges)
         if right - left <= 1 or bottom - top <= 1:
             return True
     return any(_pixels(style[n]) < -900 for n in _OFFSETS[0 if placed else 3 :] if n in style)
@@ -112,16 +115,17 @@ def hides_text(style: Style) -> bool:
     return (
         style.get("visibility") in ("hidden", "collapse")
         or 0 <= _pixels(style.get("font-size", "")) <= 2
-        or blends(style.get("color", BLACK), style.get("background", WHITE))
+        or blends(style.get("color", ""), style.get("background", WHITE))
     )
 
 
 @functools.lru_cache(1_024)
 def blends(text: str, background: str) -> bool:
     """Tell whether text of one colour is lost on a background of another."""
-    if (one := _LEVELS.fullmatch(text)) and (other := _LEVELS.fullmatch(background)):
+    # Text may be translucent. What shows through a background is unknown.
+    if (one := _LEVELS.match(text)) and (other := _LEVELS.fullmatch(background)):
         return all(abs(int(one[at]) - int(other[at])) <= _FAINT for at in (1, 2, 3))
-    return text in (TRANSPARENT, background)
+    return text == TRANSPARENT
 
 
 def inherit(outer: Style, own: Style) -> Style:
@@ -143,11 +147,13 @@ def colour(value: str) -> str:
     if not isinstance(found, Color) or found.space not in ("srgb", "hsl", "hwb"):
         return value
     levels = [f"{255 * min(max(0, level), 1):.0f}" for level in found.to("srgb").coordinates]
-    return TRANSPARENT if found.alpha < 0.05 else " ".join(levels)
+    if found.alpha < 0.05:
+        return TRANSPARENT
+    return " ".join(levels if found.alpha > 0.95 else [*levels, "translucent"])
 
 
 @functools.lru_cache(256)
 def _pixels(value: str) -> float:
     """Return the first length in a value. One that is unknown or calculated is below no limit."""
-    length = None if "(" in value else _LENGTH.search(value)
+    length = _LENGTH.search(value.partition("(")[0])
     return float(length[1]) * _PIXELS_IN.get(length[2], math.nan) if length else math.nan
