@@ -126,6 +126,13 @@ def test_a_word_that_flowed_text_breaks_is_whole(parameters, shown):
     assert read_mail(f"Content-Type: text/plain; {parameters}\n\n{body}").text == shown
 
 
+@pytest.mark.parametrize(
+    "body", ["> old \nnew", "> old\n> \n> new", "-- \nAnn", "> -- \n> Ann", "Bye \n-- \nAnn"]
+)
+def test_flowed_text_keeps_quotes_and_signatures_apart(body):
+    assert read_mail(f"Content-Type: text/plain; format=flowed; delsp=yes\n\n{body}").text == body
+
+
 def test_truncated_base64_is_read_as_far_as_it_goes():
     body = base64.b64encode(b"claim your prize today!").decode()[:-2]
     assert "claim your prize" in read_mail(f"Content-Transfer-Encoding: base64\n\n{body}").text

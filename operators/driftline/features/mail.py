@@ -20,7 +20,6 @@ _VERDICT_TAG = re.compile(
 )
 _PAGE_TYPES = ("text/html", "application/xhtml+xml", "image/svg+xml")
 _PAGE_NAMES = (".htm", ".html", ".shtml", ".xhtml", ".hta", ".svg")
-_SOFT_BREAK = re.compile(r" (?<!\n-- )\r?\n>* ?")  # With the next line's quote marks.
 _HTML = re.compile(rb"<(?:html|body)\b", re.IGNORECASE)
 _OWN_CHARSET = re.compile(rb"""<(?:meta|\?xml)[^<>]*?(?:charset|encoding)[\s="']+([\w-]+)""", re.I)
 
@@ -87,7 +86,7 @@ def _read_bodies(parts: list[mime.Part], subject: str, shares: int) -> Mail:
             images += page.images
             tags += page.tags
         elif part.breaks_words:
-            text = _SOFT_BREAK.sub("", text)
+            text = mime.join_flowed(text)
         texts.append(text := text.strip()[: MAX_PART_CHARS // min(shares, 4)])
         links += find_links(text)
     return Mail(

@@ -80,6 +80,21 @@ def parse(raw: str) -> Part:
     return _message(data, MAX_DEPTH, [MAX_PARTS])
 
 
+def join_flowed(text: str) -> str:
+    """Join the lines of a part that `breaks_words`, but not across quote depths or a signature."""
+    pieces: list[str] = []
+    open_depth = None
+    for line in text.splitlines():
+        depth = len(line) - len(line.lstrip(">"))
+        content = line[depth:].removeprefix(" ")
+        if depth == open_depth and content != "-- ":
+            pieces[-1:] = pieces[-1][:-1], content
+        else:
+            pieces.append(f"\n{line}")
+        open_depth = depth if content.endswith(" ") and content != "-- " else None
+    return "".join(pieces)[1:]
+
+
 def _message(data: bytes, depth: int, parts_left: list[int]) -> Part:
     data = data.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
     if b"\r" in data:
