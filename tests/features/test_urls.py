@@ -69,7 +69,7 @@ def test_links_end_before_the_punctuation_of_their_sentence():
         *("bad.example/go", "bad.com", "192.0.2.7/go", "bad.example:8080/go", "http://3221225991/"),
         *("hxxps://bad[.]example/go", "bad(dot)example/go", "hXXp[:]//bad.example", "www.bad.zip"),
         *("bücher.example/go", "http://bad./go", "http://bad.%65xample/go"),
-        *("bad(DOT)example/go", "bad{dot}example/go", "bad[Dot]com"),
+        *("bad(DOT)example/go", "bad{dot}example/go", "bad[Dot]com", "hxxp[:]//3221225991/go"),
         "https://" + "u" * 1_100 + "@bad.example/",
     ],
     ids=lambda link: link[:30],

@@ -19,7 +19,7 @@ _LINK = re.compile(
 )
 # The pattern above is slow, so it is given only the words with a dot, if all links have one.
 _INNER_DOT = re.compile(r"\.[\w\])}/%:-]\S*")
-_FAR_FROM_DOTS = re.compile(r"://(?![^\s.]{0,64}+\.)")
+_FAR_FROM_DOTS = re.compile(r":[\])}]?//(?![^\s.]{0,64}+\.)")
 _SPELLED_DOT = re.compile(r"[\[({][dD][oO][tT][\])}]")
 _MOST_BEFORE_DOT = 96
 
