@@ -8,10 +8,11 @@ import numpy as np
 from river import linear_model
 
 from benchmarks.papers.common import dense_events, print_table, read_events, trained
-from driftline import IIS, LSLDA, IISClassifier
+from driftline import IIS, LSLDA, Blend, IISClassifier
 
 MODELS = {
     "River SoftmaxRegression": linear_model.SoftmaxRegression(),
+    **{f"Blend {solver}": Blend(solver=solver) for solver in ("auto", "diagonal")},
     **{f"LSLDA {solver}": LSLDA(solver=solver) for solver in ("full", "diagonal", "dual")},
     **{f"IIS {solver}": IIS(solver=solver) for solver in ("exact", "iterative")},
     **{
