@@ -13,13 +13,13 @@ from random import Random
 
 import click
 
+from driftline.classifier.classifier import Classifier
 from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
-from driftline.fold.model import Model
-from driftline.fold.overrides import new_settings
-from driftline.fold.updates import BatchSplitter
+from driftline.overrides import new_settings
 from driftline.replay.demo_stream import demo_events
 from driftline.replication.control import control
+from driftline.worker.batching import BatchSplitter
 from harness.broker import LocalKafka
 from harness.events import as_records, unlabelled, urls, write_events
 from harness.pipeline import Pipeline, run
@@ -79,7 +79,7 @@ def million(pipeline, folder):
     """The first label is false, so each undo has to fold the whole log again."""
     figures, settings, events, offset, folded = {}, new_settings(), demo_events(0), 0, 0.0
     reader = BatchReader(EventFormat(), settings.features)
-    with control(pipeline.cluster, pipeline.names, Model(settings).state()) as controller:
+    with control(pipeline.cluster, pipeline.names, Classifier(settings).state()) as controller:
         for size in (250_000, 1_000_000):
             while offset < size:
                 batch = list(islice(events, 1000))

@@ -18,7 +18,7 @@ from benchmarks.accuracy.streams import STREAMS, Event
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import VERSIONS, FeatureSpec
-from driftline.fold.packing import pack_rows
+from driftline.packing import pack_rows
 from harness import release
 from harness.pipeline import DRIFTLINE
 

@@ -4,18 +4,18 @@ import json
 from itertools import islice
 from random import Random
 
+from driftline.classifier.classifier import Classifier
 from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
 from driftline.events.records import Records
 from driftline.features.spec import FeatureSpec
-from driftline.fold.examples import Examples
 from driftline.fold.fold import Fold
 from driftline.fold.log_format import encode_record
-from driftline.fold.model import Model
-from driftline.fold.settings import NEWEST_LEVEL, Settings
 from driftline.fold.snapshots import Snapshot, decode_snapshot, encode_snapshot
-from driftline.fold.updates import BatchSplitter
+from driftline.labels.examples import Examples
 from driftline.replay.demo_stream import demo_events
+from driftline.settings import NEWEST_LEVEL, Settings
+from driftline.worker.batching import BatchSplitter
 
 FEATURES = FeatureSpec(bits=16)
 SWAPPED = {"benign": "phishing", "phishing": "benign"}
@@ -82,7 +82,7 @@ def updates(events, size=10**6, **place):
 
 
 def new_fold(level=NEWEST_LEVEL, **settings):
-    return Fold(Model(Settings(features=FEATURES, level=level, **settings)))
+    return Fold(Classifier(Settings(features=FEATURES, level=level, **settings)))
 
 
 def learn(fold, events):

@@ -5,10 +5,10 @@ import json
 from random import Random
 from string import ascii_lowercase
 
+from driftline.classifier.classifier import Classifier
 from driftline.events.fields import EventFormat
-from driftline.fold.model import Model
-from driftline.fold.overrides import Overrides, new_settings
-from driftline.fold.sampling import draw_audits
+from driftline.labels.sampling import draw_audits
+from driftline.overrides import Overrides, new_settings
 from driftline.replay.loop import Replay, ReplayOptions
 from harness.events import as_records
 
@@ -39,7 +39,7 @@ def play(events, labels_for="all", seed=0, batch=2000, model=None, options=None,
     """Replay events, and return the finished `Replay` and its predictions."""
     output = io.BytesIO()
     how = ReplayOptions(EventFormat(), predictions=output, labels_for=labels_for, **(options or {}))
-    run = Replay(model or Model(new_settings(Overrides(**overrides), seed)), how)
+    run = Replay(model or Classifier(new_settings(Overrides(**overrides), seed)), how)
     for start in range(0, len(events), batch):
         run.feed(as_records(events[start : start + batch], start))
     run.finish()

@@ -5,15 +5,16 @@ from collections import defaultdict
 import numpy as np
 
 from driftline.events.records import Records
-from driftline.fold.log import Create, HeldEvent, Join, Origin
+from driftline.fold.log import Create, Join
 from driftline.fold.log_format import encode_record
-from driftline.fold.packing import pack_rows
-from driftline.fold.settings import Settings
 from driftline.kafka.client import OutOfRange, Receipt, Topic
 from driftline.kafka.topics import Names
+from driftline.labels.records import HeldEvent, Origin
+from driftline.packing import pack_rows
 from driftline.replication.control import Controller
 from driftline.replication.history import History
 from driftline.replication.replica import Replica
+from driftline.settings import Settings
 from harness.events import FEATURES, model_bytes, read, updates
 
 NAMES = Names.of("memory")

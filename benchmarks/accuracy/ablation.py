@@ -7,10 +7,10 @@ from scipy.special import log_softmax
 
 from benchmarks.accuracy.runs import judged_events, rows_of, targets_of
 from benchmarks.accuracy.streams import Event
-from driftline.fold.overrides import new_settings
 from driftline.models.solvers import summaries as inputs
 from driftline.models.solvers.blend import BlendSolver
 from driftline.models.solvers.mixer import Mixer
+from driftline.overrides import new_settings
 
 _LEFT_OUT = {
     "all votes": [inputs.VOTE, inputs.RARE_VOTE, inputs.LOUD_VOTE],

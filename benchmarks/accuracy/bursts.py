@@ -9,9 +9,9 @@ import numpy as np
 
 from benchmarks.accuracy.runs import bad_events, rows_of
 from benchmarks.accuracy.streams import Event
+from driftline.classifier.classifier import Classifier
 from driftline.events.labels import Labels
-from driftline.fold.model import Model
-from driftline.fold.overrides import Overrides, new_settings
+from driftline.overrides import Overrides, new_settings
 
 COLUMNS = ["stream", "burst", "blend: recall / false positives", "lslda"]
 
@@ -23,11 +23,11 @@ def compare(name: str, events: list[Event]) -> Iterator[list[str]]:
     past, later, held_out = np.split(np.arange(len(y)), [len(y) * 7 // 10, len(y) * 8 // 10])
     bad, earlier = later[is_bad[later]], np.append(past, later)
 
-    def teach(model: Model, which: np.ndarray, labels: np.ndarray) -> Model:
+    def teach(model: Classifier, which: np.ndarray, labels: np.ndarray) -> Classifier:
         model.learn(rows.take(which), Labels(("good", "bad"), labels, np.zeros(len(which), bool)))
         return model
 
-    def rates(model: Model) -> str:
+    def rates(model: Classifier) -> str:
         flagged = np.array(model.score(rows.take(held_out)).predictions()) == "bad"
         return " / ".join(f"{100 * flagged[y[held_out] == label].mean():.1f}" for label in (1, 0))
 
@@ -42,9 +42,11 @@ def compare(name: str, events: list[Event]) -> Iterator[list[str]]:
         "1,000 true bad labels": (bad_run, False),
     }
     states = [
-        teach(Model(new_settings(Overrides(model=model))), past, y[past]).state()
+        teach(Classifier(new_settings(Overrides(model=model))), past, y[past]).state()
         for model in ("blend", "lslda")
     ]
     for case, (which, is_flipped) in cases.items():
-        models = (teach(Model.restore(state), which, y[which] ^ is_flipped) for state in states)
+        models = (
+            teach(Classifier.restore(state), which, y[which] ^ is_flipped) for state in states
+        )
         yield [name, case, *map(rates, models)]

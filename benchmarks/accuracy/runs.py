@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.accuracy.streams import Event
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
-from driftline.fold.overrides import new_settings
+from driftline.overrides import new_settings
 from driftline.rows import Rows
 
 

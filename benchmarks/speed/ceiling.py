@@ -10,14 +10,14 @@ from benchmarks.speed.backlog import trained_cost
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.measure import figure, print_table, repeat, spread
 from benchmarks.speed.workers import ROUNDS
+from driftline.classifier.classifier import Classifier
 from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
 from driftline.fold.fold import Fold
 from driftline.fold.log_format import encode_record
-from driftline.fold.model import Model
-from driftline.fold.overrides import new_settings
-from driftline.fold.updates import BatchSplitter
+from driftline.overrides import new_settings
 from driftline.sources import EventFiles, FileOptions
+from driftline.worker.batching import BatchSplitter
 
 _LABEL_EVERY = 50
 _RATES = (10_000, 100_000, 1_000_000)
@@ -77,7 +77,7 @@ def _log_of(path: Path) -> list[bytes]:
 
 
 def _fold_cost(log: list[bytes]) -> float:
-    fold, started = Fold(Model(new_settings())), time.process_time()
+    fold, started = Fold(Classifier(new_settings())), time.process_time()
     for offset, record in enumerate(log):
         fold.apply_encoded(record, offset)
     return (time.process_time() - started) / fold.model.learned * 1e6

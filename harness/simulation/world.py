@@ -7,6 +7,8 @@ from random import Random
 
 from msgspec.structs import replace
 
+from driftline.buffer.joiner import DEFAULT_BUFFER_BYTES
+from driftline.classifier.classifier import Classifier
 from driftline.errors import DriftlineError
 from driftline.events.fields import EventFormat
 from driftline.events.records import Partition
@@ -14,17 +16,15 @@ from driftline.features.spec import FeatureSpec
 from driftline.fold.fold import Fold
 from driftline.fold.log import Create
 from driftline.fold.log_format import encode_record
-from driftline.fold.model import Model
-from driftline.fold.overrides import Overrides
-from driftline.fold.settings import Settings
 from driftline.kafka.client import KafkaError
 from driftline.kafka.topics import Names
 from driftline.monitoring.metrics import Metrics
+from driftline.overrides import Overrides
 from driftline.replication.control import Controller
 from driftline.replication.history import History
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
-from driftline.worker.joiner import DEFAULT_BUFFER_BYTES
+from driftline.settings import Settings
 from driftline.worker.loop import Clients, Input, Worker
 from driftline.worker.startup import identify_inputs, join_pipeline, record_starts
 from harness.simulation.cluster import Cluster, Consumer, Crash
@@ -161,7 +161,7 @@ class World:
             controller.change(Overrides(max_fpr=self.random.choice([0, 0.1, 0.2]), benign="ham"))
         elif kind == "changes of features":
             features = replace(settings.features, version=3 - settings.features.version)
-            controller.deploy(Model(replace(settings, features=features)).state())
+            controller.deploy(Classifier(replace(settings, features=features)).state())
         elif kind in ("pause", "resume"):
             controller.pause(kind == "pause")
         elif kept := replica.store.whole():

@@ -3,25 +3,25 @@
 import os
 from pathlib import Path
 
+from driftline.classifier.classifier import Classifier
 from driftline.errors import DriftlineError
 from driftline.events.limits import MAX_SNAPSHOT_BYTES
-from driftline.fold.model import Model
 from driftline.fold.snapshots import Snapshot, decode_snapshot, encode_snapshot
 from driftline.writing import writing
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path) -> Classifier:
     """Return the whole model in a file, or raise `DriftlineError`."""
     return read_model_and_version(path)[0]
 
 
-def read_model_and_version(path: Path) -> tuple[Model, int]:
+def read_model_and_version(path: Path) -> tuple[Classifier, int]:
     """Return the model, and the `model_version` with which it made predictions."""
     try:
         if path.stat().st_size > MAX_SNAPSHOT_BYTES:
             raise ValueError(f"it is larger than {MAX_SNAPSHOT_BYTES >> 20} MiB")
         snapshot = decode_snapshot(path.read_bytes())
-        return Model.restore(snapshot.model), snapshot.model_version or snapshot.model.learned
+        return Classifier.restore(snapshot.model), snapshot.model_version or snapshot.model.learned
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise DriftlineError(

@@ -15,8 +15,6 @@ from driftline.cli import driftline
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import VERSIONS, FeatureSpec
-from driftline.fold.overrides import new_settings
-from driftline.fold.settings import Settings
 from driftline.jit import store
 from driftline.models.blend import Blend
 from driftline.models.iis import IIS, IISClassifier
@@ -24,7 +22,9 @@ from driftline.models.learner import Learner, warm_up
 from driftline.models.lslda import LSLDA
 from driftline.models.solvers.linear import MOST_STEPS
 from driftline.models.spec import SOLVERS, ModelSpec
+from driftline.overrides import new_settings
 from driftline.rows import Rows
+from driftline.settings import Settings
 from driftline.worker.startup import compile_kernels
 
 _ESTIMATORS = {"blend": (Blend,), "lslda": (LSLDA,), "iis": (IISClassifier, IIS)}

@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import roc_auc_score, roc_curve
 
 import driftline
-from driftline.fold.intervals import wilson
+from driftline.labels.intervals import wilson
 from driftline.replay.report.scores import ScoreHistograms
 from harness.events import mixed, unlabelled, urls, write_events
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 import driftline
+from driftline.classifier.classifier import Classifier
 from driftline.cli import control, explain, history, snapshots
 from driftline.features.spec import FeatureSpec
-from driftline.fold.model import Model
-from driftline.fold.settings import Settings
 from driftline.fold.snapshots import Snapshot
 from driftline.model_file import write_model
+from driftline.settings import Settings
 from harness.events import swapped, urls
 from harness.memory_log import MemoryPipeline
 
@@ -80,7 +80,7 @@ def test_a_time_names_the_version_that_was_served_then(cli, serve):
 
 def test_level_1_names_the_upgrade_for_what_it_lacks(cli, serve):
     serve(level=1)
-    write_model(Path("alien"), Snapshot(Model(Settings(features=FeatureSpec(seed=1))).state()))
+    write_model(Path("alien"), Snapshot(Classifier(Settings(features=FeatureSpec(seed=1))).state()))
     for command in ["undo", "--since", "1h"], ["deploy", "alien"]:
         assert "`driftline upgrade`" in cli(*command, expect=2).err
     assert "`driftline upgrade`" in cli("history").out

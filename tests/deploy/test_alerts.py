@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from driftline.cli import driftline
-from driftline.fold.estimates import USUAL_BENIGN_NAMES
 from driftline.monitoring.metric_definitions import ALL
+from driftline.settings import USUAL_BENIGN_NAMES
 from harness.prometheus import (
     CONFIG,
     ROOT,

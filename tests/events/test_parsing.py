@@ -8,8 +8,8 @@ from driftline.errors import SettingsError
 from driftline.events.batch import BatchReader
 from driftline.events.fields import EVENT_FIELDS, EventFormat
 from driftline.events.limits import MAX_ECHOED_DEPTH, MAX_ID_LENGTH, MAX_RECORD_BYTES
-from driftline.events.predictions import Scored
-from driftline.events.predictions import as_records as encode_predictions
+from driftline.scoring.predictions import Scored
+from driftline.scoring.predictions import as_records as encode_predictions
 from harness.events import FEATURES, as_records, learn, new_fold, read
 
 GOOD = {"text": "lunch today?", "label": "ham"}

@@ -4,11 +4,11 @@ import random
 
 import numpy as np
 
+from driftline.classifier.classifier import Classifier
 from driftline.events.labels import Labels
 from driftline.features.content import Content
 from driftline.features.url_lists import MAX_LIST_ENTRIES, choose_urls
-from driftline.fold.model import Model
-from driftline.fold.overrides import new_settings
+from driftline.overrides import new_settings
 from tests.features.helpers import FEATURIZER, entries, row
 
 WORDS = {"benign": ["news", "wiki", "shop", "docs"], "phishing": ["login", "verify", "bank", "pay"]}
@@ -28,7 +28,7 @@ def test_the_chosen_url_leaves_the_row_that_it_has_alone():
 def test_a_model_of_single_urls_flags_the_lists_that_hold_a_bad_one():
     rng = random.Random(1)
     labels = rng.choices(list(WORDS), k=500)
-    model = Model(new_settings())
+    model = Classifier(new_settings())
     rows = FEATURIZER.rows([Content(url=url(rng, label)) for label in labels])
     model.learn(rows, Labels.of(labels, np.zeros(500, bool)))
     lists = [

@@ -12,10 +12,10 @@ from driftline.events.limits import CHUNK_BYTES, MAX_CLASSES
 from driftline.fold.fold import Fold
 from driftline.fold.log import Change, Create, Pause, Start
 from driftline.fold.log_format import MAGIC, encode_record
-from driftline.fold.overrides import Overrides
-from driftline.fold.packing import pack_rows, unpack_rows
-from driftline.fold.settings import NewerFormat, Settings
 from driftline.models.spec import ModelSpec
+from driftline.overrides import Overrides
+from driftline.packing import pack_rows, unpack_rows
+from driftline.settings import NewerFormat, Settings
 from harness.events import (
     apply,
     model_bytes,

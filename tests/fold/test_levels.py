@@ -6,16 +6,16 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
 from driftline.features.spec import FeatureSpec
 from driftline.fold.fold import Fold
 from driftline.fold.log import Change, Create, Pause, Stage, Switch, Upgrade
 from driftline.fold.log_format import MAGIC, decode_record, encode_record
-from driftline.fold.model import Model
-from driftline.fold.overrides import Overrides, new_settings
-from driftline.fold.settings import NewerFormat, Settings
 from driftline.fold.snapshots import decode_snapshot, encode_snapshot
 from driftline.models.spec import ModelSpec
+from driftline.overrides import Overrides, new_settings
+from driftline.settings import NewerFormat, Settings
 from harness.events import FEATURES, apply, model_bytes, new_fold, read, updates, urls
 
 PROBES = read(urls(200, start=5000)).events.rows
@@ -138,7 +138,7 @@ def test_flags_of_lslda_choose_it(given, model):
 
 
 def test_a_model_file_does_not_give_the_audit_key_away():
-    snapshot = Fold(Model(new_settings(seed=None))).snapshot("log")
+    snapshot = Fold(Classifier(new_settings(seed=None))).snapshot("log")
     assert len(snapshot.model.settings.audit_key) == 16
     assert snapshot.as_model_file().model.settings.audit_key == b""
 
@@ -150,7 +150,7 @@ def test_a_level_1_pipeline_refuses_a_level_2_model():
 def test_rows_that_a_deployment_overtook_are_neither_learned_nor_marked_as_learned():
     other = FeatureSpec(bits=FEATURES.bits, seed=1)
     fold, [update] = new_fold(), updates(urls(10))
-    apply(fold, *deployment(Fold(Model(Settings(features=other)))), update)
+    apply(fold, *deployment(Fold(Classifier(Settings(features=other)))), update)
     fold.apply_encoded(encode_record(update, 1), fold.version)
     assert (fold.model.learned, fold.watermarks, fold.counts.outdated_records) == (0, {}, 2)
     apply(fold, replace(update, features=other))

@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from driftline.classifier.classifier import Classifier
 from driftline.features.spec import FeatureSpec
 from driftline.fold import snapshots
 from driftline.fold.fold import Fold
 from driftline.fold.log import Change, Stage, Switch
-from driftline.fold.model import Model
-from driftline.fold.overrides import Overrides
-from driftline.fold.settings import NewerFormat, Settings
 from driftline.fold.snapshots import MAGIC, Snapshot, decode_snapshot, encode_snapshot
+from driftline.overrides import Overrides
+from driftline.settings import NewerFormat, Settings
 from harness.events import (
     apply,
     learn,
@@ -99,7 +99,7 @@ def test_weights_for_too_many_classes_are_refused_before_they_take_memory(small)
     state = decode_snapshot(small).model
     state.parts["champion"]["calibration"] = np.ones((100_000, 2))
     with pytest.raises(ValueError, match="more than 32 classes"):
-        Model.restore(state)
+        Classifier.restore(state)
 
 
 def test_a_later_format_or_featurizer_asks_for_an_upgrade(small):
@@ -107,11 +107,11 @@ def test_a_later_format_or_featurizer_asks_for_an_upgrade(small):
         decode_snapshot(MAGIC + b"\x03")
     state = decode_snapshot(small).model
     with pytest.raises(NewerFormat, match="featurizer"):
-        Model.restore(replace(state, settings=Settings(features=FeatureSpec(version=3))))
+        Classifier.restore(replace(state, settings=Settings(features=FeatureSpec(version=3))))
 
 
 def test_a_snapshot_holds_only_the_touched_rows():
-    fold, events = Fold(Model(Settings())), read(urls(20)).events
+    fold, events = Fold(Classifier(Settings())), read(urls(20)).events
     learn(fold, events)
     stored = fold.snapshot("").model.parts["champion"].values()
     assert sum(array.nbytes for array in stored) < 100_000
@@ -146,7 +146,7 @@ def test_an_unfinished_deployment_changes_nothing_and_a_second_try_succeeds():
 
 def test_a_model_with_other_features_is_refused_by_the_fold_itself_at_level_1():
     fold = new_fold(level=1)
-    other = encode_snapshot(Snapshot(Model(Settings(features=FeatureSpec(seed=1))).state()))
+    other = encode_snapshot(Snapshot(Classifier(Settings(features=FeatureSpec(seed=1))).state()))
     assert "feature settings" in apply(fold, *deployment(other)).refusal
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import msgspec
 
-from driftline.fold.log import Join, Selection, Stage, Start, Traffic
-from driftline.fold.model import Model
-from driftline.fold.overrides import Overrides, new_settings
+from driftline.classifier.classifier import Classifier
+from driftline.fold.log import Join, Selection, Stage, Start
 from driftline.fold.snapshots import Snapshot, encode_snapshot
+from driftline.labels.records import Traffic
 from driftline.models.spec import SOLVERS
+from driftline.overrides import Overrides, new_settings
 from driftline.replication.undo import take_back, unblock, undo
 from harness.events import labels_only, read, swapped, unlabelled, urls
 from harness.memory_log import NAMES, MemoryPipeline
@@ -37,7 +38,7 @@ def observe(model, probes):
 
 
 def trained(events, **overrides):
-    model = Model(new_settings(Overrides(**overrides)))
+    model = Classifier(new_settings(Overrides(**overrides)))
     batch = read(events, features=model.settings.features).events
     model.learn(batch.rows, batch.labels)
     return model

@@ -12,8 +12,8 @@ from driftline.fold import snapshots
 from driftline.fold.fold import Fold
 from driftline.fold.log import LogRecord
 from driftline.fold.log_format import MAGIC, decode_record, encode_record
-from driftline.fold.settings import NEWEST_LEVEL
 from driftline.model_file import read_model
+from driftline.settings import NEWEST_LEVEL
 from tests.formats.record import observe
 
 FOLDERS = sorted(Path(__file__).parent.glob("version-*"))

@@ -4,7 +4,7 @@ import pytest
 
 from driftline.errors import SettingsError
 from driftline.fold.log import Selection
-from driftline.fold.overrides import Overrides
+from driftline.overrides import Overrides
 from driftline.replication.history_report import describe_history
 from driftline.replication.times import parse_time
 from driftline.replication.undo import undo

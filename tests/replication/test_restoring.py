@@ -9,14 +9,14 @@ from driftline.errors import DriftlineError
 from driftline.events.records import Partition
 from driftline.fold.log import Pause
 from driftline.fold.log_format import MAGIC
-from driftline.fold.overrides import Overrides
-from driftline.fold.settings import NEWEST_LEVEL
 from driftline.fold.snapshots import DriftEvent
 from driftline.kafka.topics import Names, set_up
 from driftline.kafka.transfer import confirm_all
+from driftline.overrides import Overrides
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
 from driftline.replication.snapshot_store import SnapshotStore
+from driftline.settings import NEWEST_LEVEL
 from driftline.worker.startup import join_pipeline
 from harness.clients import Clients
 from harness.events import urls

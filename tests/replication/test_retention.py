@@ -3,8 +3,8 @@ from typing import NamedTuple
 
 import pytest
 
-from driftline.fold.settings import Settings
 from driftline.replication.retention import RECENT, plan_retention
+from driftline.settings import Settings
 
 DAY, MIB = 86_400, 1 << 20
 

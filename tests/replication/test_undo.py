@@ -8,9 +8,9 @@ from driftline.errors import DriftlineError, SettingsError
 from driftline.fold.history import label_stats, tail
 from driftline.fold.log import BeginUndo, Selection, Stage
 from driftline.fold.log_format import decode_record
-from driftline.fold.overrides import Overrides
 from driftline.fold.snapshots import encode_snapshot
 from driftline.models.spec import ModelSpec
+from driftline.overrides import Overrides
 from driftline.replication.undo import take_back, unblock, undo
 from harness.events import labels_only, model_bytes, swapped, through_a_snapshot, unlabelled, urls
 from harness.memory_log import NAMES, MemoryPipeline

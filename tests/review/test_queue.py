@@ -4,9 +4,9 @@ from itertools import count
 import pytest
 
 from driftline.events.limits import CHUNK_BYTES
-from driftline.events.predictions import Scored
 from driftline.review.queue import ReviewEncoder
-from driftline.review.selection import Selector
+from driftline.scoring.predictions import Scored
+from driftline.scoring.selection import Selector
 from harness.events import read, unlabelled, urls
 from harness.labelling import play
 from harness.simulation.cluster import HandClock

@@ -4,13 +4,13 @@ import jsonschema
 import pytest
 
 from driftline import load_model
+from driftline.classifier.classifier import Classifier
 from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
 from driftline.fold.fold import Fold
-from driftline.fold.model import Model
-from driftline.fold.overrides import Overrides, new_settings
-from driftline.fold.sampling import draw_audits
+from driftline.labels.sampling import draw_audits
 from driftline.model_file import read_model, write_model
+from driftline.overrides import Overrides, new_settings
 from driftline.server import metric_definitions
 from driftline.server.limits import MAX_EVENTS, MAX_EXPLAINED
 from harness.events import as_records, learn, unlabelled, urls
@@ -82,7 +82,7 @@ def test_reasons_name_the_parts_that_weigh_most(server):
 
 
 def test_a_model_that_asks_for_labels_answers_with_actions_and_the_folds_audits(tmp_path):
-    model = Model(new_settings(Overrides(benign="benign", audit_rate=0.2)))
+    model = Classifier(new_settings(Overrides(benign="benign", audit_rate=0.2)))
     fold, reader = Fold(model), BatchReader(EventFormat(), model.settings.features)
     learn(fold, reader.read(as_records(urls(500))).events)
     write_model(tmp_path / "asking.model", fold.snapshot("log-id"))

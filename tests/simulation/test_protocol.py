@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from driftline.fold import label_table
 from driftline.fold.fold import Fold
+from driftline.labels import label_table
 from driftline.replication.identity import NO_ID
 from driftline.worker import startup
 from driftline.worker.event_buffer import EventBuffer

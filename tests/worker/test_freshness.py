@@ -1,11 +1,11 @@
 from driftline.fold.log import Pause
-from driftline.worker.freshness import Freshness
+from driftline.worker.batch_sizing import BatchSizer
 from harness.events import apply, learn, new_fold, read, swapped, updates, urls
 
 
 def batch_sizes(events):
     """Serve a backlog as a worker does."""
-    fold, freshness, events, sizes = new_fold(), Freshness(), read(events).events, []
+    fold, freshness, events, sizes = new_fold(), BatchSizer(), read(events).events, []
     while (start := sum(sizes)) < len(events):
         batch = events[start : start + freshness.max_labelled(fold)]
         served = fold.model.score(batch.rows)
@@ -30,7 +30,7 @@ def test_batches_shrink_where_events_come_in_bursts_of_their_own_kind():
 
 
 def test_batches_start_small_again_after_a_promotion_and_have_no_limit_in_a_pause():
-    fold, freshness = new_fold(), Freshness()
+    fold, freshness = new_fold(), BatchSizer()
     apply(fold, *updates(urls(1200)))
     assert freshness.max_labelled(fold) == 100
     apply(fold, *updates(swapped(urls(300, start=1200)), first=1200))

@@ -11,9 +11,9 @@ import pytest
 
 import driftline
 from driftline.errors import SettingsError
-from driftline.fold.overrides import new_settings
 from driftline.jit import store
 from driftline.kafka.topics import set_up
+from driftline.overrides import new_settings
 from driftline.replication.retention import RECENT
 from driftline.replication.snapshot_store import SnapshotStore
 from driftline.worker.startup import compile_kernels

@@ -22,8 +22,8 @@ from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
-    from driftline.fold.model import ModelState
-    from driftline.fold.overrides import Overrides
+    from driftline.classifier.classifier import ModelState
+    from driftline.overrides import Overrides
     from driftline.replication.control import Controller, Signature
     from driftline.replication.history import History
 
@@ -74,8 +74,8 @@ def set_(
     overrides: "Overrides", signature: "Signature", names: Names, connection: Connection
 ) -> None:
     """Change the budget, the label window, the rates or the history."""
-    from driftline.fold.overrides import Overrides
-    from driftline.fold.settings import LIVE, flag_of
+    from driftline.overrides import Overrides
+    from driftline.settings import LIVE, flag_of
 
     # In a worker's environment, one flag must not put the other settings back as they began.
     source = click.get_current_context().get_parameter_source

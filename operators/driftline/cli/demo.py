@@ -21,15 +21,15 @@ from driftline.events.fields import EventFormat
 @options.json_flag
 def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: bool) -> None:
     """Watch a model learn generated URLs, meet drift, and stop a campaign with few labels."""
-    from driftline.fold.model import Model
-    from driftline.fold.overrides import new_settings
+    from driftline.classifier.classifier import Classifier
+    from driftline.overrides import new_settings
     from driftline.replay.demo_loop import play_labelling_loop
     from driftline.replay.demo_stream import CHAPTERS, DEMO_EVENTS, demo_records
     from driftline.replay.loop import Replay, ReplayOptions
 
     start_logging()
     check_plot(plot)
-    run = Replay(Model(new_settings()), ReplayOptions(EventFormat()))
+    run = Replay(Classifier(new_settings()), ReplayOptions(EventFormat()))
     with open_output(output) as stream:
         for records in demo_records(DEMO_EVENTS):
             run.feed(records)

@@ -21,9 +21,9 @@ from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
+    from driftline.classifier.classifier import Classifier
+    from driftline.classifier.explain import Explanation
     from driftline.features.content import Content
-    from driftline.fold.explain import Explanation
-    from driftline.fold.model import Model
 
 _LONGEST_PART = 60
 
@@ -57,8 +57,8 @@ def explain(
 
     EVENT is a JSON object, or - to read one from stdin. Or give --text, --url or --email.
     """
+    from driftline.classifier.explain import explain as explain_content
     from driftline.features.content import Content
-    from driftline.fold.explain import explain as explain_content
 
     start_logging()
     if (event is None) == (text is None and not url and email is None):
@@ -90,7 +90,7 @@ def _parse(event: str, event_format: EventFormat) -> "Content":
 
 def _model(
     load: Path | None, moment: Moment | None, names: Names | None, connection: Connection | None
-) -> "Model":
+) -> "Classifier":
     from driftline.model_file import read_model
     from driftline.replication.control import read_history, read_pipeline
 

@@ -10,7 +10,7 @@ import click
 from driftline.errors import SettingsError
 
 if TYPE_CHECKING:
-    from driftline.fold.overrides import Overrides
+    from driftline.overrides import Overrides
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -134,7 +134,7 @@ _LIVE = (
 
 
 def _overrides(benign: str | None, **values: Any) -> "Overrides":
-    from driftline.fold.overrides import Overrides
+    from driftline.overrides import Overrides
 
     return Overrides(benign=benign and label_of("--benign", benign), **values)
 

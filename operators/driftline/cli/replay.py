@@ -20,8 +20,8 @@ from driftline.errors import SettingsError
 from driftline.events.fields import EventFormat
 
 if TYPE_CHECKING:
-    from driftline.fold.model import Model
-    from driftline.fold.overrides import Overrides
+    from driftline.classifier.classifier import Classifier
+    from driftline.overrides import Overrides
     from driftline.replay.loop import Replay
     from driftline.replay.report.collector import Collector
     from driftline.sources import EventFiles, FileOptions
@@ -133,14 +133,14 @@ def _refuse_to_overwrite(inputs: Sequence[str | Path], *outputs: Path | None) ->
         in_use.add(output.resolve())
 
 
-def _first_model(load: Path | None, overrides: "Overrides", seed: int) -> "Model":
-    from driftline.fold.model import Model
-    from driftline.fold.overrides import at_newest_level, new_settings
-    from driftline.fold.settings import FROM_LEVEL_2
+def _first_model(load: Path | None, overrides: "Overrides", seed: int) -> "Classifier":
+    from driftline.classifier.classifier import Classifier
     from driftline.model_file import read_model
+    from driftline.overrides import at_newest_level, new_settings
+    from driftline.settings import FROM_LEVEL_2
 
     if load is None:
-        return Model(new_settings(overrides, seed))
+        return Classifier(new_settings(overrides, seed))
     model = read_model(load)
     settings = model.settings
     # A file has no audit key. One of level 1 stays so if it can, to be deployed to old pipelines.

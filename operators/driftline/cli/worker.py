@@ -21,7 +21,7 @@ from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
     from driftline.events.decoding import Schemas
-    from driftline.fold.overrides import Overrides
+    from driftline.overrides import Overrides
 
 log = logging.getLogger(__name__)
 

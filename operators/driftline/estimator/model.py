@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from river import base
 
+from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
 from driftline.estimator.inputs import EventReader, Fields, label_of
 from driftline.events.labels import Labels
@@ -19,14 +20,13 @@ from driftline.events.limits import MAX_CLASSES
 from driftline.events.parsing import Event
 from driftline.events.verdicts import NO_PREDICTION, Verdicts
 from driftline.features.featurizer import Featurizer
-from driftline.fold.examples import Examples
-from driftline.fold.model import Model as FoldModel
-from driftline.fold.overrides import Overrides, new_settings
 from driftline.fold.snapshots import Snapshot
+from driftline.labels.examples import Examples
 from driftline.model_file import read_model_and_version, write_model
+from driftline.overrides import Overrides, new_settings
 
 if TYPE_CHECKING:
-    from driftline.fold.explain import Explanation
+    from driftline.classifier.explain import Explanation
     from driftline.fold.fold import Fold
 
 
@@ -126,7 +126,7 @@ class Model(base.MiniBatchClassifier):
 
     def explain(self, x: Any) -> "Explanation":
         """Return what each word, URL part and value added to the event's score."""
-        from driftline.fold.explain import explain
+        from driftline.classifier.explain import explain
 
         return explain(self._state, self._reader.event(x))
 
@@ -144,8 +144,8 @@ class Model(base.MiniBatchClassifier):
         return {"check_predict_proba_one"}
 
     @cached_property
-    def _state(self) -> FoldModel:
-        return FoldModel(self._settings)
+    def _state(self) -> Classifier:
+        return Classifier(self._settings)
 
     @cached_property
     def _fold(self) -> "Fold":

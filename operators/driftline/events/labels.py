@@ -5,11 +5,15 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
+import msgspec
 import numpy as np
 
 from driftline.events.limits import MAX_LABEL_LENGTH, MAX_NORMALISED_LENGTH
 from driftline.rows import Integers, Mask
+
+Label = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_LABEL_LENGTH)]
 
 NO_LABEL = -1
 OTHER_LABELS = "(other)"

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from driftline.fold.examples import Examples
-from driftline.fold.model import LearnResult
+from driftline.classifier.classifier import LearnResult
+from driftline.labels.examples import Examples
 
 
 class Counts(msgspec.Struct):

@@ -5,24 +5,25 @@ from collections import deque
 
 from msgspec.structs import replace
 
+from driftline.classifier.classifier import Classifier, LearnResult, ModelState
+from driftline.classifier.replacement import replacement_model
 from driftline.fold import log
-from driftline.fold.estimates import LEAST_ANSWERED, Estimates, estimate
-from driftline.fold.evidence import Evidence, Seen
-from driftline.fold.examples import Examples
 from driftline.fold.history.commands import Action, CommandHistory, exclusions_of
 from driftline.fold.history.excluded_events import ExcludedEvents
 from driftline.fold.history.label_stats import LabelStats
 from driftline.fold.history.tail import Tail
-from driftline.fold.label_table import LabelTable
 from driftline.fold.log_format import decode_record
-from driftline.fold.model import LearnResult, Model, ModelState
-from driftline.fold.model_switch import replacement_model
 from driftline.fold.outcome import InvalidRecord, Outcome, validating
 from driftline.fold.record_examples import check_join, examples_of_join, examples_of_update
-from driftline.fold.sampling import add_evidence, sample_weights
-from driftline.fold.settings import NEWEST_LEVEL, NewerFormat, Settings
 from driftline.fold.snapshots import DriftEvent, Progress, Snapshot, decode_snapshot
 from driftline.fold.staging import Staging
+from driftline.labels.estimates import LEAST_ANSWERED, Estimates, estimate
+from driftline.labels.examples import Examples
+from driftline.labels.label_table import LabelTable
+from driftline.labels.records import Origin
+from driftline.labels.sampling import add_to_tally, sample_weights
+from driftline.labels.tally import Seen, Tally
+from driftline.settings import NEWEST_LEVEL, NewerFormat, Settings
 
 __all__ = ["Fold", "Outcome"]
 
@@ -37,7 +38,9 @@ class Fold:
     `apply` is the only way in which a model learns. To score, use `model`, which changes nothing.
     """
 
-    def __init__(self, model: Model, version: int = 0, progress: Progress | None = None) -> None:
+    def __init__(
+        self, model: Classifier, version: int = 0, progress: Progress | None = None
+    ) -> None:
         progress = progress or Progress(model.settings)
         self.model = model
         self.version = version
@@ -51,7 +54,7 @@ class Fold:
         self.counts = replace(progress.counts)
         self.drift_events = deque(progress.drift_events, _DRIFT_EVENTS_KEPT)
         self.late_labels = LabelTable(progress.late_labels)
-        self.evidence = Evidence(progress.evidence)
+        self.tally = Tally(progress.tally)
         self.commands = CommandHistory(progress.commands)
         self.exclusions = exclusions_of(self.commands.actions)
         self.label_stats = LabelStats(progress.label_stats)
@@ -69,11 +72,11 @@ class Fold:
             record.settings.check()
         except ValueError:
             return None
-        return cls(Model(record.settings), offset + 1)
+        return cls(Classifier(record.settings), offset + 1)
 
     @classmethod
     def restore(cls, snapshot: Snapshot) -> "Fold":
-        return cls(Model.restore(snapshot.model), snapshot.model_version, snapshot.progress)
+        return cls(Classifier.restore(snapshot.model), snapshot.model_version, snapshot.progress)
 
     def snapshot(self, log_id: str) -> Snapshot:
         """Return a copy of the state that later records leave untouched."""
@@ -89,7 +92,7 @@ class Fold:
             deployment=self._staging.deployment,
             staged=list(self._staging.chunks),
             staging_idle_since=self._staging.idle_since,
-            evidence=self.evidence.state(),
+            tally=self.tally.state(),
             commands=self.commands.state(),
             label_stats=self.label_stats.state(),
             tail=self.tail.state(),
@@ -103,13 +106,13 @@ class Fold:
 
     def estimates(self, now: int) -> Estimates:
         """Return the served predictions' figures, as far as they hold at this time in ms."""
-        return estimate(self.evidence, self.settings, self.model.classes, now)
+        return estimate(self.tally, self.settings, self.model.classes, now)
 
     def has_samples(self, now: int) -> bool:
         """Tell whether recent, fair samples back the model's own figures. Level 1 cannot tell."""
-        is_backed = self.evidence.has_recent(Seen.SAMPLE, now) and not self.evidence.bias
+        is_backed = self.tally.has_recent(Seen.SAMPLE, now) and not self.tally.bias
         if self.settings.audit_rate:
-            is_backed &= (self.evidence.answered_share(self.model.classes) or 0) >= LEAST_ANSWERED
+            is_backed &= (self.tally.answered_share(self.model.classes) or 0) >= LEAST_ANSWERED
         return is_backed or self.settings.level < 2
 
     def apply_encoded(self, data: bytes | None, offset: int, timestamp: int = 0) -> Outcome:
@@ -155,7 +158,7 @@ class Fold:
         """Serve another model under the pipeline's settings. Raises `ValueError` if it cannot."""
         self.model = replacement_model(self.model, state, is_rollback=is_rollback)
         if self.settings.level >= 2:
-            self.evidence.forget()
+            self.tally.forget()
         self._staging.clear()
         self.counts.deployments += 1
 
@@ -209,7 +212,7 @@ class Fold:
         self.counts.outdated_records += is_outdated
         return is_outdated
 
-    def _watermark(self, origin: log.Origin) -> int:
+    def _watermark(self, origin: Origin) -> int:
         return self.watermarks.get(origin, 0)
 
     def _update(self, update: log.Update, now: int, outcome: Outcome) -> None:
@@ -231,7 +234,7 @@ class Fold:
         events = map(self._excluded_events.without_label, join.events)
         matches = (self.late_labels.match(event, self.settings) for event in events)
         outcome.matches = [match for match in matches if match]
-        examples = examples_of_join(join, outcome.matches, self.evidence, self.settings.n_features)
+        examples = examples_of_join(join, outcome.matches, self.tally, self.settings.n_features)
         self._learn(examples, now, outcome)
         self._count_labels(outcome, now)
 
@@ -257,13 +260,13 @@ class Fold:
             for label in examples.late_labels:
                 if self.late_labels.offer(label, self.settings, now):
                     outcome.newly_waiting.append(label.id)
-            weights = sample_weights(examples, self.evidence, self.model)
+            weights = sample_weights(examples, self.tally, self.model)
             outcome.result = self.model.learn(rows, labels, weights)
             self.counts.add_learned(examples, outcome.result, self.settings.level)
             self._note(outcome.result)
         if self.settings.level >= 2:
             self._staging.drop_if_abandoned(now)
-            self._add_evidence(outcome, now)
+            self._add_to_tally(outcome, now)
 
     def _note(self, result: LearnResult) -> None:
         for verdicts in result.verdicts:
@@ -272,18 +275,18 @@ class Fold:
             sequence = self.drift_events[-1].sequence + 1 if self.drift_events else 1
             self.drift_events.append(DriftEvent(sequence, kind, self.version, learned, figures))
 
-    def _add_evidence(self, outcome: Outcome, now: int) -> None:
-        was_biased, are_late = self.evidence.bias, bool(outcome.matches)
+    def _add_to_tally(self, outcome: Outcome, now: int) -> None:
+        was_biased, are_late = self.tally.bias, bool(outcome.matches)
         verdicts = outcome.result.verdicts
-        add_evidence(self.evidence, outcome.examples, verdicts, self.model, now, are_late=are_late)
-        if self.evidence.bias and not was_biased:
+        add_to_tally(self.tally, outcome.examples, verdicts, self.model, now, are_late=are_late)
+        if self.tally.bias and not was_biased:
             self.model.drop_biased_budget()
 
     def _change(self, change: log.Change) -> None:
         with validating():
             settings = change.overrides.live().applied_to(self.settings).for_live_traffic()
         if settings.asks_for_labels != self.settings.asks_for_labels:
-            self.evidence.forget()  # It counted other events as drawn.
+            self.tally.forget()  # It counted other events as drawn.
         self.model.change_settings(settings)
 
     def _upgrade(self, upgrade: log.Upgrade) -> None:
@@ -314,7 +317,7 @@ class Fold:
         if (rebuilt.settings, rebuilt.watermarks) != (self.settings, self.watermarks):
             raise InvalidRecord("the rebuilt model has not followed this log")
         self.label_stats.follow_undo(record, self.exclusions)
-        self.model, self.evidence, self.exclusions = rebuilt.model, rebuilt.evidence, exclusions
+        self.model, self.tally, self.exclusions = rebuilt.model, rebuilt.tally, exclusions
         self.late_labels, self._excluded_events = rebuilt.late_labels, rebuilt._excluded_events
         outcome.newly_waiting = self.late_labels.waiting_ids()
         self.tail.close()

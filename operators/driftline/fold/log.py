@@ -5,16 +5,20 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from driftline.events.limits import MAX_ID_LENGTH, MAX_LABEL_LENGTH, MAX_LABELLER_LENGTH
+from driftline.events.labels import Label
 from driftline.features.spec import FeatureSpec
-from driftline.fold.overrides import Overrides
-from driftline.fold.settings import AuditKey, Settings
-
-Label = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_LABEL_LENGTH)]
-Labeller = Annotated[str, msgspec.Meta(max_length=MAX_LABELLER_LENGTH)]
-EventId = Annotated[str, msgspec.Meta(max_length=MAX_ID_LENGTH)]
-Offset = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
-Count = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
+from driftline.labels.records import (
+    Count,
+    EventId,
+    HeldEvent,
+    Labeller,
+    LateLabel,
+    Offset,
+    Origin,
+    Traffic,
+)
+from driftline.overrides import Overrides
+from driftline.settings import AuditKey, Settings
 
 # What an update says about each of its rows. `origin` and `label` index the update's lists.
 ENTRY = np.dtype([("origin", "<u2"), ("offset", "<i8"), ("label", "<u2"), ("feedback", "u1")])
@@ -22,56 +26,6 @@ ENTRY = np.dtype([("origin", "<u2"), ("offset", "<i8"), ("label", "<u2"), ("feed
 
 class _Record(msgspec.Struct, forbid_unknown_fields=True):
     """A reader that passed over a field would fork the model."""
-
-
-class _Row(msgspec.Struct, frozen=True, array_like=True, gc=False, forbid_unknown_fields=True):
-    """One of many in a record, so its fields are stored without names."""
-
-
-class Origin(_Row, frozen=True):
-    """An input partition. It goes by topic id, as offsets restart when a topic is made again."""
-
-    topic_id: str
-    partition: int
-
-
-class LateLabel(_Row, frozen=True):
-    """A label that came without its event."""
-
-    id: EventId
-    label: Label
-    feedback: bool
-    timestamp: int
-    origin: Origin
-    offset: Offset
-    labeller: Labeller = ""
-
-
-class HeldEvent(_Row, frozen=True):
-    """An event that a worker holds for a late label."""
-
-    id: EventId
-    timestamp: int
-    origin: Origin
-    offset: Offset
-    label: Label | None
-    """The label that the event carried itself."""
-    served: Label | None
-    """The prediction that was published, if this worker made it."""
-    row: bytes
-    needs_audit: bool = False
-    """Whether a rate was set when it was scored, so that its label is a sample only by an audit."""
-
-
-class Traffic(_Record):
-    """The events that a worker has served without a label since it last said so.
-
-    Beside the labels that do come, it shows whether those are a fair sample.
-    """
-
-    predictions: dict[Label, Count] = {}
-    audits: list[tuple[EventId, Label | None]] = []
-    """The events that were drawn for an audit, each with its prediction."""
 
 
 class Create(_Record, tag="create"):

@@ -7,7 +7,7 @@ import msgspec
 
 from driftline.fold.log import Create, LogRecord, Upgrade
 from driftline.fold.log_level1 import known_to_level_1
-from driftline.fold.settings import NEWEST_LEVEL, NewerFormat
+from driftline.settings import NEWEST_LEVEL, NewerFormat
 
 MAGIC = b"DRIFTLOG"
 

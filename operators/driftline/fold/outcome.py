@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from driftline.classifier.classifier import LearnResult
 from driftline.errors import SettingsError
 from driftline.fold import log
-from driftline.fold.examples import Examples
-from driftline.fold.label_table import Match
-from driftline.fold.model import LearnResult
+from driftline.labels.examples import Examples
+from driftline.labels.label_table import Match
 
 
 @dataclass(slots=True)

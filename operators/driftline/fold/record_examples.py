@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from driftline.events.labels import Labels
-from driftline.fold.evidence import Evidence
-from driftline.fold.examples import Examples
-from driftline.fold.label_table import Match
-from driftline.fold.log import ENTRY, Join, Origin, Update
-from driftline.fold.packing import unpack_rows
+from driftline.fold.log import ENTRY, Join, Update
+from driftline.labels.examples import Examples
+from driftline.labels.label_table import Match
+from driftline.labels.records import Origin
+from driftline.labels.tally import Tally
+from driftline.packing import unpack_rows
 
 
 def examples_of_update(
@@ -50,10 +51,10 @@ def check_join(join: Join, n_features: int) -> None:
 
 
 def examples_of_join(
-    join: Join, matches: Sequence[Match], evidence: Evidence, n_features: int
+    join: Join, matches: Sequence[Match], tally: Tally, n_features: int
 ) -> Examples:
     """Return the events that met their labels, and close their audits."""
-    audits = [evidence.close_audit(match.event.id) for match in matches]
+    audits = [tally.close_audit(match.event.id) for match in matches]
     pairs = list(zip(matches, audits, strict=True))
     return Examples(
         unpack_rows(b"".join(match.event.row for match in matches), n_features),

@@ -9,17 +9,18 @@ import numpy as np
 import zstandard
 from msgspec.structs import replace
 
+from driftline.classifier.classifier import ModelState
+from driftline.classifier.drift import Kind
 from driftline.events.limits import CHUNK_BYTES, MAX_SNAPSHOT_BYTES
 from driftline.fold.counts import Counts
-from driftline.fold.drift import Kind
-from driftline.fold.evidence import EvidenceState
 from driftline.fold.history.commands import CommandHistoryState
 from driftline.fold.history.label_stats import LabelStatsState
 from driftline.fold.history.tail import TailState
-from driftline.fold.label_table import TableState
-from driftline.fold.log import Origin, Start
-from driftline.fold.model import ModelState
-from driftline.fold.settings import NEWEST_LEVEL, NewerFormat, Settings
+from driftline.fold.log import Start
+from driftline.labels.label_table import TableState
+from driftline.labels.records import Origin
+from driftline.labels.tally import TallyState
+from driftline.settings import NEWEST_LEVEL, NewerFormat, Settings
 
 MAGIC = b"DRIFTMDL"
 
@@ -51,7 +52,7 @@ class Progress(msgspec.Struct):
     deployment: str = ""
     staged: list[bytes] = []
     staging_idle_since: int | None = None
-    evidence: EvidenceState = msgspec.field(default_factory=EvidenceState)
+    tally: TallyState = msgspec.field(default_factory=TallyState, name="evidence")
     commands: CommandHistoryState = msgspec.field(default_factory=CommandHistoryState)
     label_stats: LabelStatsState = msgspec.field(default_factory=LabelStatsState)
     tail: TailState | None = None

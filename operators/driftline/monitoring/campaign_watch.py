@@ -5,8 +5,8 @@ from collections import Counter, OrderedDict
 from typing import Any
 
 from driftline.clock import Clock
-from driftline.events.predictions import Scored
-from driftline.fold.examples import Examples
+from driftline.labels.examples import Examples
+from driftline.scoring.predictions import Scored
 
 log = logging.getLogger(__name__)
 

@@ -12,17 +12,16 @@ from driftline.events.changes import Skip
 from driftline.events.labels import OTHER_LABELS
 from driftline.events.limits import MAX_CLASSES
 from driftline.events.parsing import Reason
-from driftline.events.predictions import Scored
-from driftline.fold.estimates import benign_label
 from driftline.fold.fold import Fold, Outcome
-from driftline.fold.log import Origin
-from driftline.fold.sampling import draw_audits
-from driftline.fold.settings import Settings
-from driftline.fold.updates import SubBatch
+from driftline.labels.records import Origin
+from driftline.labels.sampling import draw_audits
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.campaign_watch import CampaignWatch
 from driftline.monitoring.metrics import Metrics
 from driftline.rows import Mask
+from driftline.scoring.predictions import Scored
+from driftline.settings import Settings, benign_label
+from driftline.worker.batching import SubBatch
 
 _ROWS_SAMPLED = 32
 
@@ -42,7 +41,7 @@ class Delivery:
     def of(cls, part: SubBatch, scored: Scored, fold: Fold) -> "Delivery":
         sample = scored.events.rows[:_ROWS_SAMPLED]
         features = int(sample.starts[-1] - sample.starts[0]), fold.model.unseen(sample)
-        return cls(part, scored, fold.settings, not fold.evidence.bias, *features)
+        return cls(part, scored, fold.settings, not fold.tally.bias, *features)
 
 
 class Counters:
@@ -94,7 +93,7 @@ class Counters:
         examples, classes = outcome.examples, fold.model.classes
         self.start_series(classes)
         self.campaigns.note_labels(examples, benign_label(fold.settings, classes))
-        if not outcome.matches or fold.evidence.bias:
+        if not outcome.matches or fold.tally.bias:
             return
         joined = zip(outcome.matches, examples.samples.tolist(), examples.served or (), strict=True)
         for match, is_sample, served in joined:

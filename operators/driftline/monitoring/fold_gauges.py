@@ -57,8 +57,8 @@ def _figures(fold: Fold, now: int) -> Iterator[Reading]:
     yield Reading(m.SKIPPED_LABELS, counts.blocked, ("blocked",))
     yield Reading(m.COMPARED_LABELS, counts.compared)
     yield Reading(m.SURPRISING_LABELS, counts.disagreed)
-    yield Reading(m.BIASED_LABELS, fold.evidence.bias is not None)
-    yield Reading(m.OPEN_AUDITS, fold.evidence.open_audits)
+    yield Reading(m.BIASED_LABELS, fold.tally.bias is not None)
+    yield Reading(m.OPEN_AUDITS, fold.tally.open_audits)
     for figure, interval in fold.estimates(now).figures().items():
         for bound, share in (interval._asdict() if interval else {}).items():
             yield Reading(m.ESTIMATE, share, (figure, bound))

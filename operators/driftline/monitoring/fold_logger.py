@@ -3,9 +3,9 @@
 import logging
 from collections import OrderedDict
 
+from driftline.classifier.classifier import LearnResult
 from driftline.clock import Clock
 from driftline.events.limits import MAX_CLASSES
-from driftline.fold.estimates import describe_bias
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import (
     Change,
@@ -18,11 +18,11 @@ from driftline.fold.log import (
     Update,
     Upgrade,
 )
-from driftline.fold.model import LearnResult
-from driftline.fold.settings import describe_options
+from driftline.labels.estimates import describe_bias
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.throttle import ThrottledLog
+from driftline.settings import describe_options
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ class FoldLogger:
                 log.info("Labels by %r are accepted again.", labeller)
 
     def _check_bias(self, fold: Fold) -> None:
-        before, self._bias = self._bias, fold.evidence.bias
+        before, self._bias = self._bias, fold.tally.bias
         if self._bias and not before:
             log.warning("%s", describe_bias(*self._bias, fold.settings))
         elif before and not self._bias:

@@ -8,9 +8,9 @@ from msgspec.structs import asdict
 
 from driftline.events.records import Partition
 from driftline.fold.fold import Fold
-from driftline.fold.settings import NEWEST_LEVEL
 from driftline.kafka.client import CLIENT_ID, Admin, Member
 from driftline.kafka.topics import Names
+from driftline.settings import NEWEST_LEVEL
 
 
 def describe_pipeline(
@@ -38,7 +38,7 @@ def describe_pipeline(
         "classes": list(model.classes),
         "recent_accuracy": model.recent_accuracy if fold.has_samples(now) else None,
         "estimates": fold.estimates(now).summary(),
-        "labels_are_biased": fold.evidence.bias is not None,
+        "labels_are_biased": fold.tally.bias is not None,
         "paused": fold.paused,
         "drift_alarms": fold.counts.alarms,
         "drift_promotions": fold.counts.promotions,

@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
+from driftline.classifier.classifier import Classifier
 from driftline.events.fields import EventFormat
-from driftline.fold.model import Model
-from driftline.fold.overrides import Overrides, new_settings
+from driftline.overrides import Overrides, new_settings
 from driftline.replay.demo_stream import TOPICS, as_demo_records, demo_events, made_up_name
 from driftline.replay.loop import Replay, ReplayOptions
 
@@ -52,7 +52,7 @@ def play_labelling_loop() -> list[dict[str, Any]]:
     """Let an empty model learn from only the labels that it asks for. Describe each stretch."""
     output = io.BytesIO()
     options = ReplayOptions(EventFormat(), True, _LABEL_DELAY, output, labels_for="review")
-    run = Replay(Model(new_settings(DEMO_RATES)), options)
+    run = Replay(Classifier(new_settings(DEMO_RATES)), options)
     for records in as_demo_records(campaign_events(), _EVENTS):
         run.feed(records)
     predictions = iter(msgspec.json.Decoder().decode_lines(output.getvalue()))

@@ -126,7 +126,7 @@ class InputReport:
             yield f"--benign {model.settings.benign!r} is none of the classes {classes}."
         elif model.budget and not model.budget.is_ready:
             yield "There were too few benign labels to hold the false-positive budget."
-        is_sampled = model.settings.asks_for_labels or fold.evidence.bias
+        is_sampled = model.settings.asks_for_labels or fold.tally.bias
         if is_sampled and not fold.paused and (problem := fold.estimates(now=0).problem):
             yield f"A live pipeline could not estimate its recall. {problem}"
         if self._order.strays and not fold.paused:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from driftline.events.labels import NO_LABEL
-from driftline.fold.examples import Examples
+from driftline.labels.examples import Examples
 from driftline.rows import Mask
 
 

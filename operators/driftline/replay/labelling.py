@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
-from driftline.events.predictions import Scored
-from driftline.fold.estimates import benign_label
-from driftline.fold.model import Model
-from driftline.review.selection import FIRST_LABELS
 from driftline.rows import Mask
+from driftline.scoring.predictions import Scored
+from driftline.scoring.selection import FIRST_LABELS
+from driftline.settings import benign_label
 
 _LONGEST_RUN = 256
 # Labels come at most this small a part of the past late.
@@ -19,7 +19,7 @@ def run_length(events_so_far: int) -> int:
     return min(max(1, events_so_far // _FRESHNESS), _LONGEST_RUN)
 
 
-def labels_given(scored: Scored, model: Model, labels_for: str) -> Mask:
+def labels_given(scored: Scored, model: Classifier, labels_for: str) -> Mask:
     """Return the events that get their label: those asked for, and for "flagged" those too."""
     verdicts, picks = scored.verdicts, scored.picks
     asked = np.array(picks.reviews, np.bool_) if picks else np.zeros(len(verdicts), np.bool_)

@@ -8,28 +8,29 @@ from typing import IO, Any
 import numpy as np
 from msgspec.structs import asdict
 
+from driftline.buffer.joiner import Joiner
+from driftline.classifier.classifier import Classifier
 from driftline.clock import Clock
 from driftline.errors import SettingsError
 from driftline.events.batch import BatchReader, Events, LabelRecord
 from driftline.events.fields import EventFormat
 from driftline.events.labels import NO_LABEL, Labels
 from driftline.events.limits import MAX_CLASSES
-from driftline.events.predictions import Scored, as_lines
 from driftline.events.records import Records
 from driftline.events.verdicts import Verdicts, merge_verdicts
-from driftline.fold.examples import Examples
 from driftline.fold.fold import Fold, Outcome
-from driftline.fold.log import Join, LateLabel, Origin, Pause
-from driftline.fold.model import Model
-from driftline.fold.sampling import draw_audits
+from driftline.fold.log import Join, Pause
+from driftline.labels.examples import Examples
+from driftline.labels.records import LateLabel, Origin
+from driftline.labels.sampling import draw_audits
 from driftline.replay.evaluation import Evaluation
 from driftline.replay.input_report import InputReport
 from driftline.replay.label_delay import LabelDelay
 from driftline.replay.labelling import labels_given, run_length
-from driftline.review.selection import Selector
-from driftline.review.traffic import TrafficCounter
 from driftline.rows import Integers, Mask
-from driftline.worker.joiner import Joiner
+from driftline.scoring.predictions import Scored, as_lines
+from driftline.scoring.selection import Selector
+from driftline.scoring.traffic import TrafficCounter
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class ReplayOptions:
 class Replay:
     """Takes batches of records in order, and keeps the score."""
 
-    def __init__(self, model: Model, options: ReplayOptions) -> None:
+    def __init__(self, model: Classifier, options: ReplayOptions) -> None:
         if options.labels_for == "review" and not model.settings.asks_for_labels:
             raise SettingsError(
                 "--labels-for review needs a rate: add --review-rate 0.08 --audit-rate 0.02."
@@ -67,7 +68,7 @@ class Replay:
         self._late_labels = 0
 
     @property
-    def model(self) -> Model:
+    def model(self) -> Classifier:
         return self._fold.model
 
     def feed(self, records: Records) -> None:

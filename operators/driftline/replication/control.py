@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from driftline.classifier.classifier import ModelState
 from driftline.errors import DriftlineError, SettingsError
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import Change, Command, LogRecord, Pause, Rollback, Stage, Switch, Upgrade
-from driftline.fold.model import ModelState
-from driftline.fold.overrides import Overrides, at_newest_level, draw_audit_key, new_settings
-from driftline.fold.settings import NEWEST_LEVEL, Settings
 from driftline.fold.snapshots import Snapshot, cut_into_chunks, encode_snapshot
 from driftline.kafka.client import Admin, Cluster, Producer
 from driftline.kafka.topics import Names, set_up
+from driftline.overrides import Overrides, at_newest_level, draw_audit_key, new_settings
 from driftline.replication.history import History, OnProgress
 from driftline.replication.replica import Replica, no_such_pipeline
 from driftline.replication.snapshot_store import SnapshotStore
+from driftline.settings import NEWEST_LEVEL, Settings
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from driftline.fold import log
 from driftline.fold.fold import Fold
 from driftline.fold.history.commands import Action
 from driftline.fold.history.label_stats import HOUR_MS
-from driftline.fold.intervals import wilson
+from driftline.labels.intervals import wilson
 from driftline.replication.history_start import HistoryStart
 from driftline.replication.times import iso_time
 

@@ -8,12 +8,13 @@ from contextlib import closing
 import msgspec
 
 from driftline.events.records import Partition
-from driftline.fold.log import Origin, Stage
+from driftline.fold.log import Stage
 from driftline.fold.log_format import encode_record
 from driftline.fold.snapshots import DriftEvent, Snapshot
 from driftline.kafka.client import Admin, Cluster, Forbidden, Producer, Unsupported
 from driftline.kafka.topics import Names, set_up
 from driftline.kafka.transfer import confirm_all, read_until
+from driftline.labels.records import Origin
 from driftline.replication.commit_note import CommitNote
 from driftline.replication.history_start import HistoryStart, history_start
 from driftline.replication.identity import commit_id, may_be_same

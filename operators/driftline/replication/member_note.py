@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from urllib.parse import parse_qsl, urlencode
 
 from driftline.events.fields import EventFormat
-from driftline.fold.settings import NEWEST_LEVEL
 from driftline.kafka.client import Admin, Member
 from driftline.replication.commit_note import CommitNote
+from driftline.settings import NEWEST_LEVEL
 
 FLAGS = ("--input", "--field", "--label-map", "--labels-are", "--envelope")
 

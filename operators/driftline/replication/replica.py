@@ -9,12 +9,12 @@ from driftline.events.records import Records
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import Create, LogRecord
 from driftline.fold.log_format import encode_record
-from driftline.fold.settings import NEWEST_LEVEL, Settings
 from driftline.kafka.client import Admin, Cluster, OutOfRange, Producer
 from driftline.kafka.topics import Names
 from driftline.kafka.transfer import confirm_all, read_until
 from driftline.replication.identity import NO_ID, may_be_same
 from driftline.replication.snapshot_store import SnapshotStore
+from driftline.settings import NEWEST_LEVEL, Settings
 
 log = logging.getLogger(__name__)
 

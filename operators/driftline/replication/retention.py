@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from driftline.fold.settings import Settings
+from driftline.settings import Settings
 
 RECENT = 3
 # Without a history: (seconds, how many such periods keep a snapshot)

@@ -17,10 +17,10 @@ from driftline.errors import DriftlineError
 from driftline.events.limits import MAX_SNAPSHOT_BYTES
 from driftline.events.records import Partition
 from driftline.fold.fold import Fold
-from driftline.fold.log import Origin
 from driftline.fold.snapshots import Snapshot, cut_into_chunks, decode_snapshot, encode_snapshot
 from driftline.kafka.client import Admin, Cluster, OutOfRange, Producer, Unavailable
 from driftline.kafka.transfer import confirm_all, read_until
+from driftline.labels.records import Origin
 from driftline.replication.identity import may_be_same
 
 _BOOKMARK = b"bookmark"

@@ -14,6 +14,7 @@ from driftline.fold.history.commands import Action, exclusions_of
 from driftline.fold.history.exclusions import NEVER
 from driftline.fold.undo.rebuild import Rebuild, rebuild_base
 from driftline.fold.undo.search import LabelSearch, RowSearch
+from driftline.labels.records import HeldEvent
 from driftline.replication.control import Controller
 from driftline.replication.history import History
 from driftline.replication.times import iso_time
@@ -130,7 +131,7 @@ class _Rebuilder:
             record.labels = search.labels
         return controller.submit(record), len(rebuild.lacking_events())
 
-    def _rebuild(self, rows: dict[str, log.HeldEvent], search: LabelSearch | None) -> Rebuild:
+    def _rebuild(self, rows: dict[str, HeldEvent], search: LabelSearch | None) -> Rebuild:
         """Get as near to the log's end as possible, as workers must keep what is left."""
         rebuild = Rebuild(self._history.fold_at(self._base), self._commands, self._exclusions, rows)
         behind = NEVER

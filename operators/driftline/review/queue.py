@@ -5,12 +5,12 @@ from typing import Any
 
 import msgspec
 
+from driftline.classifier.classifier import Classifier
+from driftline.classifier.explain import Contribution, explain
 from driftline.clock import Clock
 from driftline.events.limits import CHUNK_BYTES
-from driftline.events.predictions import Campaign, OutputRecords, Scored, Source
 from driftline.features.content import Content
-from driftline.fold.explain import Contribution, explain
-from driftline.fold.model import Model
+from driftline.scoring.predictions import Campaign, OutputRecords, Scored, Source
 
 _REASONS = 6
 _CUT_LENGTH = 16_000
@@ -50,7 +50,7 @@ class ReviewEncoder:
         self._clock = clock
         self._paid_until = clock.monotonic()
 
-    def records(self, scored: Scored, model: Model, version: int) -> OutputRecords:
+    def records(self, scored: Scored, model: Classifier, version: int) -> OutputRecords:
         events, verdicts, picks = scored.events, scored.verdicts, scored.picks
         chosen = [at for at, why in enumerate(picks.reviews) if why] if picks else []
         if not (picks and chosen):
@@ -79,7 +79,7 @@ class ReviewEncoder:
             values.append(_encode(item))
         return OutputRecords([events.ids[at].encode() for at in chosen], values)
 
-    def _reasons(self, model: Model, content: Content) -> list[Contribution] | None:
+    def _reasons(self, model: Classifier, content: Content) -> list[Contribution] | None:
         started = self._clock.monotonic()
         if self._paid_until - started > _EXPLAINING_BURST_SECONDS / _EXPLAINING_SHARE:
             return None

@@ -6,8 +6,8 @@ import time
 from contextlib import closing
 from typing import Protocol
 
+from driftline.classifier.classifier import Classifier
 from driftline.clock import Clock, Timer
-from driftline.fold.model import Model
 from driftline.kafka.client import Cluster, Unavailable
 from driftline.kafka.topics import Names
 from driftline.monitoring.throttle import ThrottledLog
@@ -24,18 +24,18 @@ class Served(Protocol):
     lock: threading.Lock
     """The model does not change while this is held."""
 
-    def current(self) -> tuple[Model, int]:
+    def current(self) -> tuple[Classifier, int]:
         """Return the model and its version."""
 
 
 class FileModel:
     """Its version is the number of events that it has learned, as in `replay`."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Classifier) -> None:
         self.lock = threading.Lock()
         self._model = model
 
-    def current(self) -> tuple[Model, int]:
+    def current(self) -> tuple[Classifier, int]:
         return self._model, self._model.learned
 
 
@@ -52,7 +52,7 @@ class LiveModel:
         replica.guard, replica.on_outcome = self.lock, lambda _: _let_others_run()
         self._was_current_at = time.monotonic()
 
-    def current(self) -> tuple[Model, int]:
+    def current(self) -> tuple[Classifier, int]:
         fold = self._replica.fold
         return fold.model, fold.version
 

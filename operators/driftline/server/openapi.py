@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from driftline.classifier.explain import Contribution
 from driftline.events.parsing import Event
-from driftline.events.predictions import Prediction
-from driftline.fold.explain import Contribution
+from driftline.scoring.predictions import Prediction
 from driftline.server.limits import MAX_EVENTS, MAX_EXPLAINED
 
 _ERRORS = {

@@ -8,15 +8,15 @@ from dataclasses import asdict
 from itertools import repeat
 from typing import NamedTuple
 
+from driftline.classifier.explain import Contribution, explain
 from driftline.events.batch import Batch, BatchReader, Events, Rejection
 from driftline.events.fields import EventFormat
-from driftline.events.predictions import Scored, as_lines
 from driftline.events.records import Records
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
-from driftline.fold.explain import Contribution, explain
 from driftline.monitoring.metrics import Metrics
-from driftline.review.selection import Selector
+from driftline.scoring.predictions import Scored, as_lines
+from driftline.scoring.selection import Selector
 from driftline.server import metric_definitions as m
 from driftline.server.models import Served
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from driftline.buffer.joiner import Joiner
 from driftline.events.batch import BatchReader
-from driftline.events.predictions import Scored
 from driftline.events.records import Partition
 from driftline.fold.fold import Fold
-from driftline.fold.label_table import LabelTable
-from driftline.fold.log import Origin
 from driftline.kafka.client import Admin, OutOfRange, Reader
+from driftline.labels.label_table import LabelTable
+from driftline.labels.records import Origin
 from driftline.replication.identity import may_be_same
+from driftline.scoring.predictions import Scored
 from driftline.worker.intake import Adoption
-from driftline.worker.joiner import Joiner
 
 
 @dataclass(slots=True)

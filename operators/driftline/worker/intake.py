@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from driftline.clock import Clock, Timer
 from driftline.errors import DriftlineError
 from driftline.events.records import Partition, Records
-from driftline.fold.log import Origin
 from driftline.kafka.client import Admin, Commit, GroupConsumer, Topic
+from driftline.labels.records import Origin
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
 from driftline.replication.commit_note import CommitNote, Pace

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
 
+from driftline.buffer.joiner import DEFAULT_BUFFER_BYTES, Joiner
 from driftline.clock import Clock, Steps, Timer
 from driftline.events.batch import BatchReader
 from driftline.events.decoding import Schemas
 from driftline.events.fields import EventFormat
-from driftline.events.predictions import Scored, as_records
 from driftline.events.records import Partition
 from driftline.events.verdicts import Verdicts
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import Update
-from driftline.fold.updates import BatchSplitter, SubBatch
 from driftline.kafka.client import Admin, Cluster, GroupConsumer, Producer, Unavailable
 from driftline.kafka.reread import reread
 from driftline.monitoring import metric_definitions as m
@@ -24,14 +23,15 @@ from driftline.monitoring.metrics import Metrics, Reading
 from driftline.replication.commit_note import CommitNote
 from driftline.replication.replica import Replica
 from driftline.review.queue import ReviewEncoder
-from driftline.review.selection import Selector
-from driftline.review.traffic import TrafficCounter
+from driftline.scoring.predictions import Scored, as_records
+from driftline.scoring.selection import Selector
+from driftline.scoring.traffic import TrafficCounter
+from driftline.worker.batch_sizing import BatchSizer
+from driftline.worker.batching import BatchSplitter, SubBatch
 from driftline.worker.event_buffer import EventBuffer
-from driftline.worker.freshness import Freshness
 from driftline.worker.group_progress import DEFAULT_PATIENCE_SECONDS, GroupProgress
 from driftline.worker.input_check import InputCheck
 from driftline.worker.intake import Intake
-from driftline.worker.joiner import DEFAULT_BUFFER_BYTES, Joiner
 from driftline.worker.outbox import Outbox
 from driftline.worker.pacing import Pacer
 
@@ -84,7 +84,7 @@ class Worker:
             clients.consumer, clients.admin, source.topic_ids, clock, source.patience
         )
         self._pacer = Pacer(self.intake, others, source.buffer_bytes, clock)
-        self._freshness = Freshness()
+        self._batch_sizer = BatchSizer()
         self._fresh_verdicts: dict[int, list[Verdicts]] = {}
         self._selector = Selector()
         self._reviews = ReviewEncoder(clock)
@@ -166,7 +166,7 @@ class Worker:
         self.is_between_batches = False
 
         # 1. Score. All that depends on the model is read here, as the replica moves at any wait.
-        part = batch.take(self._freshness.max_labelled(fold), fold.version, fold.digest)
+        part = batch.take(self._batch_sizer.max_labelled(fold), fold.version, fold.digest)
         verdicts = model.score(part.events.rows)
         picks = self._selector.pick(part.events, verdicts, model)
         scored = Scored(part.events, verdicts, repeat(fold.version), fold.settings.benign, picks)
@@ -185,7 +185,7 @@ class Worker:
         while self.replica.position <= logged_at:
             self.replica.follow(_WAIT_SECONDS)
             yield
-        self._freshness.compare(
+        self._batch_sizer.compare(
             verdicts, part.events.labels, self._fresh_verdicts.get(logged_at, [])
         )
         self._fresh_verdicts.clear()

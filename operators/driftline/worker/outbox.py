@@ -8,7 +8,6 @@ from typing import NamedTuple
 from driftline.clock import Clock, Result, Steps, Timer
 from driftline.events.batch import Rejection
 from driftline.events.limits import MAX_KEY_BYTES
-from driftline.events.predictions import OutputRecords
 from driftline.events.records import Headers, Records
 from driftline.fold.log import LogRecord
 from driftline.fold.log_format import encode_record
@@ -17,6 +16,7 @@ from driftline.kafka.topics import Names
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.throttle import ThrottledLog
+from driftline.scoring.predictions import OutputRecords
 
 log = logging.getLogger(__name__)
 

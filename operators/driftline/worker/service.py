@@ -12,7 +12,6 @@ from driftline.events.decoding import Schemas
 from driftline.events.fields import EventFormat
 from driftline.events.records import Partition
 from driftline.fold.fold import Fold
-from driftline.fold.overrides import Overrides
 from driftline.kafka.client import Cluster, Unavailable
 from driftline.kafka.topics import Names, find_inputs, set_up
 from driftline.monitoring import metric_definitions as m
@@ -20,6 +19,7 @@ from driftline.monitoring.fold_gauges import read_fold
 from driftline.monitoring.metrics import Metrics, Reading
 from driftline.monitoring.probes import serve_endpoints
 from driftline.monitoring.throttle import ThrottledLog
+from driftline.overrides import Overrides
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.member_note import write_note
 from driftline.replication.replica import Replica

@@ -5,23 +5,24 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
 from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
 from driftline.events.records import Partition, Records
 from driftline.features.featurizer import Featurizer
 from driftline.fold.fold import Fold
-from driftline.fold.log import Origin, Start
-from driftline.fold.model import Model
-from driftline.fold.overrides import Overrides, new_settings
-from driftline.fold.settings import Settings, describe_options
-from driftline.fold.updates import BatchSplitter
+from driftline.fold.log import Start
 from driftline.kafka.client import Admin, Producer, Topic
 from driftline.kafka.topics import find_inputs, set_up
+from driftline.labels.records import Origin
 from driftline.models.learner import warm_up
+from driftline.overrides import Overrides, new_settings
 from driftline.replication.identity import alias_key, first_id, input_id, is_stand_in
 from driftline.replication.replica import Replica
-from driftline.review.campaigns import Campaigns
+from driftline.scoring.campaigns import Campaigns
+from driftline.settings import Settings, describe_options
+from driftline.worker.batching import BatchSplitter
 
 log = logging.getLogger(__name__)
 
@@ -104,4 +105,4 @@ def compile_kernels(settings: Settings) -> None:
     batch.events.rows.take(np.arange(1))
     Campaigns().assign(batch.events)
     if update := BatchSplitter(batch, {"t": ""}, settings.features).take(1, 0, 0).update:
-        Fold(Model(settings)).apply(update)
+        Fold(Classifier(settings)).apply(update)

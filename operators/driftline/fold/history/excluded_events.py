@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from driftline.fold.log import HeldEvent
+from driftline.labels.records import HeldEvent
 
 
 class ExcludedEvents:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from driftline.fold.examples import Examples
 from driftline.fold.log import Selection
+from driftline.labels.examples import Examples
 from driftline.rows import Mask
 
 NEVER = 2**62

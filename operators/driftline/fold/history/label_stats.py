@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from driftline.events.verdicts import Verdicts
 from driftline.fold import log
-from driftline.fold.examples import Examples
 from driftline.fold.history.exclusions import Exclusions
+from driftline.labels.examples import Examples
 
 HOUR_MS = 3_600_000
 MAX_LABELLERS = 10_000

@@ -3,13 +3,14 @@
 from collections import OrderedDict
 from collections.abc import Mapping
 
+from driftline.classifier.classifier import ModelState
 from driftline.fold import log
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.history.commands import CommandHistory
 from driftline.fold.history.exclusions import NEVER, Exclusions
 from driftline.fold.log_format import decode_record
-from driftline.fold.model import ModelState
 from driftline.fold.snapshots import Snapshot
+from driftline.labels.records import HeldEvent
 
 
 def rebuild_base(commands: CommandHistory, exclusions: Exclusions, version: int) -> int:
@@ -61,7 +62,7 @@ class Rebuild:
         base: Fold,
         commands: CommandHistory,
         exclusions: Exclusions,
-        rows: Mapping[str, log.HeldEvent],
+        rows: Mapping[str, HeldEvent],
     ) -> None:
         self.fold = base
         self._rows = rows
@@ -74,7 +75,7 @@ class Rebuild:
         }
         self._targets = sorted(set(self._rollbacks.values()), reverse=True)
         self._models: dict[int, ModelState] = {}
-        self._affected: OrderedDict[str, log.HeldEvent | None] = OrderedDict()
+        self._affected: OrderedDict[str, HeldEvent | None] = OrderedDict()
         """The events that lost a label, each with its row once the log has shown it."""
 
     def apply_encoded(self, data: bytes | None, offset: int, timestamp: int) -> None:

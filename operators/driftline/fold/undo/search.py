@@ -8,6 +8,7 @@ from driftline.fold.fold import Fold
 from driftline.fold.history.exclusions import Exclusions, selected
 from driftline.fold.outcome import InvalidRecord
 from driftline.fold.undo.rebuild import decode_for_rebuild
+from driftline.labels.records import HeldEvent
 
 
 class LabelSearch:
@@ -68,7 +69,7 @@ class RowSearch:
     """Keeps the newest row that workers supplied for each of these events."""
 
     def __init__(self, ids: set[str], features: FeatureSpec) -> None:
-        self.rows: dict[str, log.HeldEvent] = {}
+        self.rows: dict[str, HeldEvent] = {}
         self._ids = ids
         self._features = features
 

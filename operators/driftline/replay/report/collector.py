@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from driftline.classifier.classifier import Classifier
 from driftline.events.batch import Events
 from driftline.events.records import Records
 from driftline.events.verdicts import Verdicts
-from driftline.fold.model import Model
-from driftline.fold.overrides import Overrides, at_newest_level
-from driftline.fold.settings import Settings
+from driftline.overrides import Overrides, at_newest_level
 from driftline.replay.loop import Replay, ReplayOptions
 from driftline.replay.report.messages import Messages
 from driftline.replay.report.mistakes import WorstMistakes
 from driftline.replay.report.scores import ScoreHistograms
+from driftline.settings import Settings
 
 LABEL_BUDGETS = {0.02: (0.015, 0.005), 0.1: (0.08, 0.02)}
 """For a share of events that is labelled, its review rate and its audit rate."""
@@ -26,7 +26,7 @@ class Collector:
     before each of the worst mistakes: the model that has since learned the label cannot explain it.
     """
 
-    def __init__(self, model: Model, options: ReplayOptions) -> None:
+    def __init__(self, model: Classifier, options: ReplayOptions) -> None:
         self.messages = Messages()
         self.scores = ScoreHistograms()
         self.mistakes = WorstMistakes()
@@ -75,8 +75,8 @@ class Collector:
             run.finish()
 
 
-def _beside(model: Model, settings: Settings, options: ReplayOptions) -> Replay:
-    copy = Model.restore(model.state())
+def _beside(model: Classifier, settings: Settings, options: ReplayOptions) -> Replay:
+    copy = Classifier.restore(model.state())
     copy.change_settings(settings)
     run = Replay(copy, options)
     run.input_report.quiet = True

@@ -5,12 +5,12 @@ from itertools import islice
 
 import numpy as np
 
+from driftline.classifier.classifier import Classifier
+from driftline.classifier.explain import Contribution, explain
 from driftline.events.batch import Events
 from driftline.events.verdicts import Verdicts
 from driftline.features.content import Content
 from driftline.features.mail import read_mail
-from driftline.fold.explain import Contribution, explain
-from driftline.fold.model import Model
 from driftline.rows import Integers
 
 KEPT_PER_LABEL = 6
@@ -37,7 +37,7 @@ class Mistake:
     excerpt: str = ""
     reasons: list[Contribution] = field(default_factory=list)
 
-    def explain_with(self, model: Model) -> None:
+    def explain_with(self, model: Classifier) -> None:
         """Note why `model`, which has not yet learned this event, gets it wrong."""
         content, self.content = self.content, None
         if content is None:

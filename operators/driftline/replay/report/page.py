@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from driftline.fold.estimates import benign_label
 from driftline.replay.loop import Replay
 from driftline.replay.report import charts
 from driftline.replay.report.collector import LABEL_BUDGETS, Collector
 from driftline.replay.report.mistakes import KEPT_PER_LABEL
 from driftline.replay.report.scores import BUDGETS
+from driftline.settings import benign_label
 from driftline.writing import writing
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.fold.intervals import Interval, wilson
+from driftline.labels.intervals import Interval, wilson
 from driftline.rows import Floats, Integers
 
 BUDGETS = (0.0001, 0.001, 0.005, 0.01, 0.05)

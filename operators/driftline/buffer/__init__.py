@@ -1,0 +1,1 @@
+"""The events that await a late label, in a temporary file."""

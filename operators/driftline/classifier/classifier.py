@@ -1,0 +1,260 @@
+"""The model that a pipeline serves: named classes, drift recovery and the budget."""
+
+import copy
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from driftline.classifier.budget import Budget, suspicion
+from driftline.classifier.corrected_budget import CorrectedBudget
+from driftline.classifier.drift import Arrays, DriftRecovery, Kind
+from driftline.events.labels import Label, Labels
+from driftline.events.limits import MAX_CLASSES
+from driftline.events.verdicts import Verdicts
+from driftline.features import url_lists
+from driftline.models.learner import stored_classes
+from driftline.rows import Floats, Integers, Mask, Rows
+from driftline.settings import Settings, benign_label
+
+_BIASED_EXCESS = 3
+
+
+class ModelState(msgspec.Struct):
+    """A model as plain data."""
+
+    settings: Settings
+    classes: tuple[Label, ...]
+    learned: int
+    parts: dict[str, Arrays]
+
+
+class Drift(NamedTuple):
+    """A step of drift recovery, taken when `learned` events were learned, before row `row`."""
+
+    kind: Kind
+    row: int
+    learned: int
+    figures: dict[str, float]
+
+
+@dataclass(slots=True)
+class LearnResult:
+    """What came of learning some rows. Each verdict is from before its row was learned."""
+
+    verdicts: list[Verdicts] = field(default_factory=list)
+    drifts: list[Drift] = field(default_factory=list)
+    new_classes: list[int] = field(default_factory=list)
+    """The rows that brought a third or later class."""
+    rows: int = 0
+    learned: int = 0
+
+
+class Classifier:
+    """Scores and learns rows. Its state does not depend on how they were batched."""
+
+    def __init__(self, settings: Settings, recovery: DriftRecovery | None = None) -> None:
+        self.settings = settings
+        self.recovery = recovery or DriftRecovery(settings.model, settings.n_features)
+        self.budget = _new_budget(settings)
+        self.classes: tuple[str, ...] = ()
+        self.learned = 0
+
+    @property
+    def benign_class(self) -> int | None:
+        """The benign class's index, if a budget is in force."""
+        if self.budget and len(self.classes) > 1 and self.settings.benign in self.classes:
+            return self.classes.index(self.settings.benign)
+        return None
+
+    @property
+    def age(self) -> int:
+        """How many events the champion has learned."""
+        return self.recovery.age
+
+    @property
+    def recent_accuracy(self) -> float | None:
+        return self.recovery.recent_accuracy
+
+    @property
+    def has_challenger(self) -> bool:
+        return self.recovery.challenger is not None
+
+    def score(self, rows: Rows) -> Verdicts:
+        """Judge rows. It writes nothing, so threads may share a model while none learns."""
+        return self._verdicts(self.recovery.champion.logits(self.choose_urls(rows)[0]))
+
+    def contributions(self, row: Rows) -> tuple[Floats, Floats]:
+        """Split one row's logits into a share for each entry, and a baseline."""
+        return self.recovery.champion.contributions(row)
+
+    def unseen(self, rows: Rows) -> int:
+        """Count the entries whose feature was never learned."""
+        return self.recovery.champion.unseen(rows)
+
+    def capacity_problem(self, rows: Rows) -> str | None:
+        """Return why the solver cannot serve such rows, with the remedy."""
+        return self.recovery.champion.capacity_problem(rows)
+
+    def choose_urls(self, rows: Rows) -> tuple[Rows, Integers | None]:
+        """Keep the most suspicious URL of each list. Say which entries stay, unless all do."""
+        if not len(self._url_lists(rows)):
+            return rows, None
+        benign = benign_label(self.settings, self.classes)
+        if benign not in self.classes or len(self.classes) < 2:
+            return url_lists.choose_urls(rows, None)
+        logits, index = self.recovery.champion.logits, self.classes.index(benign)
+        return url_lists.choose_urls(rows, lambda urls: suspicion(logits(urls), index))
+
+    def learn(self, rows: Rows, labels: Labels, weights: Floats | None = None) -> LearnResult:
+        """Test, then train, row by row. Rows without a usable label are only scored.
+
+        A row's weight says how many events it stands for as a sample, and is 0 if it is none.
+        """
+        weights = (~labels.feedback).astype(np.float64) if weights is None else weights
+        result = LearnResult()
+        # A list's URL is chosen by the model as it is just before that row, whatever the batch.
+        for stop in [*self._url_lists(rows).tolist(), len(rows)]:
+            while (start := result.rows) < stop:
+                is_full = len(self.classes) == MAX_CLASSES
+                new = None if is_full else labels[start:stop].first_outside(self.classes)
+                span = slice(start, stop if new is None else start + max(new, 1))
+                chosen = self.choose_urls(rows[span])[0]
+                if new == 0:
+                    self._learn_new_class(chosen, labels[span], result)
+                else:
+                    self._learn_known(chosen, labels[span], weights[span], result)
+        return result
+
+    def forget_recent_accuracy(self) -> None:
+        self.recovery.forget_recent_accuracy()
+
+    def drop_biased_budget(self) -> None:
+        """Start the budget afresh if its benign rows were plainly chosen for being flagged."""
+        if self.budget and (self.budget.achieved_rate or 0) > _BIASED_EXCESS * self.budget.rate:
+            self.budget = _new_budget(self.settings)
+
+    def as_blend(self) -> "Classifier":
+        """Return this model as a blend, or raise `ValueError` with the remedy."""
+        blend = copy.copy(self)
+        blend.recovery = self.recovery.as_blend()
+        blend.settings = replace(self.settings, model=replace(self.settings.model, model="blend"))
+        return blend
+
+    def _url_lists(self, rows: Rows) -> Integers:
+        has_lists = self.settings.features.version >= 2
+        return url_lists.list_rows(rows) if has_lists else np.empty(0, np.int64)
+
+    def change_settings(self, settings: Settings) -> None:
+        """Take on other live settings, keeping the benign rows that still serve."""
+        old, self.settings = self.settings, settings
+        if self.budget is None or not settings.max_fpr or settings.benign != old.benign:
+            self.budget = _new_budget(settings)
+            return
+        self.budget = _at_level(self.budget, settings)
+        if settings.max_fpr != old.max_fpr:
+            self.budget.rate = settings.max_fpr
+            if (benign := self.benign_class) is not None:
+                self.budget.refresh(self.recovery.champion, benign)
+
+    def inherit_budget(self, predecessor: "Classifier") -> None:
+        """Take over the benign rows of a model with these settings, for want of enough."""
+        if self.budget and not self.budget.is_ready and predecessor.budget:
+            self.budget = _at_level(predecessor.budget, self.settings)
+            self.budget.note_new_model()
+            if (benign := self.benign_class) is not None:
+                self.budget.check(self.recovery.champion, benign)
+
+    def _learn_new_class(self, row: Rows, label: Labels, result: LearnResult) -> None:
+        verdict = self.score(row)
+        if verdict.classes:
+            result.new_classes.append(result.rows)
+        self.classes += (label.names[label.codes[0]],)
+        self.recovery.add_class()
+        # No model could have got this one right, so it is no sample.
+        self._learn_run(
+            row, label.targets(self.classes), np.zeros(1, np.bool_), np.zeros(1), result
+        )
+        result.verdicts[-1] = verdict
+
+    def _learn_known(
+        self, rows: Rows, labels: Labels, weights: Floats, result: LearnResult
+    ) -> None:
+        targets, calibrates = labels.targets(self.classes), ~labels.feedback
+        cuts = []
+        if self.budget:
+            # The kept rows are scored at fixed counts of learned events, never at batch boundaries.
+            taught, due = np.flatnonzero(targets >= 0), self.learned
+            while (due := self.budget.next_check(due)) <= self.learned + len(taught):
+                cuts.append(int(taught[due - self.learned - 1]) + 1)
+        for start, stop in zip([0, *cuts], [*cuts, len(rows)], strict=True):
+            if start < stop:
+                run = slice(start, stop)
+                self._learn_run(rows[run], targets[run], calibrates[run], weights[run], result)
+
+    def _learn_run(
+        self, rows: Rows, targets: Integers, calibrates: Mask, weights: Floats, result: LearnResult
+    ) -> None:
+        logits, signals = self.recovery.learn(rows, targets, calibrates, weights > 0)
+        for kind, row, figures in signals:
+            learned = self.learned + int(np.count_nonzero(targets[:row] >= 0))
+            result.drifts.append(Drift(kind, result.rows + row, learned, figures))
+        learned = int(np.count_nonzero(targets >= 0))
+        self.learned += learned
+        result.learned += learned
+        result.rows += len(rows)
+        budget, benign = self.budget, self.benign_class
+        if budget is None or benign is None:
+            result.verdicts.append(Verdicts.likeliest(self.classes, logits))
+            return
+        predicted = budget.learn(rows, logits, benign, weights * (targets == benign))
+        result.verdicts.append(Verdicts(self.classes, logits, predicted))
+        if any(signal.kind == "promotion" for signal in signals):
+            budget.note_new_model()
+        if learned and budget.next_check(self.learned - 1) == self.learned:
+            budget.check(self.recovery.champion, benign)
+
+    def _verdicts(self, logits: Floats) -> Verdicts:
+        if self.budget and (benign := self.benign_class) is not None:
+            return Verdicts(self.classes, logits, self.budget.decide(logits, benign))
+        return Verdicts.likeliest(self.classes, logits)
+
+    def state(self) -> ModelState:
+        parts = self.recovery.state() | ({"budget": self.budget.state()} if self.budget else {})
+        return ModelState(self.settings, self.classes, self.learned, parts)
+
+    @classmethod
+    def restore(cls, state: ModelState) -> "Classifier":
+        """Rebuild a model, or raise `ValueError` if the state contradicts itself."""
+        settings = state.settings
+        settings.check()
+        # The weights take memory by class, so count those before unpacking any.
+        sizes = [stored_classes(part) for part in state.parts.values()]
+        if max([len(state.classes), *sizes]) > MAX_CLASSES:
+            raise ValueError(f"it has more than {MAX_CLASSES} classes")
+        try:
+            model = cls(
+                settings, DriftRecovery.restore(settings.model, settings.n_features, state.parts)
+            )
+            if model.budget:
+                stored = state.parts["budget"]
+                model.budget = model.budget.restore(settings.max_fpr, settings.n_features, stored)
+        except KeyError as error:
+            raise ValueError(f"the part {error} is missing") from None
+        if not len(set(state.classes)) == len(state.classes) == model.recovery.champion.n_classes:
+            raise ValueError("its classes do not match its weights")
+        model.classes, model.learned = state.classes, state.learned
+        return model
+
+
+def _new_budget(settings: Settings) -> Budget | None:
+    kind = CorrectedBudget if settings.level >= 2 else Budget
+    return kind(settings.max_fpr) if settings.max_fpr else None
+
+
+def _at_level(budget: Budget, settings: Settings) -> Budget:
+    if settings.level < 2 or isinstance(budget, CorrectedBudget):
+        return budget
+    return CorrectedBudget.upgrade(budget, settings.n_features)

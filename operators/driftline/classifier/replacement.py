@@ -1,0 +1,24 @@
+"""What a deployed or restored model takes over from the one that it replaces."""
+
+from msgspec.structs import replace
+
+from driftline.classifier.classifier import Classifier, ModelState
+
+
+def replacement_model(current: Classifier, state: ModelState, *, is_rollback: bool) -> Classifier:
+    """Return the stored model under the pipeline's live settings, or raise `ValueError`."""
+    model, ours = Classifier.restore(state), current.settings
+    theirs = model.settings
+    if ours.level < 2 and theirs.features != ours.features:
+        raise ValueError("the model has other feature settings than the pipeline")
+    if theirs.level > ours.level:
+        raise ValueError("the model has a higher format level than the pipeline")
+    own_budget = model.budget
+    model.change_settings(replace(ours, model=theirs.model, features=theirs.features))
+    # The benign rows since then may be the very labels that a rollback is to be rid of.
+    keeps_budget = is_rollback and model.budget is own_budget
+    if theirs.features == ours.features and not keeps_budget:
+        model.inherit_budget(current)
+    if ours.level >= 2:
+        model.forget_recent_accuracy()
+    return model

@@ -1,0 +1,1 @@
+"""Labels inside the fold: joining late ones, choosing samples, and estimating accuracy."""

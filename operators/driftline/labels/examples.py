@@ -1,0 +1,64 @@
+"""Labels as the fold takes them in, whether from the log, from a file or from Python."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+
+from driftline.events.labels import Labels
+from driftline.labels.records import LateLabel, Traffic
+from driftline.rows import Integers, Mask, Rows
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, slots=True)
+class Examples:
+    """An update record in memory. A row without a label is only scored."""
+
+    rows: Rows = field(default_factory=Rows.empty)
+    labels: Labels = field(default_factory=lambda: Labels.of([], []))
+    ids: Sequence[str] | None = None
+    labellers: Sequence[str] | None = None
+    audited: Mask | None = None
+    """Which rows an audit drew. With None, every label but feedback claims to be a sample."""
+    served: Sequence[str | None] | None = None
+    """What was predicted for each row. With None, the fold's own scores stand in."""
+    late_labels: Sequence[LateLabel] = ()
+    traffic: Traffic | None = None
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Examples"]) -> "Examples":
+        """Return the rows of parts that have the same columns, without ids and labellers."""
+        audits = [part.audited for part in parts if part.audited is not None]
+        served = [name for part in parts for name in part.served or ()]
+        labels = Labels.of(
+            [label for part in parts for label in part.labels.spelled()],
+            [mark for part in parts for mark in part.labels.feedback.tolist()],
+        )
+        rows = Rows.concatenate([part.rows for part in parts])
+        audited = np.concatenate(audits) if audits else None
+        return cls(rows, labels, audited=audited, served=served or None)
+
+    @property
+    def samples(self) -> Mask:
+        """Which rows have a label that claims to be a fair sample."""
+        claims = self.labels.present & ~self.labels.feedback
+        return claims if self.audited is None else claims & self.audited
+
+    def take(self, positions: Integers) -> "Examples":
+        """Return these examples with only the rows at these positions."""
+
+        def chosen(column: Sequence[Value] | None) -> list[Value] | None:
+            return None if column is None else [column[at] for at in positions.tolist()]
+
+        return replace(
+            self,
+            rows=self.rows.take(positions),
+            labels=self.labels[positions],
+            ids=chosen(self.ids),
+            labellers=chosen(self.labellers),
+            audited=None if self.audited is None else self.audited[positions],
+            served=chosen(self.served),
+        )

@@ -1,0 +1,94 @@
+"""The settings that a user named, and how they are held against a pipeline's own."""
+
+import secrets
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from driftline.errors import SettingsError
+from driftline.features.spec import VERSIONS, FeatureSpec
+from driftline.models.spec import ModelSpec
+from driftline.settings import FROM_LEVEL_2, LIVE, NEWEST_LEVEL, Settings, flag_of
+
+DEFAULT_HISTORY_SECONDS = 7 * 86_400.0
+
+
+class Overrides(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A value for each setting that was named. None leaves one to the pipeline, or its default."""
+
+    model: str | None = None
+    solver: str | None = None
+    beta: float | None = None
+    ridge: float | None = None
+    max_fpr: float | None = None
+    benign: str | None = None
+    label_window: float | None = None
+    label_capacity: int | None = None
+    audit_rate: float | None = None
+    review_rate: float | None = None
+    history: float | None = None
+    history_mb: int | None = None
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    def live(self) -> "Overrides":
+        """Return those that may change once a model exists."""
+        return Overrides(**{name: getattr(self, name) for name in LIVE})
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """Return the settings with these values, or raise `SettingsError`."""
+        live = self.live().given()
+        shaping = {name: value for name, value in self.given().items() if name not in live}
+        chosen = replace(settings, model=replace(settings.model, **shaping), **live)
+        try:
+            chosen.check()
+        except ValueError as error:
+            raise SettingsError(f"{str(error).rstrip('.')}.") from None
+        return chosen
+
+    def check(self) -> None:
+        """Raise `SettingsError` for a value that no pipeline could have."""
+        model = self.model or ("iis" if self.solver in ("exact", "iterative") else "lslda")
+        self.applied_to(Settings(ModelSpec(model), level=NEWEST_LEVEL, benign="the pipeline's"))
+
+    def require(self, owner: str, *accepted: Settings) -> None:
+        """Raise `SettingsError` unless each value agrees with one of the accepted settings."""
+        for name, value in self.given().items():
+            stored = [settings.options()[name] for settings in accepted]
+            if value not in stored:
+                flag = flag_of(name)
+                raise SettingsError(
+                    f"{owner} has {flag} {stored[0]!r}, but {flag} {value!r} was given. Leave out "
+                    f"{flag} to adopt the stored value, or {_way_to_set(name, value, accepted[0])}."
+                )
+
+
+def _way_to_set(name: str, value: object, settings: Settings) -> str:
+    if name in FROM_LEVEL_2 and settings.level < 2:
+        return "raise its format level with `driftline upgrade`, and then use `driftline set`"
+    if (name, value, settings.model.model) == ("model", "blend", "lslda"):
+        return "convert it with `driftline upgrade --model blend`"
+    return "change it with `driftline set`" if name in LIVE else "start a new one"
+
+
+def new_settings(overrides: Overrides | None = None, seed: int | None = 0) -> Settings:
+    """Return the settings of a model that starts now. Without a seed, the audit key is secret."""
+    overrides = overrides or Overrides()
+    # These two flags are LSLDA's, and command lines that give them may name no model.
+    is_lslda = overrides.solver is not None or overrides.ridge is not None
+    defaults = Settings(
+        ModelSpec("lslda" if is_lslda else "blend"),
+        FeatureSpec(VERSIONS[-1]),
+        history=DEFAULT_HISTORY_SECONDS,
+    )
+    return overrides.applied_to(at_newest_level(defaults, seed))
+
+
+def at_newest_level(settings: Settings, seed: int | None) -> Settings:
+    return replace(settings, level=NEWEST_LEVEL, audit_key=draw_audit_key(seed))
+
+
+def draw_audit_key(seed: int | None = None) -> bytes:
+    return secrets.token_bytes(16) if seed is None else b"%d" % (seed % 2**128)

@@ -1,0 +1,1 @@
+"""The scoring step that every way in calls, and the decisions that it makes."""

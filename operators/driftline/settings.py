@@ -1,0 +1,139 @@
+"""The settings of a pipeline. They are in its log, so that every replica folds alike."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from driftline.errors import DriftlineError
+from driftline.features.spec import VERSIONS, FeatureSpec
+from driftline.models.spec import ModelSpec
+
+NEWEST_LEVEL = 2
+MIN_FPR = 0.0001
+MAX_LABEL_CAPACITY = 5_000_000
+REVIEW_WINDOW_SECONDS = 86_400.0
+
+USUAL_BENIGN_NAMES = frozenset(
+    ("ham", "benign", "legit", "legitimate", "good", "clean", "safe", "ok", "normal", "0", "false")
+)
+
+FROM_LEVEL_2 = ("audit_rate", "review_rate", "history", "history_mb")
+LIVE = ("max_fpr", "benign", "label_window", "label_capacity", *FROM_LEVEL_2)
+"""The settings that may change once a model exists."""
+
+AuditKey = Annotated[bytes, msgspec.Meta(max_length=64)]
+
+
+class NewerFormat(DriftlineError):
+    """Something was written by a later release. Skipping it would fork the model."""
+
+    @classmethod
+    def of(cls, what: str, found: int, known: int) -> "NewerFormat":
+        return cls(
+            f"{what} has version {found}, but this release of Driftline knows only up to "
+            f"version {known}. Upgrade Driftline."
+        )
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """All that the fold needs besides the log. A rate or a window of 0 means off.
+
+    The defaults are what stored level-1 data implies. `overrides.new_settings` has a new model's.
+    """
+
+    model: ModelSpec = ModelSpec()
+    features: FeatureSpec = FeatureSpec()
+    level: int = msgspec.field(default=1, name="fold_version")
+    """The format level: which records may be written, and how the fold treats them."""
+    max_fpr: float = 0.0
+    benign: str = ""
+    label_window: float = 0.0
+    label_capacity: int = 200_000
+    audit_rate: float = 0.0
+    review_rate: float = 0.0
+    audit_key: AuditKey = b""
+    history: float = 0.0
+    history_mb: int = 4096
+
+    @property
+    def n_features(self) -> int:
+        return 1 << self.features.bits
+
+    @property
+    def asks_for_labels(self) -> bool:
+        """Whether Driftline chooses what is labelled, so that only its audits are samples."""
+        return self.audit_rate > 0 or self.review_rate > 0
+
+    def options(self) -> dict[str, object]:
+        """Return the settings that have a flag, under the names of `Overrides`."""
+        return asdict(self.model) | {name: getattr(self, name) for name in LIVE}
+
+    def for_live_traffic(self) -> "Settings":
+        """Return these settings with a label window, if answers to reviews would lack one."""
+        if self.asks_for_labels and not self.label_window:
+            return replace(self, label_window=REVIEW_WINDOW_SECONDS)
+        return self
+
+    def check(self) -> None:
+        """Raise `ValueError` for a value out of range or above the level, or `NewerFormat`."""
+        if self.level > NEWEST_LEVEL:
+            raise NewerFormat.of("The model's format level", self.level, NEWEST_LEVEL)
+        if self.features.version > VERSIONS[-1]:
+            raise NewerFormat.of("The featurizer", self.features.version, VERSIONS[-1])
+        self.model.check()
+        self.features.check()
+        self._check_ranges()
+        if self.level < 2 and (needy := self._needs_level_2()):
+            raise ValueError(
+                f"{needy} needs format level 2, but the pipeline is at level 1. Raise it with "
+                "`driftline upgrade`"
+            )
+
+    def _check_ranges(self) -> None:
+        if self.max_fpr and not MIN_FPR <= self.max_fpr <= 0.5:
+            raise ValueError(
+                f"--max-fpr is a share from {MIN_FPR} to 0.5, such as 0.005, or 0 for no budget; "
+                f"got {self.max_fpr}"
+            )
+        if self.max_fpr and not self.benign:
+            raise ValueError("--max-fpr needs --benign LABEL, the label of the good events")
+        for name in ("label_window", "history"):
+            if not 0 <= (seconds := getattr(self, name)) < math.inf:
+                raise ValueError(f"{flag_of(name)} is 0 or more seconds; got {seconds}")
+        for name in ("audit_rate", "review_rate"):
+            if not 0 <= (rate := getattr(self, name)) <= 1:
+                raise ValueError(
+                    f"{flag_of(name)} is a share from 0 to 1, such as 0.02; got {rate}"
+                )
+        if not 1 <= self.label_capacity <= MAX_LABEL_CAPACITY:
+            raise ValueError(
+                f"--label-capacity is from 1 to {MAX_LABEL_CAPACITY:,}; got {self.label_capacity}"
+            )
+        if not 1 <= self.history_mb < 2**40:
+            raise ValueError(f"--history-mb is 1 or more megabytes; got {self.history_mb}")
+
+    def _needs_level_2(self) -> str | None:
+        if self.model.model == "blend":
+            return "--model blend"
+        if self.features.version > 1:
+            return f"Feature version {self.features.version}"
+        plain = Settings()
+        changed = (name for name in FROM_LEVEL_2 if getattr(self, name) != getattr(plain, name))
+        return next(map(flag_of, changed), None)
+
+
+def benign_label(settings: Settings, classes: Sequence[str]) -> str | None:
+    """Return `--benign`, or else the one class that has a usual name for good events."""
+    usual = USUAL_BENIGN_NAMES.intersection(classes)
+    return settings.benign or (min(usual) if len(usual) == 1 else None)
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def describe_options(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in values.items())
