@@ -120,6 +120,7 @@ services:
       DRIFTLINE_TOKEN:
       DRIFTLINE_TOKEN_FILE:
       DRIFTLINE_FORWARD:
+      DRIFTLINE_ALLOW_HOST:
 
   # Its broker and topic are fixed, so no setting can point it at yours.
   feed:

@@ -4,11 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-import uvicorn
-
 
 def fastapi_with_river(port: int, events: Path) -> None:
     """As fast as FastAPI's guide makes it: an async route on uvloop and httptools, with no log."""
+    import uvicorn
     from fastapi import FastAPI
     from pydantic import BaseModel
     from river import feature_extraction, linear_model
@@ -34,16 +33,17 @@ def fastapi_with_river(port: int, events: Path) -> None:
 
 def empty_route(port: int, events: Path) -> None:
     """The server that `serve` runs on, with a route that reads the body and answers `{}`."""
-    from driftline.server.messages import Answer
-    from driftline.server.service import server_config
+    from aiohttp import web
 
-    async def app(scope, receive, send):
-        await receive()
-        await Answer(200, b"{}\n").send(send)
+    from driftline.web.server import HttpServer
 
-    config = server_config(app)
-    config.port = port
-    uvicorn.Server(config).run()
+    async def empty(request):
+        await request.read()
+        return web.Response(body=b"{}\n", content_type="application/json")
+
+    app = web.Application()
+    app.add_routes([web.post("/v1/score", empty)])
+    HttpServer("127.0.0.1", port).run(app)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
-"""`driftline serve` within the test's own process, and a small client for it."""
+"""`driftline serve` on a thread or in a process, and a small client for it."""
 
 import json
+import re
+import socket
+import subprocess
 import threading
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
@@ -11,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from driftline.events.fields import EventFormat
 from driftline.server.service import ServerOptions, Service
+from harness.pipeline import DRIFTLINE
 from harness.waiting import wait_until
 
 
@@ -46,6 +50,9 @@ class Client:
         assert reply.status == 200, reply
         return reply.json
 
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=60)
+
     def metric(self, name, **labels):
         """Return the sum of the series of `driftline_serve_NAME` that have these labels."""
         families = text_string_to_metric_families(self.request("GET", "/metrics").body.decode())
@@ -77,3 +84,14 @@ def serving(source, cluster=None, event_format=None, **options):
     finally:
         service.stop()
         thread.join()
+
+
+@contextmanager
+def serving_process(model, *flags, prefix=()):
+    """Run the command, and give a `Client` and the process, whose log is its `stderr`."""
+    command = [*prefix, *DRIFTLINE, "serve", "--load", model, "--port", "0", *flags]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield Client(re.search(r"http://[\d.:]+", process.stderr.readline())[0]), process
+        finally:
+            process.kill()

@@ -121,6 +121,7 @@ def test_labels_teach_it_nothing(server):
         ({"id": 7, "label": "spam"}, "", "application/json", 400, "/v1/events"),
         (b"", "", "message/rfc822", 400, "empty"),
         (URL, "", "application/x-www-form-urlencoded", 415, "Content-Type"),
+        (URL, "", "text/plain", 415, "Content-Type"),
         (URL, "s", "application/json", 404, "/v1/score"),
     ],
     ids=lambda value: str(value)[:20],
@@ -165,9 +166,13 @@ def test_answers_fit_the_openapi_description(server):
     description = server.request("GET", "/openapi.json").json
     responses = description["paths"]["/v1/score"]["post"]["responses"]
     for reply in (server.post(URL, "/v1/score?explain=true"), server.post([URL]), server.post(7)):
-        schema = responses[str(reply.status)]["content"]["application/json"]["schema"]
+        error = description["components"]["responses"]["Error"]
+        assert str(reply.status) in responses or f"{reply.status}: " in error["description"]
+        schema = responses.get(str(reply.status), error)["content"]["application/json"]["schema"]
         whole = schema | {"components": description["components"]}
         jsonschema.validate(reply.json, whole)
         assert not jsonschema.Draft202012Validator(whole).is_valid({"id": 7})
+    assert server.request("GET", "/").json["detail"].endswith(", ".join(description["paths"]))
+    assert description["components"]["schemas"]["Events"]["oneOf"][1]["maxItems"] == MAX_EVENTS
     for path, methods in description["paths"].items():
         assert server.request(*map(str.upper, methods), path).status not in (404, 405)

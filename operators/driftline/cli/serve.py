@@ -1,6 +1,5 @@
 """`driftline serve`."""
 
-import ipaddress
 import logging
 import os
 import signal
@@ -32,6 +31,12 @@ log = logging.getLogger(__name__)
     help="Holds the bearer token that callers must send. Or set DRIFTLINE_TOKEN.",
 )
 @option("--no-auth", is_flag=True, help="Let anyone who reaches --host have events scored.")
+@option(
+    "--allow-host",
+    metavar="NAME",
+    multiple=True,
+    help="A public name that callers may give as Host or Origin. Repeatable.",
+)
 @option("--forward", metavar="TOPIC", help="The workers' input: what is scored also goes there.")
 @field_option
 @keep_option
@@ -45,6 +50,7 @@ def serve(
     port: int,
     token_file: Path | None,
     no_auth: bool,
+    allow_host: tuple[str, ...],
     forward: str | None,
     field: tuple[str, ...],
     keep: tuple[str, ...],
@@ -66,7 +72,14 @@ def serve(
     if forward and connection is None:
         raise SettingsError("--forward needs a broker. Give --bootstrap.")
     token = _token(token_file)
-    if not (token or no_auth or _is_loopback(host)):
+    if forward and not (token or no_auth):
+        raise SettingsError(
+            "With --forward, callers write to the workers' input. Give --token-file FILE, or "
+            "--no-auth if only your own services reach the server."
+        )
+    from driftline.web.hosts import is_loopback
+
+    if not (token or no_auth or is_loopback(host)):
         raise SettingsError(
             f"On --host {host}, others could probe the model. Give --token-file FILE, or --no-auth "
             "if the network keeps them out."
@@ -75,7 +88,7 @@ def serve(
 
     start_logging(log_format, log_level)
     event_format = EventFormat(parse_fields(field), keep=keep)
-    options = ServerOptions(source, event_format, host, port, token, forward)
+    options = ServerOptions(source, event_format, host, port, token, forward, allow_host)
     try:
         cluster = connect(connection) if connection and (forward or not load) else None
         service = Service(cluster, options)
@@ -96,13 +109,6 @@ def _token(file: Path | None) -> str | None:
             "The token must be one line of ASCII. Make one with: openssl rand -hex 32 > FILE"
         )
     return token or None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _on_signals(act: Callable[[], object]) -> None:

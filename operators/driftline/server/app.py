@@ -1,49 +1,40 @@
 """The routes."""
 
 import asyncio
-import hmac
-import json
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Iterable
 from time import perf_counter
 from typing import NamedTuple
-from urllib.parse import parse_qs
 
 import numpy as np
-from prometheus_client import CollectorRegistry, ProcessCollector
-from prometheus_client.exposition import choose_encoder
+from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from driftline.events.batch import Rejection
 from driftline.events.fields import EventFormat
-from driftline.monitoring.metrics import Metrics
-from driftline.server import bodies
+from driftline.monitoring.metrics import Metrics, Reading
+from driftline.server import bodies, limits
 from driftline.server import metric_definitions as m
+from driftline.server.access import Access
 from driftline.server.forwarding import Forwarder
-from driftline.server.limits import MAX_EXPLAINED
-from driftline.server.messages import (
-    Answer,
-    Disconnected,
-    Message,
-    Receive,
-    Refusal,
-    Request,
-    Room,
-    Send,
-)
+from driftline.server.memory import MemoryBudget, Reservation
 from driftline.server.models import FileModel, Served
-from driftline.server.openapi import describe_routes
+from driftline.server.openapi import description
 from driftline.server.scoring import Scorer
 from driftline.server.submitting import Submitter
+from driftline.web.bodies import read_body
+from driftline.web.probes import probe_routes
+from driftline.web.refusal import Refusal
 
 log = logging.getLogger(__name__)
 
 # Up to this size, reading a body takes less time than handing it to a thread.
 _SMALL_BYTES = 8 << 10
+# What an event of an array and its prediction take, beside the event's own bytes.
+_EVENT_OVERHEAD = 400
 _TIMINGS_AT_ONCE = 1000
 _MAX_TRACEPARENT_BYTES = 200
-_OK = Answer(200, b"ok\n", b"text/plain; charset=utf-8")
-
-Route = Callable[[Request], Awaitable[Answer]]
+_JSON_HEADERS = {"Content-Type": bodies.JSON}
 
 
 class Writers(NamedTuple):
@@ -53,77 +44,75 @@ class Writers(NamedTuple):
     submitter: Submitter
 
 
-class App:
-    """An ASGI application."""
+class Api:
+    """The handlers of `driftline serve`, and what they share."""
 
     def __init__(
         self,
         served: Served,
         event_format: EventFormat,
         metrics: Metrics,
-        token: str | None = None,
+        access: Access,
         writers: Writers | None = None,
     ) -> None:
         self._served = served
         self._format = event_format
         self._metrics = metrics
-        self._token = token.encode() if token else None
+        self._access = access
         self._writers = writers
         self._scorer = Scorer(served, event_format, metrics)
         self._scorer.warm_up()
-        self._description = json.dumps(describe_routes(needs_token=bool(token))).encode()
-        self._room = Room()
+        self._description = description(needs_token=access.has_token)
+        self._memory = MemoryBudget()
         self._timings: list[float] = []
-        self._registry = CollectorRegistry(auto_describe=False)
-        self._registry.register(metrics)
-        ProcessCollector(registry=self._registry)
-        self._routes: dict[str, tuple[tuple[str, ...], Route]] = {
-            "/v1/score": (("POST",), self._score),
-            "/v1/events": (("POST",), self._submit),
-            "/healthz": (("GET", "HEAD"), self._probe),
-            "/readyz": (("GET", "HEAD"), self._probe),
-            "/metrics": (("GET", "HEAD"), self._expose),
-            "/openapi.json": (("GET", "HEAD"), self._describe),
-        }
+        metrics.watch(self._count_timings)
+        self._routes = [
+            web.post("/v1/score", self._score),
+            web.post("/v1/events", self._submit),
+            *probe_routes(metrics),
+            web.get("/openapi.json", self._describe),
+        ]
+        self._paths = [route.path for route in self._routes]
 
-    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        request, path = Request(scope, receive, self._room), scope["path"]
+    def application(self) -> web.Application:
+        app = web.Application(middlewares=[self._answer])
+        app.add_routes(self._routes)
+        return app
+
+    @web.middleware
+    async def _answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Give every error as JSON, and count every answer."""
+        path = request.path if request.path in self._paths else ""
         try:
-            answer = await self._route(scope["method"], path)(request)
+            response = await handler(request)
         except Refusal as refusal:
-            answer = refusal.answer
-        except Disconnected:
-            return
+            response = refusal.as_json()
+        except web.HTTPNotFound:
+            detail = f"the routes are {', '.join(self._paths)}"
+            response = Refusal(404, "not_found", detail).as_json()
+        except web.HTTPMethodNotAllowed as error:
+            allowed = ", ".join(sorted(error.allowed_methods))
+            response = Refusal(405, "wrong_method", f"use {allowed}", {"Allow": allowed}).as_json()
         except Exception:
             log.exception("A request to %s failed.", path)
-            answer = Refusal(500, "internal", "a fault of the server; see its log").answer
-        finally:
-            self._room.used -= request.size
-        await answer.send(send)
-        self._metrics.add(m.REQUESTS, 1, path if path in self._routes else "", str(answer.status))
+            response = Refusal(500, "internal", "a fault of the server; see its log").as_json()
+        self._metrics.add(m.REQUESTS, 1, path, str(response.status))
+        return response
 
-    def _route(self, method: str, path: str) -> Route:
-        if path not in self._routes:
-            raise Refusal(404, "not_found", f"the routes are {', '.join(self._routes)}")
-        methods, route = self._routes[path]
-        if method not in methods:
-            allowed = (b"allow", ", ".join(methods).encode())
-            raise Refusal(405, "wrong_method", f"use {methods[0]}", allowed)
-        return route
-
-    async def _score(self, request: Request) -> Answer:
-        if self._token:
-            self._authorize(request)
-        kind, with_reasons = bodies.media_type(request), _wants_reasons(request.query)
-        body = await request.body(bodies.MAX_BYTES[kind])
-        started = perf_counter()
-        values, is_array = await self._split(body, kind)
-        if with_reasons and len(values) > MAX_EXPLAINED:
-            raise Refusal(413, "too_large", f"at most {MAX_EXPLAINED} events are explained at once")
-        if len(body) <= _SMALL_BYTES and not with_reasons:
-            results = await self._scorer.score_small(values)
-        else:
-            results = await self._scorer.score_large(values, with_reasons=with_reasons)
+    async def _score(self, request: web.Request) -> web.Response:
+        self._access.check(request)
+        kind, with_reasons = bodies.media_type(request), _wants_reasons(request)
+        with Reservation(self._memory) as memory:
+            body = await read_body(request, bodies.MAX_BYTES[kind], memory.grow_to)
+            started = perf_counter()
+            values, is_array = await self._split(body, kind, memory)
+            if with_reasons and len(values) > limits.MAX_EXPLAINED:
+                detail = f"at most {limits.MAX_EXPLAINED} events are explained at once"
+                raise Refusal(413, "too_large", detail)
+            if len(body) <= _SMALL_BYTES and not with_reasons:
+                results = await self._scorer.score_small(values)
+            else:
+                results = await self._scorer.score_large(values, with_reasons=with_reasons)
         if isinstance(results, Rejection):
             raise bodies.refusal_of(results, is_array)
         if self._writers:
@@ -134,68 +123,59 @@ class App:
         if len(self._timings) >= _TIMINGS_AT_ONCE:
             self._count_timings()
         if is_array:
-            return Answer(200, b"[%b]\n" % b",".join(result.prediction for result in results))
-        return Answer(200, results[0].prediction + b"\n")
+            return _json(b"[%b]\n" % b",".join(result.prediction for result in results))
+        return _json(results[0].prediction + b"\n")
 
-    async def _submit(self, request: Request) -> Answer:
-        self._authorize(request)
+    async def _submit(self, request: web.Request) -> web.Response:
+        self._access.check(request, needs_token=True)
         if self._writers is None:
             raise Refusal(404, "not_found", "start the server with --forward TOPIC to take events")
         submitter, kind = self._writers.submitter, bodies.media_type(request)
-        values, is_array = await self._split(await request.body(bodies.MAX_BYTES[kind]), kind)
-        # A file says nothing of the pipeline that reads the topic.
-        window = self._served.current()[0].settings.label_window
-        late_labels = isinstance(self._served, FileModel) or window > 0
-        keys = await asyncio.to_thread(submitter.keys_of, values, late_labels=late_labels)
-        if isinstance(keys, Rejection):
-            raise bodies.refusal_of(keys, is_array)
-        if values:
-            trace = _traceparent(request)
-            await submitter.submit(keys, values, [("traceparent", trace)] if trace else [])
-        return Answer(202, b'{"accepted":%d}\n' % len(values))
+        with Reservation(self._memory) as memory:
+            body = await read_body(request, bodies.MAX_BYTES[kind], memory.grow_to)
+            values, is_array = await self._split(body, kind, memory)
+            # A file says nothing of the pipeline that reads the topic.
+            window = self._served.current()[0].settings.label_window
+            late_labels = isinstance(self._served, FileModel) or window > 0
+            keys = await asyncio.to_thread(submitter.keys_of, values, late_labels=late_labels)
+            if isinstance(keys, Rejection):
+                raise bodies.refusal_of(keys, is_array)
+            if values:
+                trace = _traceparent(request)
+                await submitter.submit(keys, values, [("traceparent", trace)] if trace else [])
+        return _json(b'{"accepted":%d}\n' % len(values), 202)
 
-    async def _probe(self, request: Request) -> Answer:
-        """The server listens only while it has a model, and no outage takes that away."""
-        return _OK
+    async def _describe(self, request: web.Request) -> web.Response:
+        return _json(self._description)
 
-    async def _expose(self, request: Request) -> Answer:
-        self._count_timings()
-        encode, content_type = choose_encoder(request.headers.get(b"accept", b"").decode("latin-1"))
-        return Answer(200, encode(self._registry), content_type.encode())
-
-    async def _describe(self, request: Request) -> Answer:
-        return Answer(200, self._description)
-
-    def _authorize(self, request: Request) -> None:
-        scheme, _, given = request.headers.get(b"authorization", b"").partition(b" ")
-        if self._token is None:
-            detail = "this route needs a token; start the server with --token-file"
-        elif scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), self._token):
-            detail = "send the server's token in the header 'Authorization: Bearer TOKEN'"
-        else:
-            return
-        raise Refusal(401, "unauthorized", detail, (b"www-authenticate", b"Bearer"))
-
-    async def _split(self, body: bytes, kind: bytes) -> tuple[list[bytes], bool]:
+    async def _split(self, body: bytes, kind: str, memory: Reservation) -> tuple[list[bytes], bool]:
         if len(body) <= _SMALL_BYTES:
             return bodies.split(body, kind, self._format)
-        return await asyncio.to_thread(bodies.split, body, kind, self._format)
+        memory.grow_to(len(body))
+        values, is_array = await asyncio.to_thread(bodies.split, body, kind, self._format)
+        memory.grow_to(len(body) + _EVENT_OVERHEAD * len(values))
+        return values, is_array
 
-    def _count_timings(self) -> None:
+    def _count_timings(self) -> Iterable[Reading]:
+        """Move the timings into their histogram. A scrape calls this too, and gets no gauge."""
         self._metrics.observe(m.SCORE_SECONDS, np.array(self._timings))
         self._timings.clear()
+        return ()
 
 
-def _wants_reasons(query: bytes) -> bool:
-    if not query:
+def _json(body: bytes, status: int = 200) -> web.Response:
+    return web.Response(body=body, status=status, headers=_JSON_HEADERS)
+
+
+def _wants_reasons(request: web.Request) -> bool:
+    if not request.query_string:
         return False
-    fields = parse_qs(query.decode("latin-1"), keep_blank_values=True)
-    given = fields.get("explain", ["false"])[-1].lower()
+    given = request.query.getall("explain", ["false"])[-1].lower()
     if given not in ("true", "false", "1", "0"):
         raise Refusal(400, "invalid_query", "explain is true or false")
     return given in ("true", "1")
 
 
-def _traceparent(request: Request) -> bytes | None:
-    given = request.headers.get(b"traceparent", b"")
+def _traceparent(request: web.Request) -> bytes | None:
+    given = request.headers.get("traceparent", "").encode(errors="surrogateescape")
     return given if 0 < len(given) <= _MAX_TRACEPARENT_BYTES else None

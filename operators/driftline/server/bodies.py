@@ -4,15 +4,16 @@ import json
 import re
 
 import msgspec
+from aiohttp import web
 
 from driftline.events.batch import Rejection
 from driftline.events.decoding import Reason, Unreadable, decode_json
 from driftline.events.fields import EventFormat
 from driftline.events.limits import MAX_RECORD_BYTES
 from driftline.server.limits import MAX_EVENTS, MAX_JSON_BYTES, MAX_MAIL_BYTES
-from driftline.server.messages import JSON, Refusal, Request
+from driftline.web.refusal import Refusal
 
-MAIL = b"message/rfc822"
+JSON, MAIL = "application/json", "message/rfc822"
 MAX_BYTES = {JSON: MAX_JSON_BYTES, MAIL: MAX_MAIL_BYTES}
 
 _ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]*\[")
@@ -21,10 +22,10 @@ _MEMBERS = msgspec.json.Decoder(list[msgspec.Raw])
 _MAIL_THAT_ALWAYS_FITS = MAX_RECORD_BYTES // 7
 
 
-def media_type(request: Request) -> bytes:
+def media_type(request: web.Request) -> str:
     """Return `JSON` or `MAIL`, or refuse the request."""
-    given = request.headers.get(b"content-type", JSON).partition(b";")[0].strip().lower()
-    if request.headers.get(b"content-encoding", b"identity") != b"identity":
+    given = request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    if request.headers.get("Content-Encoding", "identity") != "identity":
         raise Refusal(415, "unsupported_type", "the body is compressed; send it as it is")
     if given not in MAX_BYTES:
         detail = "send the header 'Content-Type: application/json', or message/rfc822 for mail"
@@ -32,7 +33,7 @@ def media_type(request: Request) -> bytes:
     return given
 
 
-def split(body: bytes, kind: bytes, event_format: EventFormat) -> tuple[list[bytes], bool]:
+def split(body: bytes, kind: str, event_format: EventFormat) -> tuple[list[bytes], bool]:
     """Return each event as JSON, and whether they came as an array."""
     if kind == MAIL:
         return [_mail_event(body, event_format.sources()["email"][0])], False

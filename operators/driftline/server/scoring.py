@@ -3,6 +3,7 @@
 import asyncio
 import json
 import secrets
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from itertools import repeat
@@ -21,6 +22,9 @@ from driftline.server import metric_definitions as m
 from driftline.server.models import Served
 
 _REASONS = 20
+# Deeply nested HTML takes milliseconds a kilobyte, and even such a slice must be short.
+_SLICE_BYTES = 32 << 10
+_SLICE_EVENTS = 500
 
 
 class Result(NamedTuple):
@@ -74,17 +78,14 @@ class Scorer:
     async def score_large(
         self, values: list[bytes], *, with_reasons: bool
     ) -> list[Result] | Rejection:
-        """Score a request by itself, letting others pass."""
-        loop = asyncio.get_running_loop()
-        batch = await loop.run_in_executor(self._thread, self._read_aside, self._records(values))
-        if batch.rejections:
-            return batch.rejections[0]
-        if not with_reasons:
-            return self._score(batch.events)
-        results = []
-        for at in range(len(values)):
-            results += self._score(batch.events[at : at + 1], with_reasons=True)
-            await asyncio.sleep(0)
+        """Score a request in slices, so that others take turns with it and it can be cancelled."""
+        loop, results = asyncio.get_running_loop(), list[Result]()
+        for part in _slices(values, 1 if with_reasons else _SLICE_EVENTS):
+            batch = await loop.run_in_executor(self._thread, self._read_aside, self._records(part))
+            if batch.rejections:
+                first = batch.rejections[0]
+                return first._replace(position=len(results) + first.position)
+            results += self._score(batch.events, with_reasons=with_reasons)
         return results
 
     def _read_aside(self, records: Records) -> Batch:
@@ -118,6 +119,18 @@ class Scorer:
         for code in verdicts.predicted.tolist():
             self._metrics.add(m.PREDICTIONS, 1, verdicts.classes[code] if code >= 0 else "")
         return list(map(Result, events.ids, lines))
+
+
+def _slices(values: list[bytes], max_events: int) -> Iterator[list[bytes]]:
+    part, size = list[bytes](), 0
+    for value in values:
+        if part and (len(part) == max_events or size + len(value) > _SLICE_BYTES):
+            yield part
+            part, size = [], 0
+        part.append(value)
+        size += len(value)
+    if part:
+        yield part
 
 
 def _encode_reasons(parts: list[Contribution]) -> bytes:

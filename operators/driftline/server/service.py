@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import socket
 import sys
 import threading
 import time
@@ -10,29 +9,26 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import uvicorn
-
-from driftline.errors import DriftlineError, SettingsError
+from driftline.errors import SettingsError
 from driftline.events.fields import EventFormat
 from driftline.kafka.client import Cluster
 from driftline.kafka.topics import Names, check_topic_name
 from driftline.model_file import read_model
 from driftline.monitoring.metrics import Metrics, Reading
-from driftline.server import limits
 from driftline.server import metric_definitions as m
-from driftline.server.app import App, Writers
-from driftline.server.connection import LimitedConnection
+from driftline.server.access import Access
+from driftline.server.app import Api, Writers
 from driftline.server.forwarding import Forwarder
 from driftline.server.models import FileModel, LiveModel
 from driftline.server.submitting import Submitter
+from driftline.web.limits import LAST_REQUESTS_SECONDS
+from driftline.web.server import HttpServer
 
 log = logging.getLogger(__name__)
 
-_LAST_REQUESTS_SECONDS = 15
 _LAST_WRITES_SECONDS = 5
-LONGEST_STOP_SECONDS = _LAST_REQUESTS_SECONDS + _LAST_WRITES_SECONDS
+LONGEST_STOP_SECONDS = LAST_REQUESTS_SECONDS + _LAST_WRITES_SECONDS
 # How long a request waits for a busy thread. Python's own 5 ms are many times an answer.
 _SWITCH_SECONDS = 0.0005
 
@@ -46,13 +42,16 @@ class ServerOptions:
     port: int
     token: str | None = field(default=None, repr=False)
     forward: str | None = None
+    allowed_hosts: tuple[str, ...] = ()
 
 
 class Service:
     """A server whose model is loaded, and that is yet to listen."""
 
     def __init__(self, cluster: Cluster | None, options: ServerOptions) -> None:
-        self._socket = _bind(options.host, options.port)
+        access = Access(options.host, options.token, options.allowed_hosts)
+        self._http = HttpServer(options.host, options.port)
+        self.url = self._http.url
         self._jobs: list[Callable[[threading.Event], None]] = []
         self._failure: BaseException | None = None
         source = options.source
@@ -72,13 +71,7 @@ class Service:
             self._writers = Writers(forwarder, submitter)
             self._jobs += [forwarder.run, submitter.run]
         metrics.watch(self._readings)
-        app = App(self._served, options.event_format, metrics, options.token, self._writers)
-        self._server = uvicorn.Server(server_config(app))
-
-    @property
-    def url(self) -> str:
-        host, port = self._socket.getsockname()[:2]
-        return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        self._api = Api(self._served, options.event_format, metrics, access, self._writers)
 
     def run(self) -> None:
         """Serve until `stop`, then finish the requests in progress and the queue."""
@@ -89,9 +82,9 @@ class Service:
         ]
         for thread in threads:
             thread.start()
-        self._socket.listen()
+        self._http.listen()
         log.info("Ready at %s, with model version %d.", self.url, self._served.current()[1])
-        self._server.run([self._socket])
+        self._http.run(self._api.application())
         log.info("Stopping.")
         done.set()
         deadline = time.monotonic() + _LAST_WRITES_SECONDS
@@ -103,14 +96,13 @@ class Service:
             raise self._failure
 
     def stop(self) -> None:
-        self._server.should_exit = True
+        self._http.stop()
 
     def _run_job(self, job: Callable[[threading.Event], None], done: threading.Event) -> None:
         try:
             job(done)
-        except (
-            Exception
-        ) as error:  # A server that no longer follows its log must not pass for live.
+        except Exception as error:
+            # A server that no longer follows its log must not pass for live.
             self._failure = error
             self.stop()
 
@@ -122,40 +114,10 @@ class Service:
             yield Reading(m.QUEUED_BYTES, self._writers.forwarder.queued_bytes)
 
 
-def server_config(app: Any) -> uvicorn.Config:
-    return uvicorn.Config(
-        app,
-        interface="asgi3",
-        http=LimitedConnection,
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=limits.IDLE_SECONDS,
-        timeout_graceful_shutdown=_LAST_REQUESTS_SECONDS,
-    )
-
-
 def tune_process() -> None:
     """Call once all is loaded, in a process that only serves."""
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()
-
-
-def _bind(host: str, port: int) -> socket.socket:
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
-    try:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind((host, port))
-    except OSError as error:
-        listener.close()
-        raise DriftlineError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Check --host, or give another "
-            "--port; 0 picks a free one."
-        ) from None
-    return listener
 
 
 def _check_forward(cluster: Cluster, topic: str, source: Path | Names) -> None:

@@ -17,7 +17,7 @@ from driftline.events.records import Headers, Records
 from driftline.kafka.client import KafkaError, Producer
 from driftline.kafka.transfer import confirm_all
 from driftline.server import limits
-from driftline.server.messages import Refusal
+from driftline.web.refusal import Refusal
 
 _WAIT_SECONDS = 0.1
 
@@ -66,12 +66,13 @@ class Submitter:
         try:
             await asyncio.wait_for(asyncio.wrap_future(submission.written), limits.CONFIRM_SECONDS)
         except (TimeoutError, KafkaError) as error:
+            cause = str(error) or f"No answer in {limits.CONFIRM_SECONDS} s."
+            detail = f"Kafka did not confirm the events, though it may have some. {cause}"
+            raise Refusal(503, "unconfirmed", detail, {"Retry-After": "5"}) from None
+        finally:
             if submission.written.cancel():
                 submission.values.clear()
                 keys.clear()
-            cause = str(error) or f"No answer in {limits.CONFIRM_SECONDS} s."
-            detail = f"Kafka did not confirm the events, though it may have some. {cause}"
-            raise Refusal(503, "unconfirmed", detail, (b"retry-after", b"5")) from None
 
     def run(self, stop: threading.Event) -> None:
         with closing(self._producer):

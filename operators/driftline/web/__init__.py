@@ -1,0 +1,1 @@
+"""What every HTTP service shares, on aiohttp: running it, its guards, probes and /metrics."""
