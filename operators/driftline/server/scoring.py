@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from itertools import repeat
+from itertools import islice, repeat
 from typing import NamedTuple
 
 from driftline.classifier.explain import Contribution, explain
@@ -25,6 +25,9 @@ _REASONS = 20
 # Deeply nested HTML takes milliseconds a kilobyte, and even such a slice must be short.
 _SLICE_BYTES = 32 << 10
 _SLICE_EVENTS = 500
+_GATHERED_REQUESTS = 32
+# Passes of the event loop that take a request from its socket to its handler.
+_PASSES_TO_ARRIVE = 3
 
 
 class Result(NamedTuple):
@@ -32,6 +35,14 @@ class Result(NamedTuple):
 
     id: str
     prediction: bytes
+
+
+_Answer = asyncio.Future[list[Result] | Rejection]
+
+
+class _Waiting(NamedTuple):
+    values: list[bytes]
+    answer: _Answer
 
 
 class Scorer:
@@ -47,8 +58,8 @@ class Scorer:
         self._thread = ThreadPoolExecutor(1, "reading")
         # An event without an id is named after its place, which this makes unique.
         self._name, self._count = f"http-{secrets.token_hex(8)}", 0
-        self._waiting: list[bytes] = []
-        self._results: list[Result | Rejection] = []
+        self._waiting: list[_Waiting] = []
+        self._batching: asyncio.Task[None] | None = None
 
     def warm_up(self) -> None:
         """Score and explain one event, so that no request waits for imports or compiled code."""
@@ -58,22 +69,12 @@ class Scorer:
             explain(model, Content(text="a", url="a.test"))
 
     async def score_small(self, values: list[bytes]) -> list[Result] | Rejection:
-        """Score a request in one batch with all others that have arrived by now."""
-        waiting, results, first = self._waiting, self._results, len(self._waiting)
-        waiting += values
-        await asyncio.sleep(0)
-        if waiting is self._waiting:
-            self._waiting, self._results = [], []
-            batch = self._reader.read(self._records(waiting))
-            results += self._score(batch.events)
-            for rejection in batch.rejections:
-                results.insert(rejection.position, rejection)
-        own = []
-        for position in range(len(values)):
-            if isinstance(result := results[first + position], Rejection):
-                return result._replace(position=position)
-            own.append(result)
-        return own
+        """Score a request in one batch with the others that arrive about now."""
+        if not self._waiting:
+            self._batching = asyncio.create_task(self._score_waiting())
+        answer: _Answer = asyncio.get_running_loop().create_future()
+        self._waiting.append(_Waiting(values, answer))
+        return await answer
 
     async def score_large(
         self, values: list[bytes], *, with_reasons: bool
@@ -87,6 +88,33 @@ class Scorer:
                 return first._replace(position=len(results) + first.position)
             results += self._score(batch.events, with_reasons=with_reasons)
         return results
+
+    async def _score_waiting(self) -> None:
+        """Gather requests while more are on their way: most of a batch's cost is fixed."""
+        count = 0
+        while count < len(self._waiting) < _GATHERED_REQUESTS:
+            count = len(self._waiting)
+            for _ in range(_PASSES_TO_ARRIVE):
+                await asyncio.sleep(0)
+        waiting = [request for request in self._waiting if not request.answer.cancelled()]
+        self._waiting = []
+        try:
+            self._answer(waiting)
+        except Exception as error:
+            for request in waiting:
+                request.answer.set_exception(error)
+
+    def _answer(self, waiting: list[_Waiting]) -> None:
+        batch = self._reader.read(self._records([v for values, _ in waiting for v in values]))
+        results = iter(self._score(batch.events))
+        rejected = {rejection.position: rejection for rejection in batch.rejections}
+        first = 0
+        for values, answer in waiting:
+            positions = range(first, first + len(values))
+            bad = [at for at in positions if at in rejected] if rejected else []
+            own = list(islice(results, len(values) - len(bad)))
+            answer.set_result(rejected[bad[0]]._replace(position=bad[0] - first) if bad else own)
+            first += len(values)
 
     def _read_aside(self, records: Records) -> Batch:
         self._thread_reader.use_features(self._served.current()[0].settings.features)
