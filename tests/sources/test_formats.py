@@ -72,6 +72,27 @@ def test_parquet_keeps_its_types(tmp_path):
     ]
 
 
+FAR = 300_000_000_000_000  # milliseconds, in the year 11476
+TIME = pyarrow.timestamp("ms")
+NESTED = {
+    "struct": (pyarrow.struct([("at", TIME)]), {"at": FAR}, {"at": "11476-08-15 05:20:00.000"}),
+    "list": (pyarrow.list_(TIME), [FAR], ["11476-08-15 05:20:00.000"]),
+    "map": (pyarrow.map_("string", TIME), [("at", FAR)], {"at": "11476-08-15 05:20:00.000"}),
+    "dates": (pyarrow.list_(pyarrow.date32(), 1), [3_000_000], ["10183-09-21"]),
+    "nanoseconds": (pyarrow.list_(pyarrow.time64("ns")), [1], ["00:00:00.000000001"]),
+    "repeated key": (pyarrow.map_("string", "int8"), [("a", 1), ("a", 2)], {"a": 2}),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("case", NESTED)
+def test_parquet_values_that_python_cannot_hold_are_read(tmp_path, case):
+    kind, stored, expected = NESTED[case]
+    table = pyarrow.table({"text": ["hi", "yo"], "meta": pyarrow.array([stored, stored], kind)})
+    parquet.write_table(table, tmp_path / "a")
+    assert read(str(tmp_path / "a"))[1] == {"text": "yo", "meta": expected}
+
+
 def test_a_workbook_is_read_past_titles_stray_rows_and_other_sheets(tmp_path, caplog):
     header = [None, " Text", "LABEL", "id"]
     rows = [["Export"], [], header, [None, "hi", 1.0, 7], [], header, [None, "yo", "#N/A"]]
@@ -126,27 +147,22 @@ def zipped():
 
 
 OTHERS = {
-    "ARFF": "% by Weka\n@RELATION m\n\n@ATTRIBUTE text string\n@DATA\n'hi'\n",
-    "SVMlight": "+1 3:0.5 9:1e-3\n-1 2:1 4:1\n",
     "web page": "\n<!DOCTYPE html>\n<html>",
     "Git LFS": "version https://git-lfs.github.com/spec/v1\n",
-    "zip archive.*Unpack": zipped(),
-    "bzip2": bz2.compress(b"text\nhi\n"),
-    "pickle": pickle.dumps(EVENTS[:1]),
+    "archive.*Unpack": zipped(),
+    "archive": bz2.compress(b"text\nhi\n"),
+    "binary file, export": pickle.dumps(EVENTS[:1]),
+    "binary file": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+    "binary": b"SQLite format 3\0\x10\0\x01\x01",
 }
 
 
 @pytest.mark.parametrize("columns", [(), ("text",)])
 @pytest.mark.parametrize("name", ["data", "data.csv"])
 @pytest.mark.parametrize("kind", OTHERS)
-def test_a_file_of_another_format_is_named_for_what_it_is(tmp_path, kind, name, columns):
-    with pytest.raises(SettingsError, match=kind):
+def test_a_file_of_another_format_gets_the_remedy(tmp_path, kind, name, columns):
+    with pytest.raises(DriftlineError, match=kind):
         read(saved(tmp_path / name, OTHERS[kind]), columns=columns)
-
-
-def test_an_unknown_binary_file_is_not_blamed_on_its_encoding(tmp_path):
-    with pytest.raises(SettingsError, match="binary file"):
-        read(saved(tmp_path / "picture", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"))
 
 
 def test_shuffling_mixes_all_files_by_the_seed_and_keeps_each_events_place(tmp_path):

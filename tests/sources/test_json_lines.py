@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from driftline.errors import DriftlineError, SettingsError
 from driftline.events.limits import MAX_RECORD_BYTES
-from driftline.sources import EventFiles, FileOptions, blocks
+from driftline.sources import EventFiles, FileOptions, blocks, json_files
 from harness.files import lines_and_values, read, saved
 
 ONE, TWO = b'{"text": "one"}', '{"text": "twö"}'.encode()
@@ -34,11 +34,21 @@ def test_a_file_is_partition_zero_of_a_topic_named_after_it(tmp_path):
     [
         CLEAN.rstrip(),
         CLEAN.replace(b"\n", b"\r\n"),
+        CLEAN.replace(b"\n", b"\r"),
+        CLEAN.decode().encode("utf-16"),
         BOM + ONE + b"\n" + BOM + TWO,
         gzip.compress(CLEAN, mtime=0),
         gzip.compress(CLEAN[:20], mtime=0) + gzip.compress(CLEAN[20:], mtime=0),
     ],
-    ids=["no last newline", "crlf", "joined files with boms", "gzip", "two gzip members"],
+    ids=[
+        "no last newline",
+        "crlf",
+        "cr",
+        "utf-16",
+        "joined files with boms",
+        "gzip",
+        "two gzip members",
+    ],
 )
 def test_a_file_saved_another_way_gives_the_same_lines(tmp_path, name, content):
     assert lines_and_values(saved(tmp_path / name, content)) == [(1, ONE), (2, TWO)]
@@ -59,19 +69,49 @@ def test_another_encoding_is_read_when_it_is_named(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (json.dumps([{"text": "a"}, {"text": "b"}]), r"JSON array.*jq -c '\.\[\]'"),
-        (json.dumps([{"text": "a"}], indent=2), "JSON array"),
-        ('[\n{"text": "a"}\n]', "JSON array"),
-        (json.dumps({"text": "a"}, indent=2), r"several lines.*jq -c \."),
-        (CLEAN.replace(b"\n", b"\r"), "carriage return"),
-        (CLEAN.decode().encode("utf-16"), "--encoding utf-16"),
+        ('[\n{"text": "a"},\n{"text": ', "not valid JSON.*line 3"),
+        ("[\n" + "[" * 100_000, "not valid JSON"),
+        (b'[\n{"text": "caf\xe9"}]', "line 2: .*--encoding"),
+        ('{"deny": ["a.test"], "allow": ["b.test"]}', "several lists: 'deny', 'allow'.*jq"),
+        (CLEAN.decode().encode("utf-16-le"), "--encoding"),
         (gzip.compress(CLEAN, mtime=0)[:-12], "cut short"),
         (gzip.compress(CLEAN, mtime=0)[:-8] + bytes(8), "damaged"),
     ],
 )
-def test_a_file_that_is_not_json_lines_gets_the_remedy(tmp_path, content, message):
+def test_a_file_that_cannot_be_read_as_json_gets_the_remedy(tmp_path, content, message):
     with pytest.raises(DriftlineError, match=message):
         lines_and_values(saved(tmp_path / "a.json", content))
+
+
+EVENTS = [{"text": "a", "tags": ["x"]}, {"text": "b"}]
+HOSTS = ["a.test", "b.test"]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(
+    ("document", "events"),
+    [
+        (EVENTS, EVENTS),
+        (EVENTS[0], EVENTS[:1]),
+        ({"count": 2, "result": {"items": EVENTS}}, EVENTS),
+        (HOSTS, [{"url": host} for host in HOSTS]),
+        ({"name": "ours", "blocked": HOSTS, "old": []}, [{"url": host} for host in HOSTS]),
+        ({"messages": ["hi there"]}, [{"text": "hi there"}]),
+    ],
+)
+def test_a_json_document_gives_its_items(tmp_path, document, events, indent):
+    assert read(saved(tmp_path / "a.json", json.dumps(document, indent=indent))) == events
+
+
+def test_pretty_printed_objects_in_a_row_are_read(tmp_path):
+    content = "\n".join(json.dumps(event, indent=1) for event in EVENTS)
+    assert read(saved(tmp_path / "export", content)) == EVENTS
+
+
+def test_a_json_document_past_the_limit_is_told_how_to_become_lines(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_files, "MAX_DOCUMENT_BYTES", 20)
+    with pytest.raises(DriftlineError, match="jq -c"):
+        read(saved(tmp_path / "a.json", json.dumps(EVENTS)))
 
 
 def test_an_oversized_line_is_cut_and_never_held_whole(tmp_path):

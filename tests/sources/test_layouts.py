@@ -1,6 +1,7 @@
 """Lists of URLs, files of different layouts together, and what is said about columns."""
 
 import logging
+from itertools import cycle
 
 import pytest
 
@@ -47,17 +48,82 @@ def test_a_field_flag_need_not_fit_every_file(tmp_path, other):
 @pytest.mark.parametrize("columns", [(), ("url",)])
 @pytest.mark.parametrize(
     ("row", "remedy"),
-    [("http://{0}/,online", "--delimiter tab .* --columns url, "), ("1,{0},www.{0}", "no column")],
+    [
+        ("http://{0}/,online", "--delimiter tab .* --columns url, "),
+        ("1,{0},www.{0}", "no column|3 cells"),
+    ],
 )
 def test_rows_of_several_cells_are_never_taken_for_urls(tmp_path, row, remedy, columns):
     path = saved(tmp_path / "a.csv", "\n".join(map(row.format, HOSTS)))
-    with pytest.raises(SettingsError, match=remedy):
+    with pytest.raises(DriftlineError, match=remedy):
         read(f"bad={path}", columns=columns)
 
 
-def test_lines_that_are_no_urls_are_pointed_out(tmp_path, caplog):
-    read(saved(tmp_path / "hosts", "0.0.0.0 " + "\n0.0.0.0 ".join(HOSTS)), columns=("url",))
-    assert "something else, such as '0.0.0.0 shop0.test'" in caplog.text
+def feed(kinds=("url",)):
+    """Reports with a type column, and each one's page on the feed's own site."""
+    values = {"url": "http://{}/a", "domain": "{}", "md5": "9e107d9d372bb682"}
+    rows = zip(HOSTS, cycle(kinds), range(8))
+    return "".join(
+        f"2025-01-02,bo,{kind},{values[kind].format(host)},https://feed.test/{n}\n"
+        for host, kind, n in rows
+    )
+
+
+@pytest.mark.parametrize("kinds", [("url",), ("url", "domain"), ("domain", "url")])
+def test_a_feed_with_no_header_gives_the_reported_urls(tmp_path, kinds):
+    path = saved(tmp_path / "a.csv", feed(kinds))
+    urls = [line.split(",")[3] for line in feed(kinds).splitlines()]
+    assert [event["url"] for event in read(f"bad={path}")] == urls
+    with pytest.raises(SettingsError, match=r"try --columns ,,,url,$"):
+        read(path)
+    assert [event["url"] for event in read(path, columns=("", "", "", "url", ""))] == urls
+
+
+def test_a_feeds_own_links_are_never_read_or_offered(tmp_path, caplog):
+    with pytest.raises(SettingsError, match="name every column"):
+        read("bad=" + saved(tmp_path / "a.csv", feed(("url", "md5"))))
+    rows = [
+        f"{link},https://feed.test/page.php?id={n},it asks for a PIN"
+        for n, link in enumerate(HOSTS)
+    ]
+    read("bad=" + saved(tmp_path / "b.csv", "\n".join(["url,detail_url,comment", *rows])))
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Win big, today, now", "Cheap pills", '"Hi", she said', "#win now; or never"],
+        ["Hello, friend", "Act now, or lose", "Last one, really"],
+    ],
+)
+def test_the_remedy_for_one_message_a_line_works(tmp_path, name, lines):
+    path = saved(tmp_path / name, "\n".join(lines))
+    with pytest.raises(SettingsError, match=r"one message.* --columns text"):
+        read(f"spam={path}")
+    assert [event["text"] for event in read(f"spam={path}", columns=("text",))] == lines
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("['http://a.test/?x=1,2', \"b.test/it's\"]", ["http://a.test/?x=1,2", "b.test/it's"]),
+        (r'["http:\/\/a.test", "b.test"]', ["http://a.test", "b.test"]),
+        ("['a.test'\n 'b.test']", ["a.test", "b.test"]),
+        ("('a.test',)", ["a.test"]),
+        ("{a.test,b.test}", ["a.test", "b.test"]),
+        ("[]", []),
+        (
+            "http://a.test, https://b.test\nhttp://c.test",
+            ["http://a.test", "https://b.test", "http://c.test"],
+        ),
+        *((url, url) for url in ("[::1]", "http://a.test/?to=1,http://b.test", "a.test/x y.html")),
+    ],
+)
+def test_a_url_cell_may_hold_a_list(tmp_path, cell, value):
+    quoted = cell.replace('"', '""')
+    assert read(saved(tmp_path / "a.csv", f'url\n"{quoted}"\n')) == [{"url": value}]
 
 
 def test_an_empty_file_among_others_is_pointed_out(tmp_path, caplog):
@@ -89,7 +155,7 @@ def test_used_and_ignored_columns_are_named_once_for_each_file(tmp_path, caplog)
     ("name", "values", "hint"),
     [
         ("state", ("legitimate", "phishing"), "--field label=state"),
-        ("Result", ("-1", "1"), "--field label=Result"),
+        ("Result", ("-1", "1"), None),
         ("CLASS", ("a", "b"), "--field label=CLASS"),
         ("status", ("online", "offline"), None),
         ("phish_id", ("1", "2"), None),
@@ -103,7 +169,7 @@ def test_a_hint_names_the_label_column_or_none(tmp_path, caplog, name, values, h
 
 def test_no_column_is_named_where_two_could_hold_the_text(tmp_path):
     rows = [f"is it {n} or is it not,it is {n} and no more,ham" for n in range(9)]
-    with pytest.raises(SettingsError, match=r"Try --field text=NAME \("):
+    with pytest.raises(SettingsError, match="name a column with --field text=NAME"):
         read(saved(tmp_path / "a.csv", "\n".join(["question,answer,label", *rows])))
 
 

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.errors import DriftlineError, SettingsError
+from driftline.events.labels import spell_label
 from driftline.events.limits import MAX_RECORD_BYTES
 from driftline.sources import blocks
 from harness.files import lines_and_values, read, saved
@@ -40,6 +41,7 @@ TWINS = {
     "unnamed columns": table([(n, *row, "") for n, row in enumerate(ROWS)], ("", "text", "label")),
     "spaces after commas": table(quoting=csv.QUOTE_ALL).replace('","', '", "'),
     "joined files": table(ROWS[:1]) + "\ufeff" + table(ROWS[1:]),
+    "utf-16 with its bom": table().encode("utf-16"),
     "gzip": gzip.compress(table().encode(), mtime=0),
 }
 
@@ -148,6 +150,13 @@ def test_a_missing_label_does_not_become_a_class(tmp_path, cell):
     assert read(saved(tmp_path / "a.csv", table([("hi", cell)]))) == [{"text": "hi"}]
 
 
+@pytest.mark.parametrize("cell", ["1e+00", "1.000000000000000000e+00", "1.0E0", "1.00"])
+def test_a_whole_number_is_one_label_however_it_is_written(tmp_path, cell):
+    rows = [("hi", cell), ("hi", cell.replace("1", "0")), ("hi", f"-{cell}"), ("hi", "1e5")]
+    events = read(saved(tmp_path / "a.csv", table(rows)))
+    assert [spell_label(event["label"]) for event in events] == ["1", "0", "-1", "1e5"]
+
+
 @pytest.mark.parametrize("delimiter", ",\t")
 def test_a_cell_of_megabytes_is_read_whole(tmp_path, delimiter):
     text = ("x" * 999 + "\n") * 3_000
@@ -163,7 +172,6 @@ FAULTS = {
     "duplicate header": ("text,label,text\na,ham,b\n", "columns 1 and 3 .* 'text'"),
     "latin-1": (b"text,label\r\na,ham\r\ncaf\xe9,ham", "line 3: .*--encoding latin-1"),
     "cut in a character": (b"text\na\ncaf\xc3", "line 3: .*--encoding"),
-    "utf-16": (table().encode("utf-16"), "line 1: .*--encoding utf-16"),
     "utf-16 with no bom": (b"t\0e\0x\0t\0\n\0", "line 1: .*--encoding utf-16"),
 }
 
@@ -190,16 +198,16 @@ def test_another_encoding_is_read_when_it_is_named(tmp_path, encoding):
 MESSAGES = [("ham" if n % 3 else "spam", f"this is message {n} of many") for n in range(20)]
 ADVICE = {
     "--columns label,text": table([*MESSAGES, ("ham", "text")], None, delimiter="\t"),
-    "--columns column1,url ": "".join(f"{n},http://a.test/{n}\n" for n in range(9)),
-    "'v1', 'v2'. Try --field text=v2 --field label=v1": table(
+    "--columns ,url$": "".join(f"{n},http://a.test/{n}\n" for n in range(9)),
+    "'v1', 'v2'.* try --field text=v2 --field label=v1": table(
         [(*row, "", "") for row in MESSAGES], ("v1", "v2", "", "")
     ),
-    "--field 'text=THE BODY' --field label=CLASS": table(
+    "--field text=BODY --field label=CLASS": table(
         [(f"{hash(n / 7):x}" * 3, text, label) for n, (label, text) in enumerate(MESSAGES)],
-        ("KEY", "THE BODY", "CLASS"),
+        ("KEY", "BODY", "CLASS"),
     ),
-    r"Try --field url=link \(": "link;label\na.test/1;0\nb.test/2;1\n",
-    r"Try --field 'features=\*' \(": "size,rate,label\n1200,0.5,0\n1300,0.7,1\n",
+    "try --field 'url=the link'$": "the link;label\na.test/1;0\nb.test/2;1\n",
+    r"--field 'features=\*'": "size,rate,label\n1200,0.5,0\n1300,0.7,1\n",
 }
 
 

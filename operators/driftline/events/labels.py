@@ -20,6 +20,8 @@ OTHER_LABELS = "(other)"
 """The name under which labels that are no class are counted."""
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+# As NumPy, R and Java write numbers. A bare "1e5" may well be a code.
+_SCIENTIFIC = re.compile(r"-?\d(\.\d+e[+-]?|e[+-])\d\d?", re.ASCII)
 
 
 def spell_label(value: object) -> str | None:
@@ -41,6 +43,8 @@ def spell_label(value: object) -> str | None:
         label = label.strip()
     if len(label) > MAX_LABEL_LENGTH:
         return None
+    if _SCIENTIFIC.fullmatch(label):
+        label = str(float(label))
     whole = _WHOLE_NUMBER.fullmatch(label)
     return whole[1] if whole else label
 

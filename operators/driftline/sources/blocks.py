@@ -10,6 +10,8 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
+import webencodings
+
 from driftline.errors import DriftlineError
 from driftline.events.limits import MAX_RECORD_BYTES
 
@@ -64,31 +66,39 @@ def unreadable(path: str, error: OSError) -> DriftlineError:
     return DriftlineError(f"Cannot read {shown(path)}: {error.strerror or error}.")
 
 
-def as_utf8(blocks: Iterable[bytes], path: str, encoding: str | None) -> Iterator[bytes]:
-    """The blocks as valid UTF-8, with every kind of line ending as a line feed."""
-    encoding = encoding or "utf-8"
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+def as_utf8(
+    blocks: Iterable[bytes], path: str, encoding: str | None, errors: str = "strict"
+) -> Iterator[bytes]:
+    """The blocks as UTF-8, with every kind of line ending as a line feed.
+
+    With no `encoding` they are decoded as the web does it: as UTF-8, or by their byte order mark.
+    """
+    codec = (
+        codecs.getincrementaldecoder(encoding)(errors)
+        if encoding
+        else webencodings.IncrementalDecoder("utf-8", errors)
+    )
+    decoder = io.IncrementalNewlineDecoder(codec, translate=True)
     line = 1
     try:
         for block in blocks:
-            text = decoder.decode(block)
-            line += text.count("\n")
-            yield text.encode(errors="replace")
-        yield decoder.decode(b"", final=True).encode(errors="replace")
+            text = decoder.decode(block).encode(errors=errors)
+            line += text.count(b"\n")
+            yield text
+        yield decoder.decode(b"", final=True).encode(errors=errors)
     except UnicodeError as error:
         if isinstance(error, UnicodeDecodeError):
-            before = error.object[: error.start].decode(encoding, "replace")
-            line += io.StringIO(before, newline=None).read().count("\n")
-        raise wrong_encoding(path, line, encoding) from None
+            line += error.object.count(b"\n", 0, error.start)
+        raise not_text(path, line, encoding) from None
 
 
-def wrong_encoding(path: str, line: int, encoding: str | None) -> DriftlineError:
+def not_text(path: str, line: int, encoding: str | None) -> DriftlineError:
     return fault_at(
         path,
         line,
-        f"this is not {encoding or 'utf-8'} text. Name the file's "
-        "encoding, such as --encoding latin-1 (or cp1252) for a Western European export, "
-        "or --encoding utf-16 for what Windows calls Unicode.",
+        f"this is not {encoding or 'utf-8'} text. Name the file's encoding, such as --encoding "
+        "latin-1 (or cp1252) for a Western European export, or --encoding utf-16. If it is a "
+        "binary file, export it as CSV, Parquet or JSON Lines.",
     )
 
 

@@ -31,7 +31,7 @@ class Lines:
         self.path = path
         self.taken = 0
         self.ahead: deque[str] = deque()
-        self.blocks_read = 0
+        self._blocks_read = 0
         self._blocks = whole_lines(as_utf8(blocks, path, encoding))
         # The csv module has one limit for the whole process, so it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
@@ -44,7 +44,7 @@ class Lines:
             raise fault_at(self.path, number, f"it is longer than {_LIMIT}. Shorten or remove it.")
         # Joining files leaves a byte order mark at the start of each.
         self.ahead.extend(line.decode().removeprefix("\ufeff") + "\n" for line in lines)
-        self.blocks_read += 1
+        self._blocks_read += 1
         return bool(lines)
 
     def __iter__(self) -> Iterator[str]:
@@ -55,19 +55,32 @@ class Lines:
     def skip(self, count: int) -> None:
         deque(islice(self, count), maxlen=0)
 
+    def in_blocks(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
+        """Group the rows read from these lines, so that none is held while a pipe is awaited."""
+        block: list[Row] = []
+        blocks_read = self._blocks_read
+        for row in rows:
+            block.append(row)
+            if not self.ahead or self._blocks_read != blocks_read:
+                yield block
+                block, blocks_read = [], self._blocks_read
+        yield block
+
     def put_back(self, lines: list[str]) -> None:
         self.ahead.extendleft(reversed(lines))
         self.taken -= len(lines)
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
-    """One line's cells, forgiving every fault."""
-    return next(csv.reader([line[:-1]], delimiter=delimiter, skipinitialspace=True))
+    """One line's trimmed cells, forgiving every fault."""
+    cells = next(csv.reader([line.rstrip("\n")], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
 
 
-def sample_rows(lines: Lines, delimiter: str) -> list[list[str]]:
-    """The next rows, roughly read and not taken: enough to tell what a table looks like."""
-    sample = [line[:_SAMPLE_LINE_LENGTH] for line in islice(lines.ahead, SAMPLE_ROWS)]
+def sample_rows(lines: Iterable[str], delimiter: str) -> list[list[str]]:
+    """The first rows that hold anything, roughly read: enough to tell what a table looks like."""
+    uncommented = (line for line in lines if not line.startswith(("# ", "#\n")))
+    sample = [line[:_SAMPLE_LINE_LENGTH] for line in islice(uncommented, SAMPLE_ROWS)]
     if delimiter == "\t":
         rows = [split_line(line, delimiter) for line in sample]
     else:

@@ -1,74 +1,111 @@
-"""CSV, TSV and plain lists."""
+"""Tables and lists in text files: which of the two a file is, and what separates its cells."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable
+from itertools import islice
 
-from driftline.sources.blocks import fault_at
-from driftline.sources.cells import Lines, Row, quoted_rows, sample_rows, tab_rows
+from driftline.errors import SettingsError
+from driftline.sources.blocks import shown
+from driftline.sources.cells import Lines, quoted_rows, sample_rows, split_line, tab_rows
 from driftline.sources.context import ReadContext
-from driftline.sources.header import Header, read_header
-from driftline.sources.layout import Table, folded, is_comment, is_stray
-from driftline.sources.options import FileOptions
+from driftline.sources.hints import no_content_column
+from driftline.sources.layout import (
+    MAX_TITLE_LINES,
+    Table,
+    are_urls,
+    even_rows,
+    filled,
+    headerless_names,
+    may_be_list,
+    names_in_header,
+)
+from driftline.sources.lists import first_entries, list_rows
+
+DELIMITERS = ",\t;|"
+_MAX_AHEAD = 50_000
+"""How many lines of comments and the like may come before a list's first entry."""
+_EXCEL_DELIMITER = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 
 
 def open_delimited(
     blocks: Iterable[bytes], path: str, context: ReadContext, usual_delimiter: str, labelled: bool
 ) -> Table | None:
-    """The table in a text file, or None if the file is empty."""
-    lines = Lines(blocks, path, context.options.encoding)
-    header = read_header(lines, context, usual_delimiter, labelled)
-    if header is None:
-        return None
-    sample = sample_rows(lines, header.delimiter)
-    return Table(path, header.names, sample, _blocks(lines, header, context.options))
-
-
-def _blocks(lines: Lines, header: Header, options: FileOptions) -> Iterator[list[Row]]:
-    """The rows that have arrived, so that a pipe is never waited for while some are held."""
-    rows: list[Row] = []
-    block = lines.blocks_read
-    for number, cells in _data_rows(lines, header, options):
-        if cells:
-            rows.append((number, cells))
-        if not lines.ahead or lines.blocks_read != block:
-            yield rows
-            rows, block = [], lines.blocks_read
-
-
-def _data_rows(lines: Lines, header: Header, options: FileOptions) -> Iterator[Row]:
-    """Rows that fit the header. Empty rows, comments and repeated headers come with no cells."""
-    names = list(map(folded, header.names))
-    named = names[: max(index + 1 for index, name in enumerate(names) if name)]
-    urls = {"url", *map(folded, options.sources_of("url"))}
-    has_urls, starts_with_url = not urls.isdisjoint(names), names[0] in urls
-    is_list = has_urls and sum(map(bool, names)) == 1
-    if header.delimiter == "\t" and options.format != "csv":
-        rows = tab_rows(lines, len(names), stated=options.format == "tsv")
+    """The table or list in a text file, or None if the file is empty."""
+    options = context.options
+    lines = Lines(blocks, path, options.encoding)
+    delimiters = options.separator or usual_delimiter + DELIMITERS
+    for line in lines:
+        if declared := _EXCEL_DELIMITER.fullmatch(line):
+            delimiters = options.separator or declared[1]
+        elif line.strip():
+            lines.put_back([line])
+            break
     else:
-        rows = quoted_rows(lines, header.delimiter, header.padded)
-    for number, cells in rows:
-        fits = len(cells) == len(names) or (
-            len(cells) >= len(named) and not any(map(str.strip, cells[len(names) :]))
+        return None
+    while not (table := _open(lines, delimiters, context, labelled)):
+        is_enough = len(first_entries(lines)) > MAX_TITLE_LINES or len(lines.ahead) > _MAX_AHEAD
+        if is_enough or not lines.read_ahead():
+            if not is_enough and not first_entries(lines):
+                return None
+            rows = sample_rows(lines.ahead, likeliest_delimiter(lines.ahead, delimiters))
+            raise no_content_column(path, rows, options)
+    return table
+
+
+def likeliest_delimiter(lines: Collection[str], delimiters: str, width: int = 0) -> str:
+    """The one that gives most rows of `width` cells, or nearly all of one width. Else a tab."""
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        widths = list(map(len, sample_rows(lines, delimiter)))
+        even = max(map(widths.count, set(widths) - {1}), default=0)
+        return widths.count(width) * (width > 1), even * (even >= max(2, 0.8 * len(widths)))
+
+    best = max(delimiters, key=fit)
+    return best if any(fit(best)) or len(delimiters) == 1 else "\t"
+
+
+def _open(lines: Lines, delimiters: str, context: ReadContext, labelled: bool) -> Table | None:
+    options, entries = context.options, first_entries(lines)
+    url, width = options.sources_of("url")[0], len(options.columns)
+    is_list = may_be_list(context) and are_urls(entries)
+    delimiter = likeliest_delimiter(entries if is_list else lines.ahead, delimiters, width)
+    cells = even_rows(sample_rows(entries, delimiter))[0]
+    if is_list and len(cells) == 1:
+        return Table(lines.path, [url], lines.in_blocks(list_rows(lines)), "\t")
+    if table := _with_header(lines, delimiters, context):
+        return table
+    if is_list and width < 2 and not options.separator and filled(cells) > 1:
+        raise SettingsError(
+            f"Each line of {shown(lines.path)} could be one URL, or {len(cells)} cells. Use "
+            f"--delimiter tab to keep the lines whole, or --columns {url}{',' * (len(cells) - 1)} "
+            f"to cut them at {delimiter!r}."
         )
-        # Elsewhere "#" may start a text, or an id such as #12.
-        may_be_comment = starts_with_url or is_list or (has_urls and not fits)
-        if is_stray(cells, named) or (may_be_comment and is_comment(cells)):
-            yield number, []
-        elif fits:
-            yield number, cells
-        else:
-            raise fault_at(lines.path, number, _misfit(len(cells), header, options))
+    if width == 1 and not may_be_list(context):
+        delimiter = options.separator or "\t"  # which keeps a message with a comma whole
+    names = headerless_names(sample_rows(lines.ahead, delimiter), context, labelled)
+    return _table(lines, names, delimiter, context) if names else None
 
 
-def _misfit(cells: int, header: Header, options: FileOptions) -> str:
-    width, delimiter = len(header.names), header.delimiter
-    cause = (
-        f"Put quotes around a cell that holds {delimiter!r}"
-        if cells > width
-        else "Give it every cell, even empty ones, and put quotes around one with a line break"
-    )
-    whole_lines = " (--delimiter tab keeps a one-column file's lines whole)" * (width == 1)
-    return (
-        f"the row has {cells} cell{'s' * (cells != 1)}, but "
-        f"{'--columns' if list(options.columns) == header.names else 'the table'} has {width}. "
-        f"{cause}. If {delimiter!r} is not what separates the cells, use --delimiter{whole_lines}."
-    )
+def _with_header(lines: Lines, delimiters: str, context: ReadContext) -> Table | None:
+    top = list(islice(lines.ahead, MAX_TITLE_LINES + 1))
+    found = []
+    for delimiter in dict.fromkeys(delimiters):
+        rows = [split_line(line, delimiter) for line in top]
+        if header := names_in_header(rows, sample_rows(lines.ahead, delimiter), context):
+            found.append((*header, delimiter))
+    if not found:
+        return None
+    skipped, names, delimiter = min(found, key=lambda header: header[0])
+    lines.skip(skipped)
+    padded = 0 < top[skipped - 1].count(delimiter) == top[skipped - 1].count(delimiter + " ")
+    return _table(lines, names, delimiter, context, padded)
+
+
+def _table(
+    lines: Lines, names: list[str], delimiter: str, context: ReadContext, padded: bool = False
+) -> Table:
+    if delimiter == "\t" and context.options.format != "csv":
+        rows = tab_rows(lines, len(names), stated=context.options.format == "tsv")
+    else:
+        rows = quoted_rows(lines, delimiter, padded)
+    return Table(lines.path, names, lines.in_blocks(rows), delimiter)

@@ -1,13 +1,12 @@
 """Which reader a file needs."""
 
-import codecs
 import re
+from pathlib import PurePath
 
 from driftline.errors import SettingsError
-from driftline.sources.blocks import STDIN, shown
+from driftline.sources.blocks import STDIN, as_utf8, not_text, shown
 from driftline.sources.mail_index import is_index
 from driftline.sources.options import FileOptions
-from driftline.sources.signatures import suffix_of, unsupported_by_content, unsupported_by_name
 
 _SUFFIXES = {
     ".jsonl": "jsonl",
@@ -26,13 +25,14 @@ _SUFFIXES = {
     ".mbx": "mbox",
     ".eml": "eml",
 }
-_BINARY_TABLES = ("parquet", "excel")
 _PARQUET = re.compile(rb"PAR1[\x00-\x08\x15\x19]")
 _OFFICE_FILE = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _WORKBOOK_PART = re.compile(rb"xl/w|opendocument\.spreadsheet|W\0o\0r\0k\0b\0o\0o\0k\0")
-_CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x1a]")
+_ARCHIVE = re.compile(rb"PK\x03\x04|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc|.{257}ustar", re.S)
+_FAILED_DOWNLOAD = re.compile(rb"\s*+<(!doctype html|html)[\s>]|version https://git-lfs\.", re.I)
 
-_JSON_LINE = re.compile(rb'\A\s*[{\[]|^\{ ?"', re.MULTILINE)
+_JSON = re.compile(rb'\A\s*+(\{|\[\s*+([]\[{"]|$))|^\{ ?"', re.MULTILINE)
+_TABLE_OR_LIST = re.compile(rb"[^\n]*[,;|\t]|(?i:text|url)\n|[#!]|\[Adblock|\S+[.:]\S")
 _MAIL_HEADER = re.compile(
     rb"(?:[\w-]++:.*+\n(?:[ \t].*+\n)*+)*?(?:From|Subject|Received|Message-ID):", re.IGNORECASE
 )
@@ -40,7 +40,7 @@ _MAIL_HEADER = re.compile(
 
 def named_format(path: str) -> str | None:
     """What the file's name says."""
-    return _SUFFIXES.get(suffix_of(path))
+    return _SUFFIXES.get(PurePath(path.lower().removesuffix(".gz")).suffix)
 
 
 def format_of(path: str, opening: bytes, options: FileOptions) -> str:
@@ -54,19 +54,19 @@ def format_of(path: str, opening: bytes, options: FileOptions) -> str:
         return "parquet"
     if opening.startswith(_OFFICE_FILE) and (named == "excel" or _WORKBOOK_PART.search(opening)):
         return "excel"
-    if options.encoding and not unsupported_by_content(opening):
-        opening = opening.decode(options.encoding, "replace").encode(errors="replace")
-    opening = opening.removeprefix(codecs.BOM_UTF8)
-    if other := unsupported_by_name(path) or unsupported_by_content(opening):
+    if _ARCHIVE.match(opening):
+        raise SettingsError(f"{shown(path)} is an archive. Unpack it: only gzip is read directly.")
+    opening = next(as_utf8([opening], path, options.encoding, "replace"))
+    if _FAILED_DOWNLOAD.match(opening):
         raise SettingsError(
-            f"{shown(path)} is {other.name}, which Driftline does not read. {other.remedy}"
+            f"{shown(path)} is a web page or a Git LFS pointer, not data. Download the raw file."
         )
-    if named and named not in _BINARY_TABLES:
-        return named
     # Many programs export text under the name .xls.
-    if named == "parquet" or (named and b"\0\0" in opening):
+    if named == "parquet" or (named == "excel" and b"\0\0" in opening):
         return named
-    return _text_format(path, opening, options)
+    if b"\0" in opening[:256].partition(b"\n")[0] and not opening.startswith(b'{"'):
+        raise not_text(path, 1, options.encoding)
+    return named if named and named != "excel" else _text_format(path, opening, options)
 
 
 def is_mbox(opening: bytes) -> bool:
@@ -80,17 +80,9 @@ def _text_format(path: str, opening: bytes, options: FileOptions) -> str:
         return "mbox"
     if _MAIL_HEADER.match(opening):
         return "eml"
-    if _JSON_LINE.search(opening):
+    if _JSON.search(opening):
         return "jsonl"
     if is_index(path, opening):
         return "index"
-    if path == STDIN:
-        # A live stream of JSON may begin with a bad line, which must not decide the matter.
-        is_table = re.match(rb"[^\n]*[,;|\t]|(?i:text|url)\r?\n|https?://", opening)
-        return "tsv" if is_table else "jsonl"
-    if b"\0\0" in opening and _CONTROL_BYTE.search(opening, 0, 256):
-        raise SettingsError(
-            f"{shown(path)} is a binary file of a kind that Driftline does not read. Export it as "
-            "CSV, Parquet or JSON Lines (or, if it is text after all, give its --encoding)."
-        )
-    return "tsv"
+    # A live stream of JSON may begin with a bad line, which must not decide the matter.
+    return "jsonl" if path == STDIN and not _TABLE_OR_LIST.match(opening) else "tsv"

@@ -1,36 +1,35 @@
-"""What a table's first rows say about it: where its header is, or that it is a list of URLs."""
+"""A table of any format: where its header is, and which of its rows are data."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from driftline.errors import DriftlineError
 from driftline.events.fields import CONTENT_FIELDS, EVENT_FIELDS
-from driftline.sources.cells import Row
+from driftline.sources.blocks import shown
+from driftline.sources.cells import SAMPLE_ROWS, Row
 from driftline.sources.context import ReadContext
-from driftline.sources.values import is_missing
+from driftline.sources.values import is_missing, is_url
 
 Rows = list[list[str]]
 
 MAX_TITLE_LINES = 30
 
-_HOST = r"(?:[\w*-]++(?:\.|\[\.\]))++(?:[^\W\d][\w-]++)|\d{1,3}(?:\.\d{1,3}){3}"
-_URL = re.compile(rf"[a-z][a-z+]*+(?::|\[:\])//\S++|(?:{_HOST})\.?(?::\d++)?(?:[/?#]\S*+)?", re.I)
-_JUDGED_LENGTH = 300
-
 
 @dataclass(frozen=True)
 class Table:
-    """A table of any format, whose header has been read."""
+    """A table whose header has been read."""
 
     path: str
     names: list[str]
-    sample: Rows
-    """Its first rows, by which hints are chosen."""
     blocks: Iterator[list[Row]]
-    """All its rows, with a cell for each name."""
-    unit: str = "line"
-    """What a row's number counts."""
+    delimiter: str | None = None
+    """None unless it is text."""
+
+    def fault(self, number: int, message: str) -> DriftlineError:
+        unit = "line" if self.delimiter else "row"
+        return DriftlineError(f"{shown(self.path)}, {unit} {number}: {message}")
 
 
 def folded(name: str) -> str:
@@ -38,9 +37,10 @@ def folded(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
-def is_url(cell: str) -> bool:
-    """Whether a cell is one URL, host name or IP address."""
-    return bool(_URL.fullmatch(cell.strip()[:_JUDGED_LENGTH]))
+def are_urls(cells: Sequence[str]) -> bool:
+    """Whether the first of these cells and nearly all the next are URLs, hosts or addresses."""
+    found = list(map(is_url, cells[:SAMPLE_ROWS]))
+    return any(found[:1]) and sum(found) >= 0.8 * len(found)
 
 
 def header_row(top: Rows, context: ReadContext) -> int | None:
@@ -48,55 +48,115 @@ def header_row(top: Rows, context: ReadContext) -> int | None:
     content, known = _names_of(CONTENT_FIELDS, context), _names_of(EVENT_FIELDS, context)
     for index, names in enumerate(top[: MAX_TITLE_LINES + 1]):
         found = set(map(folded, names))
-        if found & content and (len(found & known) > 1 or _are_titles(top[:index], names)):
+        if found & content and (len(found & known) > 1 or _is_header(top, index, content)):
             return index
-        if context.options.other_columns and _heads_numbers(found & known, top[index:]):
+        if context.options.other_columns and (found & known or _heads_numbers(top[index:])):
             return index
     return None
 
 
-def names_under_columns(header: list[str], context: ReadContext) -> list[str] | None:
-    """The names to use where --columns meets a row like a header. None if that row is data."""
-    given, found = list(map(folded, context.options.columns)), list(map(folded, header))
-    known = _names_of(EVENT_FIELDS, context)
-    wanted = {(index, name) for index, name in enumerate(given) if name in known}
-    if wanted and len(given) == len(found) and wanted <= set(enumerate(found)):
-        return list(context.options.columns)
-    has_them_all = wanted and len(found) > 1 and all(name in found for _, name in wanted)
-    is_other_table = context.several_files and len(known.intersection(found)) > 1
-    return header if has_them_all or is_other_table else None
-
-
-def url_list_names(rows: Rows, context: ReadContext) -> list[str] | None:
-    """Names for a table that has no header, and URLs in just one column. Else None."""
-    rows = even_rows([row for row in rows if not is_comment(row)])
-    columns = [sum(map(is_url, column)) / len(rows) for column in zip(*rows, strict=True)]
-    found = [index for index, share in enumerate(columns) if share >= 0.8]
-    if len(found) != 1 or not is_url(rows[0][found[0]]):
+def names_in_header(top: Rows, sample: Rows, context: ReadContext) -> tuple[int, list[str]] | None:
+    """How many rows stand above the data, and the column names. None if there is no header."""
+    if (index := header_row(top, context)) is None:
         return None
-    name = context.options.sources_of("url")[0]
-    return [name if index == found[0] else "" for index in range(len(columns))]
+    header, given = [name.strip() for name in top[index]], list(context.options.columns)
+    if not given:
+        return index + 1, header
+    found, known = list(map(folded, header)), _names_of(EVENT_FIELDS, context)
+    wanted = {(at, name) for at, name in enumerate(map(folded, given)) if name in known}
+    if not wanted or len(header) != len(even_rows(sample)[0]):
+        return None
+    if len(given) == len(found) and wanted <= set(enumerate(found)):
+        return index + 1, given
+    is_other_table = context.several_files and len(known.intersection(found)) > 1
+    is_header = is_other_table or all(name in found for _, name in wanted)
+    return (index + 1, header) if is_header else None
+
+
+def headerless_names(sample: Rows, context: ReadContext, labelled: bool) -> list[str]:
+    """The names of --columns, or those of a table with one column of URLs. Else none."""
+    given, url = list(context.options.columns), context.options.sources_of("url")[0]
+    rows = even_rows(sample)
+    if len(given) == len(rows[0]) or not may_be_list(context) or (at := url_column(rows)) is None:
+        return given
+    # An unlabelled table's other columns may hold its labels, so there the user must name them.
+    if labelled or given or max(map(filled, rows)) == 1:
+        return [url if index == at else "" for index in range(len(rows[0]))]
+    return []
+
+
+def may_be_list(context: ReadContext) -> bool:
+    """Whether --columns allows that a file is a list of URLs."""
+    given = context.options.columns
+    if len(given) == 1:
+        return given[0] in context.options.sources_of("url")
+    return not given or context.several_files
+
+
+def url_column(rows: Rows) -> int | None:
+    """The one column of URLs. A feed's links to its own pages, all on one host, do not count."""
+    columns = [[cell for cell in cells if is_url(cell)] for cells in zip(*rows, strict=True)]
+    found = [at for at in range(len(columns)) if are_urls([row[at] for row in rows])]
+    if sum(map(bool, columns)) > 1:
+        found = [at for at in found if len(set(map(_host, columns[at]))) > 1]
+    return found[0] if len(found) == 1 else None
 
 
 def even_rows(rows: Rows) -> Rows:
-    """The rows that have the commonest number of cells."""
-    widths = Counter(map(len, rows)).most_common(1)
-    return [row for row in rows if len(row) == widths[0][0]]
+    """The rows that have the commonest number of cells, but for empty rows and comments."""
+    rows = [row for row in rows if filled(row) and not _is_comment(row)] or rows or [[""]]
+    [(width, _)] = Counter(map(len, rows)).most_common(1)
+    return [row for row in rows if len(row) == width]
 
 
-def is_comment(row: list[str]) -> bool:
-    """Whether a row starts with "#", and not as a spreadsheet's errors do."""
-    return bool(row) and row[0].startswith("#") and not is_missing(row[0])
+def filled(row: list[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
 
 
-def is_stray(cells: list[str], names: list[str]) -> bool:
-    """Whether a row is empty, is a rule of dashes, or repeats the header's folded `names`."""
+def data_rows(table: Table, rows: Iterable[Row], urls: list[int]) -> Iterator[Row]:
+    """The rows that are not empty, a rule of dashes, a comment or a repeat of the header."""
+    names, width = list(map(folded, table.names)), len(table.names)
+    named = names[: max(at + 1 for at, name in enumerate(names) if name)]
+    # Elsewhere "#" may start a text, or an id such as #12.
+    has_comments = 0 in urls or (urls and filled(names) == 1)
+    for row in rows:
+        number, cells = row
+        if _is_stray(cells, named):
+            continue
+        fits = len(cells) == width or (len(cells) >= len(named) and not filled(cells[width:]))
+        if (has_comments or (urls and not fits)) and _is_comment(cells):
+            continue
+        if not fits:
+            raise table.fault(number, _misfit(len(cells), width, table.delimiter))
+        yield row
+
+
+def _is_stray(cells: list[str], names: list[str]) -> bool:
     first = folded(cells[0]) if cells else ""
     if not first.strip("-"):
         text = "".join(cells).strip()
         if not text or (len(cells) > 1 and not text.strip("- ")):
             return True
     return first == names[0] and list(map(folded, cells[: len(names)])) == names
+
+
+def _misfit(cells: int, width: int, delimiter: str | None) -> str:
+    problem = f"the row has {cells} cell{'s' * (cells != 1)}, but the table has {width}."
+    if delimiter is None:
+        return f"{problem} Give --columns a name for each, or an empty one to skip it."
+    return (
+        f"{problem} Give each row every cell, and put quotes around one that holds {delimiter!r} "
+        f"or a line break. If {delimiter!r} is not what separates the cells, use --delimiter."
+    )
+
+
+def _is_comment(row: list[str]) -> bool:
+    """Whether a row starts with "#", and not as a spreadsheet's errors do."""
+    return bool(row) and row[0].startswith("#") and not is_missing(row[0])
+
+
+def _host(url: str) -> str:
+    return url.split("//", 1)[-1].partition("/")[0]
 
 
 def _names_of(fields: tuple[str, ...], context: ReadContext) -> set[str]:
@@ -106,18 +166,17 @@ def _names_of(fields: tuple[str, ...], context: ReadContext) -> set[str]:
     return set(map(folded, [*names, *fields] if context.several_files else names)) - {""}
 
 
-def _are_titles(rows: Rows, names: list[str]) -> bool:
-    """Else they are data, and the line below them merely holds a word such as "text"."""
-    sizes = [0 if is_comment(row) else _filled(row) for row in rows]
-    return not sizes or max(sizes) < _filled(names) or (max(sizes), sizes[-1]) == (1, 0)
+def _is_header(top: Rows, index: int, content: set[str]) -> bool:
+    """Else the row is data that merely holds a word such as "url", as a feed's type column does."""
+    names, sizes = top[index], [0 if _is_comment(row) else filled(row) for row in top[:index]]
+    word = next((at, name) for at, name in enumerate(names) if folded(name) in content)
+    recurs = sum(word in enumerate(row) for row in top if row != names) > 1
+    if recurs or any("://" in name for name in names):
+        return False
+    return not sizes or max(sizes) < filled(names) or (max(sizes), sizes[-1]) == (1, 0)
 
 
-def _heads_numbers(known: set[str], rows: Rows) -> bool:
+def _heads_numbers(rows: Rows) -> bool:
     """Whether the first row is the header of a table of features, which may have any names."""
-    names = [name.strip() for name in rows[0] if name.strip()]
-    is_full = len(names) >= max(2, *map(_filled, rows[:5]))
-    return bool(known) or (is_full and all(re.search(r"[^\W\d]", name) for name in names))
-
-
-def _filled(row: list[str]) -> int:
-    return sum(1 for cell in row if cell.strip())
+    is_full = filled(rows[0]) >= max(2, *map(filled, rows[:5]))
+    return is_full and all(re.search(r"[^\W\d]", name) for name in rows[0] if name.strip())

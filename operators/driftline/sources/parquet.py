@@ -2,17 +2,17 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from typing import Any
 
 from driftline.errors import DriftlineError
 from driftline.sources.blocks import BLOCK_BYTES, Progress, shown
-from driftline.sources.cells import SAMPLE_ROWS, Row
+from driftline.sources.cells import Row
 from driftline.sources.context import ReadContext
 from driftline.sources.hints import no_content_column
-from driftline.sources.layout import Table, folded, header_row, is_stray
+from driftline.sources.layout import Table, header_row
 from driftline.sources.typed_cells import as_cell, check_readable
 
 _BATCH_ROWS = 512
@@ -27,21 +27,19 @@ def open_parquet(path: str, context: ReadContext) -> Table:
     with _reading(path):
         file = ParquetFile(os.path.abspath(path), buffer_size=BLOCK_BYTES, pre_buffer=False)
         names = ["" if _FRAME_INDEX.fullmatch(n) else n.strip() for n in file.schema_arrow.names]
-    blocks = _blocks(file, path, list(map(folded, names)), context.progress)
-    first = next(blocks, [])
-    sample = [cells for _, cells in first[:SAMPLE_ROWS]]
+    blocks = _blocks(file, path, context.progress)
     if header_row([names], context) is None and not context.options.other_columns:
+        sample = [cells for _, cells in next(blocks, [])]
         raise no_content_column(path, [names, *sample], context.options)
-    return Table(path, names, sample, chain([first], blocks), "row")
+    return Table(path, names, blocks)
 
 
-def _blocks(file: Any, path: str, names: list[str], progress: Progress) -> Iterator[list[Row]]:
+def _blocks(file: Any, path: str, progress: Progress) -> Iterator[list[Row]]:
     size, done, counted = os.path.getsize(path), 0, 0
     with _reading(path), file:
         for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
             rows = zip(*map(_cells, batch.columns), strict=True)
-            numbered = enumerate(map(list, rows), done + 1)
-            block = [(number, cells) for number, cells in numbered if not is_stray(cells, names)]
+            block = list(enumerate(map(list, rows), done + 1))
             done += len(batch)
             share = size * done // file.metadata.num_rows
             progress.bytes_read += share - counted
@@ -50,11 +48,24 @@ def _blocks(file: Any, path: str, names: list[str], progress: Progress) -> Itera
 
 
 def _cells(column: Any) -> list[str]:
-    from pyarrow import types
+    column = column.cast(_with_times_as_text(column.type))
+    with warnings.catch_warnings(action="ignore"):  # Of a map's repeated key, the last one counts.
+        return list(map(as_cell, column.to_pylist(maps_as_pydicts="lossy")))
 
-    if types.is_temporal(column.type):
-        column = column.cast("string")  # Python's own times cannot hold nanoseconds.
-    return list(map(as_cell, column.to_pylist(maps_as_pydicts="lossy")))
+
+def _with_times_as_text(kind: Any) -> Any:
+    """Python's own times hold neither nanoseconds nor years past 9999."""
+    import pyarrow
+
+    inner = [kind.field(at) for at in range(kind.num_fields)]
+    inner = [field.with_type(_with_times_as_text(field.type)) for field in inner]
+    if pyarrow.types.is_struct(kind):
+        return pyarrow.struct(inner)
+    if pyarrow.types.is_map(kind):
+        return pyarrow.map_(*inner[0].type)
+    if inner:
+        return pyarrow.large_list(inner[0])
+    return pyarrow.string() if pyarrow.types.is_temporal(kind) else kind
 
 
 @contextmanager
@@ -63,7 +74,7 @@ def _reading(path: str) -> Iterator[None]:
 
     try:
         yield
-    except (ArrowException, OSError, ValueError) as error:
+    except (ArrowException, OSError, TypeError, ValueError) as error:
         raise DriftlineError(
             f"{shown(path)} cannot be read as Parquet: {str(error).strip()[:200]!r}. "
             "Copy or export it again."

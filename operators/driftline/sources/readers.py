@@ -11,7 +11,7 @@ from driftline.sources.blocks import BLOCK_BYTES, Chunk, Progress, read_blocks, 
 from driftline.sources.context import ReadContext
 from driftline.sources.delimited import open_delimited
 from driftline.sources.formats import format_of, is_mbox, named_format
-from driftline.sources.json_lines import read_json_lines
+from driftline.sources.json_files import read_json
 from driftline.sources.layout import Table
 from driftline.sources.mail import mail_event, read_mbox, read_message
 from driftline.sources.mail_index import Entry, read_index
@@ -48,7 +48,7 @@ def _read_file(source: Source, context: ReadContext) -> Iterator[Chunk]:
     table: Table | None
     match format_of(path, opening, options):
         case "jsonl":
-            return read_json_lines(blocks, path, options.encoding)
+            return read_json(blocks, path, context)
         case "mbox":
             return _numbered(_mbox_events(blocks, path))
         case "eml":

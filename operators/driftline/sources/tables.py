@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Iterator
 
-from driftline.errors import DriftlineError, SettingsError
+from driftline.errors import SettingsError
 from driftline.events.fields import CONTENT_FIELDS
 from driftline.sources.blocks import Chunk, shown
+from driftline.sources.cells import SAMPLE_ROWS
 from driftline.sources.columns import Columns
 from driftline.sources.context import ReadContext
-from driftline.sources.hints import instead_of_urls, label_hint, listed, text_hint
-from driftline.sources.layout import Table
+from driftline.sources.hints import field_flags, listed
+from driftline.sources.layout import Rows, Table, data_rows
 from driftline.sources.values import UnclearCell
 
 
@@ -17,16 +18,18 @@ def table_events(table: Table, context: ReadContext, labelled: bool) -> Iterator
     """A table's events. One that is `labelled` as a whole needs no label column."""
     columns = Columns(table.names, table.path, context)
     _check_sources(table, columns, context, labelled)
-    _describe(table, columns, context, labelled)
-    for rows in table.blocks:
+    is_described = False
+    for block in table.blocks:
+        rows = list(data_rows(table, block, columns.used.get("url", [])))
+        if rows and not is_described:
+            _describe(table, [cells for _, cells in rows[:SAMPLE_ROWS]], columns, context, labelled)
+            is_described = True
         events = []
         for number, cells in rows:
             try:
                 events.append(columns.event(cells))
             except UnclearCell as error:
-                raise DriftlineError(
-                    f"{shown(table.path)}, {table.unit} {number}: {error}"
-                ) from None
+                raise table.fault(number, str(error)) from None
         yield [number for number, _ in rows], events
 
 
@@ -47,36 +50,29 @@ def _check_sources(table: Table, columns: Columns, context: ReadContext, labelle
         )
 
 
-def _describe(table: Table, columns: Columns, context: ReadContext, labelled: bool) -> None:
+def _describe(
+    table: Table, sample: Rows, columns: Columns, context: ReadContext, labelled: bool
+) -> None:
     """Say which columns are used and which are not, and warn if that looks like a mistake."""
-    path = shown(table.path)
+    path, names = shown(table.path), table.names
     used = {field: at for field, at in columns.used.items() if not (labelled and field == "label")}
-    spare = sorted(set(range(len(table.names))).difference(*used.values()))
+    spare = sorted(set(range(len(names))).difference(*used.values()))
     fields = [
-        field if [table.names[n] for n in at] == [field] else f"{field} ({_listed(table, at)})"
+        field if [names[n] for n in at] == [field] else f"{field} ({_listed(table, at)})"
         for field, at in used.items()
     ]
     note = f"{path}: using {', '.join(fields)}"
-    if ignored := [at for at in spare if table.names[at] or _has_values(table, at)]:
+    if ignored := [at for at in spare if names[at] or any(any(r[at : at + 1]) for r in sample)]:
         note += f"; ignoring {_listed(table, ignored)}"
     context.say(f"{note}.", logging.INFO)
-    for cell in filter(None, (instead_of_urls(table, at) for at in used.get("url", []))):
-        context.say(
-            f"{path}: what is read as URLs seems to be something else, such as {cell}. "
-            "If it is several cells, use --delimiter and --columns."
-        )
-    if "text" not in used and (flag := text_hint(table, spare)):
-        context.say(f"{path} has a column of text that is not scored. To use it, add {flag}")
-    if not labelled and "label" not in used:
-        flag = label_hint(table, spare)
-        remedy = f"Try {flag}" if flag else "Name one with --field label=NAME, or use LABEL=PATH."
-        if flag or context.several_files:
-            context.say(f"{path} has no label column, so nothing is learned from it. {remedy}")
-            context.unlabelled_tables.add(table.path)
-
-
-def _has_values(table: Table, column: int) -> bool:
-    return any("".join(row[column : column + 1]) for row in table.sample)
+    flags = field_flags(names, sample, spare)
+    # Beside a feed's URLs, text is the reporter's comment, which gives the label away.
+    if "text" in flags and used.keys().isdisjoint(("text", "url")):
+        context.say(f"{path} has text that is not scored. To use it, add {flags['text']}")
+    if not labelled and "label" not in used and ("label" in flags or context.several_files):
+        flag = flags.get("label", "--field label=NAME, or LABEL=PATH")
+        context.say(f"{path} has no label column, so nothing is learned from it. Try {flag}")
+        context.unlabelled_tables.add(table.path)
 
 
 def _listed(table: Table, columns: list[int]) -> str:

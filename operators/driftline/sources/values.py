@@ -14,6 +14,12 @@ Reader = Callable[[str], object]
 """Gives a cell's value, or None if it has none. Raises `UnclearCell`."""
 
 _MISSING = re.compile(r"|null|nan|n/a|\\N|#N/A|#(DIV/0|NULL|NUM|REF|VALUE)!|#NAME\?", re.IGNORECASE)
+_HOST = r"(?:[\w*-]++(?:\.|\[\.\]))++(?:[^\W\d][\w-]++)|\d{1,3}(?:\.\d{1,3}){3}"
+_URL = re.compile(rf"[a-z][a-z+]*+(?::|\[:\])//\S++|(?:{_HOST})\.?(?::\d++)?(?:[/?#]\S*+)?", re.I)
+_JUDGED_LENGTH = 300
+_LIST_ITEM = re.compile(r"""'([^']*+)'|"([^"]*+)"|([^\s,]++)""")
+# With no space, a comma and a second URL may belong to the first one's query.
+_BEFORE_NEXT_URL = re.compile(r"(?<![\s,;|])[,;|]?\s[\s,;|]*+(?=[a-zA-Z]++://)")
 _BOOLEANS = {"true": True, "false": False}
 _NUMBER = re.compile(
     r"[+-]?(((0|[1-9]\d*+)(\.\d*+)?|\.\d++)(e[+-]?\d++)?|inf|infinity)", re.ASCII | re.IGNORECASE
@@ -45,12 +51,30 @@ def reader_for(field: str | None, decimal_comma: bool = False) -> Reader:
     """How to read the cells of an event field, or with None those of a column that has none."""
     if field == "features":
         return partial(_feature, decimal_comma=decimal_comma)
-    readers: dict[str | None, Reader] = {"text": str, "email": str, "url": str.strip}
+    readers: dict[str | None, Reader] = {"text": str, "email": str, "url": _urls}
     return readers.get(field, _trimmed if field else _unless_empty)
 
 
 def is_missing(cell: str) -> bool:
     return _trimmed(cell) is None
+
+
+def is_url(cell: str) -> bool:
+    """Whether a cell is one URL, host name or IP address."""
+    return bool(_URL.fullmatch(cell.strip()[:_JUDGED_LENGTH]))
+
+
+def _urls(cell: str) -> str | list[str]:
+    """One URL, or a list of them as JSON, Python, NumPy, PostgreSQL or a person writes it."""
+    cell = cell.strip()
+    if cell[:1] in "[({" and cell[-1:] in "])}" and cell:
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(cell, type=list[str])
+        items = ["".join(groups) for groups in _LIST_ITEM.findall(cell[1:-1])]
+        return items if not items or any(map(is_url, items)) else cell
+    if cell.count("://") > 1 and len(urls := _BEFORE_NEXT_URL.split(cell)) > 1:
+        return urls
+    return cell
 
 
 def _unless_empty(cell: str) -> str | None:

@@ -2,23 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
-from driftline.errors import DriftlineError, SettingsError
+from driftline.errors import DriftlineError
 from driftline.sources.blocks import shown
 from driftline.sources.cells import SAMPLE_ROWS, Row
 from driftline.sources.context import ReadContext
 from driftline.sources.hints import listed, no_content_column
-from driftline.sources.layout import (
-    Table,
-    folded,
-    header_row,
-    is_comment,
-    is_stray,
-    names_under_columns,
-    url_list_names,
-)
+from driftline.sources.layout import Table, header_row, headerless_names, names_in_header
 from driftline.sources.typed_cells import as_cell, check_readable
 
 _BLOCK_ROWS = 2_000
@@ -37,13 +29,14 @@ def open_workbook(path: str, context: ReadContext, labelled: bool) -> Table | No
             f"{shown(path)}: only the sheet {listed([sheet.name])} is read, not {listed(others)}. "
             "To read another, save it as a file of its own."
         )
-    names, skipped = _header(_top(sheet), path, context, labelled)
+    top = _top(sheet)
+    header = names_in_header(top, top, context)
+    skipped, names = header or (0, headerless_names(top, context, labelled))
+    if not names:
+        raise no_content_column(path, top, context.options)
     context.progress.bytes_read += os.path.getsize(path)
-    named = list(map(folded, names))
-    rows = (row for row in islice(_rows(sheet), skipped, None) if not _is_skipped(row, named))
-    sample = list(islice(rows, SAMPLE_ROWS))
-    blocks = chain([sample], iter(lambda: list(islice(rows, _BLOCK_ROWS)), []))
-    return Table(path, names, [cells for _, cells in sample], blocks, "row")
+    rows = islice(_rows(sheet), skipped, None)
+    return Table(path, names, iter(lambda: list(islice(rows, _BLOCK_ROWS)), []))
 
 
 def _sheets(path: str) -> list[Any]:
@@ -69,30 +62,3 @@ def _rows(sheet: Any) -> Iterator[Row]:
 
 def _top(sheet: Any) -> list[list[str]]:
     return [cells for _, cells in islice(_rows(sheet), SAMPLE_ROWS)]
-
-
-def _header(
-    top: list[list[str]], path: str, context: ReadContext, labelled: bool
-) -> tuple[list[str], int]:
-    """The column names, and how many rows stand above the data."""
-    given, width = list(context.options.columns), len(top[0])
-    if (index := header_row(top, context)) is not None:
-        header = [name.strip() for name in top[index]]
-        if names := names_under_columns(header, context) if given else header:
-            return names, index + 1
-    if len(given) == width:
-        return given, 0
-    rows = [row for row in top if any(row)]
-    if (labelled or given or width == 1) and (names := url_list_names(rows, context)):
-        return names, 0
-    if given:
-        raise SettingsError(
-            f"{shown(path)} has {width} columns, but --columns names {len(given)}. "
-            "Give a name for each, or an empty one to skip it."
-        )
-    raise no_content_column(path, rows, context.options)
-
-
-def _is_skipped(row: Row, names: list[str]) -> bool:
-    _, cells = row
-    return is_stray(cells, names) or (names[0] == "url" and is_comment(cells))

@@ -1,0 +1,82 @@
+"""Block lists, as events and as the entries of a policy's list."""
+
+import gzip
+import io
+import json
+import sys
+
+import pytest
+
+from driftline.errors import SettingsError
+from driftline.sources import list_entries
+from harness.files import lines_and_values, read, saved
+
+HOSTS = ["ads.one.test", "two.test", "three.test"]
+LISTS = {
+    "plain": "# by us, url, daily\nads.one.test # since May\n\ntwo.test\t#old\n three.test ; 17\n",
+    "hosts": "# Title\n"
+    * 300
+    + "127.0.0.1 localhost localhost.localdomain\n255.255.255.255 broadcasthost\n"
+    "::1 ip6-localhost ip6-loopback\nfe80::1%lo0 localhost\n0.0.0.0 0.0.0.0\n10.0.0.7 nas.lan\n"
+    "0.0.0.0 ads.one.test two.test#both\n#0.0.0.0 off.test\n:: three.test # last\n",
+    "hosts with tabs": "".join(f"127.0.0.1\t{host}\n" for host in HOSTS),
+    "adblock": "[Adblock Plus 2.0]\n! Title: ours\n/banner/*$image\n-ad-.png\nnews.test##.ad\n"
+    "||ads.one.test^\n||lifted.test^\n||cdn.test^$script,domain=news.test\n||x.test^$badfilter\n"
+    "||two.test^$third-party,popup\n@@||lifted.test^\n@@||fine.test^\n||a*.test^\n||three.test^$all\n",
+    "adblock with no header": "!Updated daily\n||ads.one.test^\ntwo.test\n||three.test^\n",
+    "ranked": "".join(f"{n},{host}\n" for n, host in enumerate(HOSTS)),
+    "with a header": "URL\n" + "\n".join(HOSTS),
+    "table": "rank;url\n" + "".join(f"{n};{host}\n" for n, host in enumerate(HOSTS)),
+    "quoted": "".join(f'"{host}"\n' for host in HOSTS),
+    "json": json.dumps({"domains": HOSTS}, indent=1),
+}
+SAVED = {
+    "clean": str.encode,
+    "windows": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "gzip": lambda text: gzip.compress(text.encode("utf-8-sig")),
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+@pytest.mark.parametrize("kind", LISTS)
+def test_a_block_list_gives_the_hosts_that_it_blocks(tmp_path, kind, how):
+    path = saved(tmp_path / "list", SAVED[how](LISTS[kind]))
+    assert [event["url"] for event in read(f"bad={path}")] == HOSTS
+    assert list_entries(path) == HOSTS
+
+
+@pytest.mark.parametrize("kind", ["plain", "hosts", "adblock"])
+def test_a_block_list_may_come_from_standard_input(monkeypatch, kind):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(LISTS[kind].encode())))
+    assert [event["url"] for event in read("-")] == HOSTS
+
+
+@pytest.mark.parametrize(("kind", "lines"), [("plain", [2, 4, 5]), ("hosts", [307, 307, 309])])
+def test_an_entrys_offset_is_its_line(tmp_path, kind, lines):
+    assert [line for line, _ in lines_and_values(saved(tmp_path / "a", LISTS[kind]))] == lines
+
+
+def test_an_adblock_rule_with_a_path_blocks_only_that_url(tmp_path):
+    path = saved(tmp_path / "a", "||host.test/bad.exe^$all\n|https://b.test/x|\n")
+    assert list_entries(path) == ["host.test/bad.exe", "https://b.test/x"]
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        ["ann", "bob#1234", "Team #1", "007", "!bang", "Doe, Jane"],
+        ["ann@a.test", "bob@b.test"],
+        ["10.0.0.0/8", "2001:db8::/32", "::1", "127.0.0.1"],
+        ["http://a.test/?q=1,2#top", "b.test"],
+        [],
+    ],
+)
+def test_a_lists_entries_stay_as_they_are_spelled(tmp_path, entries):
+    assert list_entries(saved(tmp_path / "a.txt", "\n".join(["; ours", *entries]))) == entries
+    assert list_entries(saved(tmp_path / "a.json", json.dumps(entries))) == entries
+
+
+@pytest.mark.parametrize("content", ["user,why\nann,spam\nbob,scam\n", '[{"user": "ann"}]'])
+def test_a_file_that_holds_more_than_a_list_is_refused(tmp_path, content):
+    with pytest.raises(SettingsError, match="one on each line"):
+        list_entries(saved(tmp_path / "a", content))
