@@ -149,7 +149,7 @@ def test_truncated_base64_is_read_as_far_as_it_goes():
 )
 def test_parsing_stops_at_the_part_limit_and_keeps_what_came_before(rest):
     raw = "Content-Type: multipart/mixed; boundary=b\n\n--b\n\nprize\n--b\n" + rest
-    assert count_parts(mime.parse(raw)) <= mime.MAX_PARTS + mime.MAX_DEPTH
+    assert count_parts(mime.parse(raw.encode())) <= mime.MAX_PARTS + mime.MAX_DEPTH
     assert "prize" in read_mail(raw).text
 
 
@@ -173,7 +173,7 @@ def test_any_message_is_read(raw):
         ("Shift_JIS", "cp932", "①当選"),
         ("iso-8859-1", "cp1252", "“€5”"),
         ("latin-1", "cp1252", "“€5”"),
-        ("cp-850", "cp850", "Müller"),
+        ("IBM850", "cp850", "Müller"),
         ("iso-2022-kr", "iso2022_kr", "무료"),
         ("utf-7", "utf-7", "Köln"),
         ("utf-16", "utf-16", "Köln"),
@@ -201,6 +201,32 @@ def test_a_charset_label_means_what_it_means_to_mail_readers(label, codec, text)
 )
 def test_bytes_without_a_label_of_their_own_take_the_nearest(raw):
     assert read(raw.encode("koi8-r")).text == "приз"
+
+
+@pytest.mark.parametrize("label", ["", "; charset=us-ascii", "; charset=made-up"])
+@pytest.mark.parametrize(
+    ("codec", "text"),
+    [
+        *(("cp1252", text) for text in ("Save £5.00 today", "René", "© 2002 Acme®", "don\u2019t")),
+        ("utf-8", "Köln"),
+        ("gbk", "今天下单就送礼品\uff0c欢迎来电咨询"),
+        ("koi8-r", "бесплатный приз для вас"),
+    ],
+)
+def test_bytes_without_any_label_are_read_as_a_browser_reads_them(label, codec, text):
+    head = f"Content-Type: text/plain{label}\nContent-Transfer-Encoding: base64\n\n"
+    assert read(head.encode() + base64.b64encode(text.encode(codec))).text == text
+
+
+@pytest.mark.parametrize("label", ["iso-2022-cn", "csiso2022kr", "replacement"])
+def test_a_charset_that_browsers_refuse_does_not_hide_the_body(label):
+    assert read_mail(f"Content-Type: text/plain; charset={label}\n\nprize").text == "prize"
+
+
+def test_words_of_a_charset_with_escapes_are_joined():
+    words = [base64.b64encode(word.encode("iso-2022-jp")) for word in ("無料", "当選")]
+    raw = b"Subject: =?iso-2022-jp?B?%s?= =?iso-2022-jp?B?%s?=\n\n" % tuple(words)
+    assert read(raw).text == "無料当選"
 
 
 @given(st.integers(0, 24), st.integers(0, 17))

@@ -133,12 +133,23 @@ def test_hidden_words_are_left_out_and_noted(hider, padding):
         "<style>p.b {display:block} :where(p.b) {display:none}</style><p class=b>prize",
         "<style>p > :not(a) {display:none}</style><p><a>prize</a><!--" + "x" * 33_000,
         "<dialog open>prize</dialog>",
+        "<style>p {display:none} @media (min-width:1px) {p {display:block}}</style><p>prize",
+        "<style>p {opacity:0}" + "i {top:1px}" * 300 + "p {opacity:1}</style><p>prize",
+        "<style>p {opacity:0} /*" + " " * 70_000 + "*/ p {opacity:1}</style><p>prize",
+        "<p style='top:" + "9" * 5_000 + "px;color:hsl(1e999 1e999% 1e999%)'>prize",
         "<style>p:not(.a), p:not(:hover) {display:none}</style><p class=a>prize",
     ],
     ids=lambda source: source[:90],
 )
 def test_words_that_show_are_kept(source):
     assert (read(source).text, read(source).hides_text) == ("prize", False)
+
+
+def test_text_and_links_past_the_cap_on_tags_are_read():
+    end = "</div><p>free<p>pri<b>z</b>e <a href='http://bad.example/?a&amp;b'>now</a>"
+    mail = read("<div hidden>" + "<i></i>" * 5_000 + end)
+    assert mail.text.split() == ["free", "prize", "now"]
+    assert (mail.links, mail.capped) == (("http://bad.example/?a&b",), True)
 
 
 def test_that_text_was_hidden_is_one_feature_and_what_it_said_is_none():

@@ -43,19 +43,19 @@ def test_rivers_checks_pass(kind):
 
 @pytest.mark.parametrize(("kind", "field"), ONE_FIELD)
 def test_a_field_gives_the_workers_row_bare_or_in_a_dict(kind, field):
-    expected = summed(row(VERSION_1, **{field: EVENT[field]}))
+    expected = summed(row(**{field: EVENT[field]}))
     assert kind().transform_one(EVENT[field]) == expected
     assert kind().transform_one(EVENT) == expected
     assert kind(on="body").transform_one({"body": EVENT[field]}) == expected
 
 
 def test_an_event_gives_the_workers_row():
-    assert EventFeaturizer().transform_one(EVENT | {"id": 7}) == summed(row(VERSION_1, **EVENT))
-    assert EventFeaturizer(version=2).transform_one(EVENT) == summed(row(**EVENT))
+    assert EventFeaturizer().transform_one(EVENT | {"id": 7}) == summed(row(**EVENT))
+    assert EventFeaturizer(version=1).transform_one(EVENT) == summed(row(VERSION_1, **EVENT))
 
 
 def test_values_may_have_names_that_are_no_strings():
-    assert ValueFeaturizer().transform_one({0: 2.5}) == summed(row(VERSION_1, features={"0": 2.5}))
+    assert ValueFeaturizer().transform_one({0: 2.5}) == summed(row(features={"0": 2.5}))
 
 
 def test_colliding_features_add_up():
@@ -68,6 +68,11 @@ def test_a_pipeline_learns_and_survives_pickling():
     model.learn_one("免费中奖 \ud83d", True)
     model.learn_one("明天开会", False)
     assert pickle.loads(pickle.dumps(model)).predict_one("快来免费中奖")
+
+
+def test_an_unpickled_featurizer_keeps_its_version():
+    old = pickle.loads(pickle.dumps(TextFeaturizer(version=1)))
+    assert old.clone().transform_one("hi") == summed(row(VERSION_1, text="hi"))
 
 
 def test_a_featurizer_that_the_release_pickled_keeps_its_version():
@@ -94,7 +99,7 @@ def test_bytes_are_a_raw_message():
 def test_a_mini_batch_is_learned_as_its_events_are_one_by_one(library):
     frames = pytest.importorskip(library)
     texts, labels = ["win cash", "lunch?", None, "cash now"], ["spam", "ham", "ham", "spam"]
-    many, single = (TextFeaturizer(version=2) | LSLDA() for _ in range(2))
+    many, single = (TextFeaturizer() | LSLDA() for _ in range(2))
     many.learn_many(frames.DataFrame({"text": texts}), frames.Series(labels))
     for text, label in zip(texts, labels, strict=True):
         single.learn_one(text, label)

@@ -2,32 +2,27 @@
 
 import contextlib
 import functools
-import re
 from collections.abc import Iterator
-from itertools import islice, product
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from driftline.features import styles
-from driftline.features.styles import Style
+from driftline.features.styles import Block, Style
 
-MAX_RULES = 256
+Blocks = dict[int, Block]
+
 MAX_MATCHES = 32_768
 MAX_MATCHING_STEPS = 1 << 24
 
-_STYLED = "[style], [hidden], [bgcolor], [color], dialog, datalist"
+_STYLED = "[style], [hidden], [bgcolor], [background], [color], [size], dialog, datalist"
 _SVG_ATTRIBUTES = ("display", "visibility", "opacity", "font-size")
 _SVG_STYLED = ", ".join([_STYLED, *(f"[{name}]" for name in _SVG_ATTRIBUTES)])
-_ATTRIBUTES = frozenset(
-    {"hidden", "open", "bgcolor", "background", "color", "size", *_SVG_ATTRIBUTES}
-)
+_ATTRIBUTES = {"hidden", "open", "bgcolor", "background", "color", "size", *_SVG_ATTRIBUTES}
 _SVG_TAGS = ("g", "text", "tspan")
 _BODY = ("body", "x-body")
 _PAINTED = (*_BODY, "table", "tr", "td", "th")
-_INHERITED = ("visibility", "font-size", "color", "background")
-_CACHED_CHARS = 1_024
-_MOST_COLOUR_PAIRS = 256
-_COUNTING = re.compile(r":nth-[\w-]+|-of-type", re.IGNORECASE)
+_INHERITED = ("visibility", "font-size", "relative-size", "color", "background")
+_declarations = functools.lru_cache(1_024)(styles.declarations)
 
 
 def remove_hidden(page: LexborHTMLParser, n_tags: int, has_svg: bool, sheet: str) -> bool:
@@ -40,46 +35,31 @@ def remove_hidden(page: LexborHTMLParser, n_tags: int, has_svg: bool, sheet: str
     return had_words
 
 
-def _unseen(nodes: list[LexborNode], blocks: dict[int, str]) -> Iterator[LexborNode]:
+def _unseen(nodes: list[LexborNode], blocks: Blocks) -> Iterator[LexborNode]:
     stylings = [_styling_of(node, blocks) for node in nodes]
-    suspect = _suspect_colours([style for _, _, style in stylings])
+    yield from (node for node, (hides_box, _) in zip(nodes, stylings, strict=True) if hides_box)
+    own = {node.mem_id: style for node, (_, style) in zip(nodes, stylings, strict=True) if style}
     looks: dict[int, Style] = {}
     visited: set[int] = set()
-    for node, (hides_box, may_hide_text, style) in zip(nodes, stylings, strict=True):
-        if hides_box:
-            yield node
-        elif (may_hide_text or suspect.intersection(style.items())) and node.mem_id not in visited:
-            if not styles.hides_text(_look(node, blocks, looks)):
-                continue
+    for node in nodes:
+        if node.mem_id in own and node.mem_id not in visited and _is_unseen(node, own, looks):
             for inner in node.traverse(include_text=True):
                 visited.add(inner.mem_id)
                 # White space stays, as it parts the words around it.
-                has_words = (inner.text_content or "").strip()
-                if has_words and styles.hides_text(_look(inner, blocks, looks)):
+                if (inner.text_content or "").strip() and _is_unseen(inner, own, looks):
                     yield inner
 
 
-def _suspect_colours(used: list[Style]) -> set[tuple[str, str]]:
-    """Return the declarations of colours that could hide text, were they to meet."""
-    texts = {style["color"] for style in used if "color" in style}
-    grounds = {style["background"] for style in used if "background" in style} | {styles.WHITE}
-    if len(texts) * len(grounds) <= _MOST_COLOUR_PAIRS:
-        pairs = [pair for pair in product(texts, grounds) if styles.blends(*pair)]
-        texts, grounds = {text for text, _ in pairs}, {ground for _, ground in pairs}
-    return {*product(["color"], texts), *product(["background"], grounds)}
-
-
-def _matches(
-    page: LexborHTMLParser, sheet: str, n_tags: int
-) -> tuple[list[LexborNode], dict[int, str]]:
+def _matches(page: LexborHTMLParser, sheet: str, n_tags: int) -> tuple[list[LexborNode], Blocks]:
     """Return the elements that rules match, and their declarations from weakest to strongest."""
-    rules = islice(styles.rules(sheet), MAX_RULES)
     nodes: list[LexborNode] = []
-    blocks: dict[int, str] = {}
+    blocks: Blocks = {}
     steps = 0
-    for selector, block in sorted(rules, key=lambda rule: styles.specificity(rule[0])):
+    for selector, block in styles.rules(sheet):
         # At worst, each further element that a selector names or counts multiplies the work.
-        elements = len(selector.replace("~", " ~ ").split()) + len(_COUNTING.findall(selector))
+        elements = len(selector.split()) + sum(
+            map(selector.lower().count, ("~", "-child(", "-of-type"))
+        )
         cost = n_tags ** min(elements, 32) * (1 + len(selector) // 64)
         if steps + cost > MAX_MATCHING_STEPS or len(nodes) > MAX_MATCHES:
             continue
@@ -87,49 +67,51 @@ def _matches(
         with contextlib.suppress(SelectolaxError):
             for node in page.css(selector):
                 nodes.append(node)
-                blocks[node.mem_id] = f"{blocks.get(node.mem_id, '')}{block};"[-_CACHED_CHARS:]
+                blocks[node.mem_id] = (blocks.get(node.mem_id, ()) + block[-64:])[-64:]
     return list({node.mem_id: node for node in nodes}.values()), blocks
 
 
-def _styling_of(node: LexborNode, blocks: dict[int, str]) -> tuple[bool, bool, Style]:
-    """Return whether an element hides its box and its text, and the style that it passes on."""
+def _styling_of(node: LexborNode, blocks: Blocks) -> tuple[bool, Style]:
+    """Return whether an element hides its box, and the style that it passes on."""
     attributes = node.attributes
-    css = blocks.get(node.mem_id, "") + (attributes.get("style") or "")
     read = [(name, (attributes[name] or "")[:64]) for name in attributes if name in _ATTRIBUTES]
-    return (_cached_styling if len(css) < _CACHED_CHARS else _styling)(node.tag, css, *read)
+    return _styling(node.tag, blocks.get(node.mem_id, ()), attributes.get("style") or "", *read)
 
 
-def _styling(tag: str | None, css: str, *attributes: tuple[str, str]) -> tuple[bool, bool, Style]:
-    is_closed = tag == "datalist" or (tag == "dialog" and "open" not in dict(attributes))
-    style = {"display": "none"} if is_closed else {}
+@functools.lru_cache(1_024)
+def _styling(
+    tag: str | None, block: Block, css: str, *attributes: tuple[str, str]
+) -> tuple[bool, Style]:
+    given = dict(attributes)
+    is_closed = "hidden" in given or tag == "datalist" or (tag == "dialog" and "open" not in given)
+    style: Style = {"display": "none"} if is_closed else {}
     for name, value in attributes:
-        if name == "hidden":
-            style["display"] = "none"
-        elif value and name == "bgcolor" and tag in _PAINTED:
-            style["background"] = styles.colour(value)
+        if value and name == "bgcolor" and tag in _PAINTED:
+            style["background"] = _colour(value)
         elif value and name == "background" and tag in _PAINTED:
-            style["background-image"] = value
+            style["background-image"] = True
         elif value and name in ("color", "size") and tag in ("font", "x-font"):
-            if name == "size":
-                style["font-size"] = "medium"
-            elif (colour := styles.colour(value)) != styles.TRANSPARENT:  # Only CSS has that.
-                style["color"] = colour
-        elif value and name in _SVG_ATTRIBUTES and tag in _SVG_TAGS:
-            style[name] = value
-    ordinary, important = styles.declarations(css)
-    style |= ordinary | important
-    if style.get("background-image", "none") != "none":
-        style["background"] = "image"
+            style |= {"color": _colour(value)} if name == "color" else {"font-size": "medium"}
+        elif name in _SVG_ATTRIBUTES and tag in _SVG_TAGS:
+            block = _declarations(f"{name}:{value}") + block
+    for name, value, _ in sorted(block + _declarations(css), key=lambda each: each[2]):
+        style[name] = value
+    if style.get("background-image"):
+        style["background"] = None
     # Mail readers put the body into a page of their own, which shows.
     hides_box = styles.hides_box(style) and tag not in ("html", "x-html", *_BODY)
-    return hides_box, styles.hides_text(style), {n: style[n] for n in _INHERITED if n in style}
+    return hides_box, {n: style[n] for n in _INHERITED if n in style}
 
 
-_cached_styling = functools.lru_cache(4_096)(_styling)
+@functools.lru_cache(1_024)
+def _colour(attribute: str) -> object:
+    """An attribute may omit the `#`, and is never translucent."""
+    found = styles.colour(attribute) or styles.colour(f"#{attribute.strip()}")
+    return found if found and found[3] == 1 else None
 
 
-def _look(node: LexborNode, blocks: dict[int, str], looks: dict[int, Style]) -> Style:
-    """Return a node's style after inheritance. `looks` remembers it for each node on the way."""
+def _is_unseen(node: LexborNode, stylings: dict[int, Style], looks: dict[int, Style]) -> bool:
+    """Tell whether a node's text is unseen. `looks` remembers each inherited style on the way."""
     line = []
     above: LexborNode | None = node
     while above is not None and above.mem_id not in looks:
@@ -138,8 +120,10 @@ def _look(node: LexborNode, blocks: dict[int, str], looks: dict[int, Style]) -> 
     look = {} if above is None else looks[above.mem_id]
     for element in reversed(line):
         if element.tag in ("a", "x-a") and "href" in element.attributes:
-            look = look | {"color": "link"}
-        if element.is_element_node and (own := _styling_of(element, blocks)[2]):
-            look = styles.inherit(look, own)
+            look = look | {"color": None}
+        if own := stylings.get(element.mem_id):
+            # A multiple of no size is no size.
+            has_no_size = own.get("relative-size") and look.get("font-size") == 0
+            look = look | own | ({"font-size": 0.0} if has_no_size else {})
         looks[element.mem_id] = look
-    return look
+    return styles.hides_text(look)

@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftline.features import charsets, mime
+from driftline.features import decoding, mime
 from driftline.features.links import find_links
 
 MAX_LINE_CHARS = 256
 MAX_BODY_BYTES = 2 << 20
 MAX_PART_CHARS = 65_536
-MAX_TAGS = 8_192
 MAX_NOTE_CHARS = 500
 
 _VERDICT_TAG = re.compile(
@@ -21,7 +20,7 @@ _VERDICT_TAG = re.compile(
 _PAGE_TYPES = ("text/html", "application/xhtml+xml", "image/svg+xml")
 _PAGE_NAMES = (".htm", ".html", ".shtml", ".xhtml", ".hta", ".svg")
 _HTML = re.compile(rb"<(?:html|body)\b", re.IGNORECASE)
-_OWN_CHARSET = re.compile(rb"""<(?:meta|\?xml)[^<>]*?(?:charset|encoding)[\s="']+([\w-]+)""", re.I)
+_NOT_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 
 
 class Mail(NamedTuple):
@@ -34,21 +33,39 @@ class Mail(NamedTuple):
     links: tuple[str, ...] = ()
     headers: str = ""
     hides_text: bool = False
+    capped: bool = False
 
 
 def read_mail(raw: str) -> Mail:
     """Read what can be read of a message, however broken it is."""
-    message = mime.parse(raw)
-    return _read(message, sum(1 for part in _parts(message, nested=True) if _has_text(part)) or 1)
+    data, is_text = as_bytes(raw)
+    message = mime.parse(data)
+    shares = sum(1 for part in _parts(message, nested=True) if _has_text(part)) or 1
+    return _read(message, shares, is_text)
 
 
-def _read(message: mime.Part, shares: int) -> Mail:
+def as_bytes(raw: str) -> tuple[bytes, bool]:
+    """Return the message that an event carries, and whether it came as text.
+
+    JSON has no bytes, so the surrogates U+DC80 to U+DCFF stand for those that are not UTF-8.
+    A message without any is text already, whatever charset its 8-bit parts still name.
+    """
+    raw = raw[: mime.MAX_MESSAGE_BYTES]
+    try:
+        return raw.encode(), True
+    except UnicodeEncodeError:
+        raw = _NOT_A_BYTE.sub("\ufffd", raw)
+        data = raw.encode(errors="surrogateescape")
+        return data, len(data) == len(raw.encode(errors="ignore"))
+
+
+def _read(message: mime.Part, shares: int, is_text: bool) -> Mail:
     """Read a message and those attached to it. Its parts get one of `shares` of each cap."""
     parts = list(_parts(message, nested=False))
-    charset = next((part.charset for part in parts if part.charset), "")
-    subject = charsets.decode_header(message.headers.get("subject", ("",))[0], charset)
+    charset = "utf-8" if is_text else next((part.charset for part in parts if part.charset), "")
+    subject = decoding.decode_header(message.headers.get("subject", (b"",))[0], charset)
     subject = " ".join(_VERDICT_TAG.sub("", subject).split())
-    own = _read_bodies([part for part in parts if _has_text(part)], subject, shares)
+    own = _read_bodies([part for part in parts if _has_text(part)], subject, shares, is_text)
     lines = [
         *_header_lines(message, mime.HEADERS, charset, subject),
         *dict.fromkeys(map(_describe, parts)),
@@ -56,7 +73,11 @@ def _read(message: mime.Part, shares: int) -> Mail:
         *_header_lines(message, mime.ROUTE, charset, subject),
     ]
     mail = own._replace(headers="\n".join([line[:MAX_LINE_CHARS] for line in lines if line]))
-    attached = [_read(p.children[0], shares) for p in parts if p.holds_message and p.children]
+    attached = [
+        _read(p.children[0], shares, is_text and not p.body.isascii())
+        for p in parts
+        if p.holds_message and p.children
+    ]
     if not attached:
         return mail
     if len(mail.text) <= MAX_NOTE_CHARS and not mail.links:
@@ -67,21 +88,19 @@ def _read(message: mime.Part, shares: int) -> Mail:
     return _joined([mail._replace(headers=""), *named, Mail(headers=mail.headers)])
 
 
-def _read_bodies(parts: list[mime.Part], subject: str, shares: int) -> Mail:
+def _read_bodies(parts: list[mime.Part], subject: str, shares: int, is_text: bool) -> Mail:
     texts, links, images, tags = [], find_links(subject), [], []
-    hides_text = False
+    hides_text = capped = False
     # HTML is what the reader is shown, so a harmless plain alternative must not push it out.
     for part in sorted(parts, key=lambda part: (bool(part.filename), not _is_page(part))):
-        is_page, data = _is_page(part), part.content(MAX_BODY_BYTES // shares)
-        charset = part.charset
-        if is_page and not charset and (own := _OWN_CHARSET.search(data, 0, 4_096)):
-            charset = own[1].decode().lower().replace("utf-16", "utf-8")  # It was found as ASCII.
-        text = charsets.decode(data, charset, literal=not part.body.isascii())
-        if is_page:
+        charset = "utf-8" if is_text and not part.body.isascii() else part.charset
+        text = decoding.decode(part.content(MAX_BODY_BYTES // shares), charset)
+        if _is_page(part):
             from driftline.features.markup import read_html
 
-            page = read_html(text, MAX_TAGS // min(shares, 32))
+            page = read_html(text, shares)
             text, hides_text = page.text, hides_text or page.hides_text
+            capped |= page.capped
             links += page.links
             images += page.images
             tags += page.tags
@@ -94,6 +113,7 @@ def _read_bodies(parts: list[mime.Part], subject: str, shares: int) -> Mail:
         (*links, *images),
         "html: " + " ".join(dict.fromkeys(tags)) if tags else "",
         hides_text,
+        capped,
     )
 
 
@@ -132,10 +152,10 @@ def _header_lines(
     ]
 
 
-def _one_line(value: str, charset: str) -> str:
-    if value.isascii() and value.isprintable() and "=?" not in value and "  " not in value:
-        return value
-    return " ".join(charsets.decode_header(value, charset).split())
+def _one_line(value: bytes, charset: str) -> str:
+    if value.isascii() and (text := value.decode()).isprintable() and "=?" not in text:
+        return " ".join(text.split()) if "  " in text else text
+    return " ".join(decoding.decode_header(value, charset).split())
 
 
 def _naming_lines(headers: str) -> list[str]:
@@ -153,4 +173,5 @@ def _joined(mails: list[Mail]) -> Mail:
         tuple(link for mail in mails for link in mail.links),
         "\n".join([mail.headers for mail in mails if mail.headers]),
         any(mail.hides_text for mail in mails),
+        any(mail.capped for mail in mails),
     )

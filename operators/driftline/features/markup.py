@@ -10,8 +10,13 @@ from urllib.parse import urljoin
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
+from driftline.features import styles
 from driftline.features.hidden import remove_hidden
 from driftline.features.links import find_links
+
+MAX_TAGS = 8_192
+MAX_CSS_CHARS = 32_768
+MAX_RULES = 256
 
 # Any other tag, known or not, may stand inside a word without breaking it.
 _BLOCKS = frozenset(
@@ -40,31 +45,53 @@ _COPIED_START, _COPIED_END = (re.compile(f"{mark}(?ai:{_COPIED})") for mark in (
 _ATTRIBUTE = r"""[\s/]*+[^\s/><][^\s/><=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s><]*+))?+"""
 _UNENDING = re.compile(rf"<(?=([a-zA-Z][^\s/><]*+(?:{_ATTRIBUTE}){{0,64}}+)[\s/]*+[^>])", re.ASCII)
 _TAG = re.compile(r"<[a-zA-Z/][^<>]*+>?")
+_LINE_TAG = re.compile(rf"</?(?:{'|'.join(sorted(_LINE_STARTS))})(?=[\s/>])", re.IGNORECASE)
+_TARGET = re.compile(r"""(?:href|action)\s*+=\s*+["']?+\s*+([^\s"'<>]++)""", re.IGNORECASE)
 
 
 class Page(NamedTuple):
-    """What a document shows, where it leads, what it loads, its tags, and if it hides words."""
+    """What a document shows, where it leads, what it loads, its tags, and two signs."""
 
     text: str
     links: list[str]
     images: list[str]
     tags: list[str]
     hides_text: bool
+    capped: bool
 
 
-def read_html(source: str, max_tags: int) -> Page:
-    """Read a document as a browser would, however broken it is."""
-    count = source.count("<")
-    if count * len(source) > _SMALL or len(source) > _SHORT:
-        source = _simplified(source, count, max_tags)
+def read_html(source: str, shares: int) -> Page:
+    """Read a document as a browser would, however broken it is. It gets one share of each cap."""
+    max_tags, max_css = MAX_TAGS // min(shares, 32), MAX_CSS_CHARS // shares
+    if source.count("<") <= max_tags:
+        return _read(source, max_css)
+    # The rest is read apart, or an element that is still open could hide all of it.
+    rest = "<" + source.split("<", max_tags)[-1]
+    page = _read(source[: -len(rest)], max_css)
+    flat = _TAG.sub("", _LINE_TAG.sub("<x>\n<x", rest)).replace("<", "&lt;")
+    text = "\n".join(filter(None, (page.text, _read(flat, 0).text)))
+    links = page.links + _read("\n".join(_TARGET.findall(rest)), 0).text.split()
+    return page._replace(text=text, links=links, capped=True)
+
+
+def _read(source: str, max_css: int) -> Page:
+    if source.count("<") * len(source) > _SMALL or len(source) > _SHORT:
+        source = _simplified(source)
     page = LexborHTMLParser(source.replace(_BREAK, " "), options=LexborDocumentOptions.WO_EVENTS)
     if (root := page.root) is None:
-        return Page("", [], [], [], False)
+        return Page("", [], [], [], False, False)
     nodes = list(root.traverse())
     tags = list(map(_TAG_OF, nodes))
     used = dict.fromkeys(tags)
     sheet = "".join([node.text() for node in page.tags("style")]) if "style" in used else ""
-    if hides_text := remove_hidden(page, len(nodes), "svg" in used, sheet):
+    # A rule that is not read might show the text again, so past a cap none is taken for hidden.
+    hides_text, capped = False, True
+    if len(source) <= max_css or _css_chars(page, sheet) <= max_css:
+        # tinycss2 raises these for a number of thousands of digits, or as many brackets.
+        with contextlib.suppress(ValueError, RecursionError):
+            if not (capped := len(styles.rules(sheet)) > MAX_RULES):
+                hides_text = remove_hidden(page, len(nodes), "svg" in used, sheet)
+    if hides_text:
         nodes = list(root.traverse())
         tags = list(map(_TAG_OF, nodes))
 
@@ -81,14 +108,16 @@ def read_html(source: str, max_tags: int) -> Page:
     page.strip_tags([tag for tag in _NO_TEXT if tag in used])
     lines = map(" ".join, filter(None, map(str.split, root.text().split(_BREAK))))
     names = [tag.removeprefix("x-") for tag in used if tag and tag not in _IMPLIED]
-    return Page("\n".join(lines), links, images, names, hides_text)
+    return Page("\n".join(lines), links, images, names, hides_text, capped)
 
 
-def _simplified(source: str, count: int, max_tags: int) -> str:
+def _css_chars(page: LexborHTMLParser, sheet: str) -> int:
+    inline = {node.attrs.get("style") or "" for node in page.css("[style]")}
+    return len(sheet) + sum(map(len, inline))
+
+
+def _simplified(source: str) -> str:
     """Return a large document in a form that takes linear time, and shows the same text."""
-    if count > max_tags:
-        rest = source.split("<", max_tags)[-1]
-        source = source[: -len(rest) - 1] + _TAG.sub("", "<" + rest).replace("<", "&lt;")
     if len(source) > _SHORT:
         cuts = [0, *sorted({tag.end(1) for tag in _UNENDING.finditer(source)}), len(source)]
         source = " >".join([source[start:stop] for start, stop in pairwise(cuts)])

@@ -12,12 +12,12 @@ import re
 from email.message import Message
 from typing import NamedTuple
 
-from driftline.features import charsets
+from driftline.features import decoding
 
-MAX_MESSAGE_CHARS = 8 << 20
+MAX_MESSAGE_BYTES = 8 << 20
 MAX_PARTS = 256
 MAX_DEPTH = 16
-MAX_HEADER_CHARS = 2_048
+MAX_HEADER_BYTES = 2_048
 
 # Only these are read, since there is no end to the headers in which filters and mail stores leave
 # a verdict. The long ones come last, where they are cut first.
@@ -28,13 +28,12 @@ HEADERS = (
     "x-originating-ip", "received-spf", "to", "cc",
 )  # fmt: skip
 ROUTE = ("received", "authentication-results")
-_READ = {*HEADERS, *ROUTE, "content-type", "content-transfer-encoding", "content-disposition"}
+_CONTENT = ("content-type", "content-transfer-encoding", "content-disposition")
+_READ = {name.encode(): name for name in (*HEADERS, *ROUTE, *_CONTENT)}
 
-# Other lone surrogates stand for the bytes of a message that is not UTF-8.
-_NOT_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _LAST_FIELD = re.compile(rb"(?s:.*\n)?[!-9;-~]++[ \t]*+:(?!//).*+(?:\n[ \t].*+)*+\n?")
-_FOLD = re.compile(r"\n[ \t]++")
-_FIELD = re.compile(rf"\n([a-zA-Z-]++)[ \t]*+:[ \t]*+(.{{0,{MAX_HEADER_CHARS}}})")
+_FOLD = re.compile(rb"\n[ \t]++")
+_FIELD = re.compile(rb"\n([a-zA-Z-]++)[ \t]*+:[ \t]*+(.{0,%d})" % MAX_HEADER_BYTES)
 _PADDED_BREAK = re.compile(rb"=[ \t]++\n")
 _COMMENT = re.compile(r'("[^"]*")|\([^()]*\)')
 _MESSAGES = ("message/rfc822", "message/global", "text/rfc822-headers")
@@ -43,7 +42,7 @@ _MESSAGES = ("message/rfc822", "message/global", "text/rfc822-headers")
 class Part(NamedTuple):
     """A message or one of its parts. `children` are its parts, or the message that it holds."""
 
-    headers: dict[str, list[str]]
+    headers: dict[str, list[bytes]]
     content_type: str
     charset: str
     encoding: str
@@ -61,7 +60,7 @@ class Part(NamedTuple):
         """Return the first `limit` bytes of the body, without their transfer encoding."""
         body = self.body[:limit]
         if self.encoding == "base64":
-            return charsets.from_base64(body)
+            return decoding.from_base64(body)
         if self.encoding == "quoted-printable":
             return binascii.a2b_qp(_PADDED_BREAK.sub(b"", body))
         if "uue" in self.encoding:
@@ -70,14 +69,9 @@ class Part(NamedTuple):
         return body
 
 
-def parse(raw: str) -> Part:
+def parse(data: bytes) -> Part:
     """Return the message with as many of its parts as the caps allow."""
-    raw = raw[:MAX_MESSAGE_CHARS]
-    try:
-        data = raw.encode(errors="surrogateescape")
-    except UnicodeEncodeError:
-        data = _NOT_A_BYTE.sub("\ufffd", raw).encode(errors="surrogateescape")
-    return _message(data, MAX_DEPTH, [MAX_PARTS])
+    return _message(data[:MAX_MESSAGE_BYTES], MAX_DEPTH, [MAX_PARTS])
 
 
 def join_flowed(text: str) -> str:
@@ -99,17 +93,17 @@ def _message(data: bytes, depth: int, parts_left: list[int]) -> Part:
     data = data.removeprefix(codecs.BOM_UTF8).lstrip(b"\r\n")
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n") if b"\n" in data else data.replace(b"\r", b"\n")
-    return _part(data, "", depth, parts_left)
+    return _part(data, b"", depth, parts_left)
 
 
-def _part(data: bytes, default_type: str, depth: int, parts_left: list[int]) -> Part:
+def _part(data: bytes, default_type: bytes, depth: int, parts_left: list[int]) -> Part:
     parts_left[0] -= 1
     head, _, body = (b"", b"", data[1:]) if data[:1] == b"\n" else data.partition(b"\n\n")
     headers = _fields(head)
     boundary, content_type, charset, encoding, filename, breaks_words = _describe(
         headers.get("content-type", (default_type,))[0],
-        headers.get("content-transfer-encoding", ("",))[0],
-        headers.get("content-disposition", ("",))[0],
+        headers.get("content-transfer-encoding", (b"",))[0],
+        headers.get("content-disposition", (b"",))[0],
     )
     # Lines after the last header are text whose blank line was left out.
     end = last.end() if (last := _LAST_FIELD.match(head)) else 0
@@ -119,7 +113,7 @@ def _part(data: bytes, default_type: str, depth: int, parts_left: list[int]) -> 
     if depth and part.holds_message:
         part.children.append(_message(part.content(len(body)), depth - 1, parts_left))
     elif depth and boundary and content_type.startswith("multipart/"):
-        inner_type = _MESSAGES[0] if content_type == "multipart/digest" else ""
+        inner_type = b"message/rfc822" if content_type == "multipart/digest" else b""
         for piece in _between(body, boundary):
             if parts_left[0] <= 0:
                 break
@@ -127,13 +121,13 @@ def _part(data: bytes, default_type: str, depth: int, parts_left: list[int]) -> 
     return part
 
 
-def _fields(head: bytes) -> dict[str, list[str]]:
+def _fields(head: bytes) -> dict[str, list[bytes]]:
     """Return the values of the headers that are read. A line that is no header ends nothing."""
-    unfolded = "\n" + _FOLD.sub(" ", head.decode(errors="surrogateescape")).lstrip()
-    fields: dict[str, list[str]] = {}
-    for field in _FIELD.finditer(unfolded):
-        if (name := field[1].lower()) in _READ:
-            fields.setdefault(name, []).append(field[2].rstrip())
+    unfolded = b"\n" + _FOLD.sub(b" ", head).lstrip()
+    fields: dict[str, list[bytes]] = {}
+    for written, value in _FIELD.findall(unfolded):
+        if name := _READ.get(written.lower()):
+            fields.setdefault(name, []).append(value.rstrip())
     return fields
 
 
@@ -153,24 +147,30 @@ def _between(body: bytes, boundary: bytes) -> list[bytes]:
 
 
 @functools.lru_cache(256)
-def _describe(kind: str, encoding: str, disposition: str) -> tuple[bytes, str, str, str, str, bool]:
+def _describe(
+    kind: bytes, encoding: bytes, disposition: bytes
+) -> tuple[bytes, str, str, str, str, bool]:
     """Return the boundary, and then the fields of a `Part` that these headers give."""
     message = Message()
     for header, value in (("content-type", kind), ("content-disposition", disposition)):
-        # As Latin-1, or the standard library would replace the bytes that are not ASCII.
-        value = value.encode(errors="surrogateescape").decode("latin-1")
-        message[header] = _COMMENT.sub(r"\1", value) if "(" in value else value
+        message[header] = _uncommented(value)
     charset = _parameter(message, "charset").decode("latin-1")
     name = _parameter(message, "filename", "content-disposition") or _parameter(message, "name")
     return (
         _parameter(message, "boundary").rstrip(),
         message.get_content_type().split()[0] if kind else "",
         charset,
-        _COMMENT.sub(r"\1", encoding).strip('"; \t').lower(),
-        charsets.decode_header(name.decode(errors="surrogateescape"), charset),
+        _uncommented(encoding).strip('"; \t').lower(),
+        decoding.decode_header(name, ""),
         _parameter(message, "delsp").lower() == b"yes"
         and _parameter(message, "format").lower() == b"flowed",
     )
+
+
+def _uncommented(value: bytes) -> str:
+    # As Latin-1, or the standard library would replace the bytes that are not ASCII.
+    text = value.decode("latin-1")
+    return _COMMENT.sub(r"\1", text) if "(" in text else text
 
 
 def _parameter(message: Message, name: str, header: str = "content-type") -> bytes:
@@ -182,5 +182,5 @@ def _parameter(message: Message, name: str, header: str = "content-type") -> byt
         return b""
     if isinstance(value, str):
         return value.encode("latin-1", "replace")
-    text = charsets.decode(value[2].encode("latin-1", "replace"), value[0] or "", literal=False)
+    text = decoding.decode(value[2].encode("latin-1", "replace"), value[0] or "")
     return text.encode(errors="replace")

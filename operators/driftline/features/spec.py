@@ -3,6 +3,7 @@
 import msgspec
 
 VERSIONS = (1, 2)
+NEWEST_VERSION = VERSIONS[-1]
 MIN_BITS = 8
 MAX_BITS = 24
 
@@ -19,7 +20,7 @@ class FeatureSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if self.version not in VERSIONS:
             raise ValueError(
                 f"Feature version {self.version} is unknown to this build, whose newest is "
-                f"{VERSIONS[-1]}. Upgrade Driftline to the release that made the model."
+                f"{NEWEST_VERSION}. Upgrade Driftline to the release that made the model."
             )
         if not MIN_BITS <= self.bits <= MAX_BITS:
             raise ValueError(

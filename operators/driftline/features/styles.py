@@ -1,159 +1,169 @@
-"""What CSS says about whether text can be seen."""
+"""What CSS says about whether text can be seen. tinycss2 parses it."""
 
+import contextlib
 import functools
 import math
-import re
 from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import Any
 
+import tinycss2
 from tinycss2.color4 import Color, parse_color
 
-Style = dict[str, str]
+# A value is a keyword, a length in pixels, a colour's red, green, blue and opacity, or None.
+Style = dict[str, Any]
+# Declarations, as property, value and whether it is important.
+Block = tuple[tuple[str, Any, bool], ...]
 
-MAX_STYLE_CHARS = 65_536
-WHITE, TRANSPARENT = "255 255 255", "transparent"
+WHITE = (255, 255, 255, 1)
 # Colours this close, in levels of 255, have a contrast below 1.2. Readable text has 3 or more.
 _FAINT = 12
 
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
-_ESCAPE = re.compile(r"\\(?:0{0,4}([2-7][0-9a-f])\s?|(.))")
-_BLOCK_EDGE = re.compile(r"([{}])")
-_ALWAYS = re.compile(r"@media\s+(?:only\s+)?(?:all|screen)")
-_SELECTOR = re.compile(r"(?:[^,(]|\([^()]*+\)|\()++")
-# Pseudo-classes that depend on the document alone, and not on what its reader does.
-_STRUCTURAL = re.compile(
-    r":(?:root|(?:first|last|only)-(?:child|of-type)"
-    r"|(?:not(?=\([.#\[])|nth-(?:last-)?(?:child|of-type))\([^():]*+\))",
-    re.IGNORECASE,
-)
-_LENGTH = re.compile(r"(?<![\w.])([-+]?(?:\d{1,9}(?:\.\d*)?|\.\d+)(?:e[-+]?\d)?)([a-z%]*)")
-_CLIP_EDGE = re.compile(r"[^\s,()]+")
-_PIXELS_IN = {"": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8}
-_PIXELS_IN |= {"em": 16, "rem": 16, "ex": 8, "ch": 8, "%": 0.16, "vw": 8, "vh": 8}
-_PIXELS_IN |= {"vmin": 8, "vmax": 8, "lh": 19, "rlh": 19, "q": 0.95}
-_LEVELS = re.compile(r"(\d+) (\d+) (\d+)")
-_NO_AREA = re.compile(r"scale[xy]?\(0+[,)]|inset\((?:[5-9]\d|100)%\)|circle\(0+(?:px|%)?\)")
+_PIXELS_IN = {"number": 1, "px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "q": 0.95}
+_PIXELS_IN |= {"em": 16, "rem": 16, "ex": 8, "ch": 8, "percentage": 0.16, "lh": 19, "rlh": 19}
+_PIXELS_IN |= dict.fromkeys(("vw", "vh", "vmin", "vmax"), 8)
 _OFFSETS = ("left", "top", "right", "text-indent", "margin-left", "margin-top")
 _SIZES = ("height", "max-height", "width", "max-width")
-_READ = frozenset(
-    {"display", "visibility", "opacity", "overflow", "position", "font-size", "color"}
-    | {"background", "background-image", "transform", "clip", "clip-path", *_OFFSETS, *_SIZES}
-)
-_ALIASES = {
-    "font": "font-size",
-    "background-color": "background",
-    "overflow-x": "overflow",
-    "overflow-y": "overflow",
-}
-_RELATIVE = re.compile(r"[\d.]+(?:em|ex|%)|larger|smaller")
+_SHOWING = ("display", "visibility", "opacity", "font-size")
+_SHAPES = ("transform", "clip", "clip-path", "background-image")
+_READ = {*_OFFSETS, *_SIZES, *_SHOWING, *_SHAPES, "overflow", "position", "color", "background"}
+_ALIASES = {"font": "font-size", "background-color": "background"}
+_ALIASES |= dict.fromkeys(("overflow-x", "overflow-y"), "overflow")
+# A share of a parent that has no set size is no limit.
+_PER_CENT = {"opacity": 0.01, **dict.fromkeys(_SIZES, 1e9)}
+# Pseudo-classes that depend on the document alone, and not on what its reader does.
+_STRUCTURAL = ("root", "first-", "last-", "only-", "nth-", "not(.", "not(#", "not([")
+_CLASSES = (".", "[", "-child", "-of-type")
 
 
-def declarations(block: str) -> tuple[Style, Style]:
-    """Return the ordinary and the important declarations that bear on what is seen."""
-    found: tuple[Style, Style] = {}, {}
-    block = _COMMENT.sub("", block[:MAX_STYLE_CHARS]).lower()
-    if "\\" in block:
-        block = _ESCAPE.sub(lambda match: match[2] or chr(int(match[1], 16)), block)
-    for declaration in block.split(";"):
-        name, _, value = declaration.partition(":")
-        if (name := _ALIASES.get(name := name.strip(), name)) in _READ:
-            value, important, _ = value.partition("!")
-            value = value.strip()[:64]
-            if name == "background" and ("url(" in value or "gradient(" in value):
-                name = "background-image"
-            value = colour(value) if name in ("color", "background") else value
-            if value not in ("", "inherit") and not (
-                name == "background" and value in (TRANSPARENT, "none")
-            ):
-                found[bool(important)][name] = value
-    return found
+def declarations(source: Any) -> Block:
+    """Return the declarations that bear on what is seen."""
+    return tuple(
+        (*pair, each.important)
+        for each in tinycss2.parse_blocks_contents(source, skip_comments=True)
+        if each.type == "declaration"
+        and (name := _ALIASES.get(each.lower_name, each.lower_name)) in _READ
+        for pair in _values(name, [token for token in each.value if token.type != "whitespace"])
+    )
 
 
-def rules(sheet: str) -> Iterator[tuple[str, str]]:
-    """Yield each selector with its block, unless it is for some device or a state like `:hover`."""
-    pieces = _BLOCK_EDGE.split(_COMMENT.sub("", sheet)[:MAX_STYLE_CHARS] + "}")
-    around: list[str] = []
-    for text, edge in zip(pieces[::2], pieces[1::2], strict=False):
-        if edge == "{":
-            around.append(text.rpartition(";")[2].strip())
-        elif around:
-            selectors = around.pop()
-            if len(around) < 3 and all(map(_ALWAYS.fullmatch, around)) and any(declarations(text)):
-                yield from (
-                    (selector.strip(), text)
-                    for selector in _SELECTOR.findall(selectors)
-                    if ":" not in _STRUCTURAL.sub("", selector)
-                )
+@functools.lru_cache(64)
+def rules(sheet: str) -> list[tuple[str, Block]]:
+    """Return each selector with its block, from weakest to strongest.
 
-
-def specificity(selector: str) -> tuple[int, int]:
-    """Return the rank of a selector, by its ids and then its classes, attributes and places."""
-    return selector.count("#"), sum(map(selector.count, (".", "[", "-child", "-of-type")))
+    A rule for some screens can show text, but not hide it.
+    """
+    found: list[tuple[str, Block]] = []
+    for outer in tinycss2.parse_stylesheet(sheet, skip_comments=True, skip_whitespace=True):
+        inner, media = [outer], set()
+        if outer.type == "at-rule":
+            inner = tinycss2.parse_rule_list(outer.content or [])
+            media = {getattr(token, "lower_value", token.type) for token in outer.prelude}
+        for rule in inner:
+            block = declarations(rule.content) if rule.type == "qualified-rule" else ()
+            if not media <= {"whitespace", "only", "all", "screen"}:
+                block = tuple(each for each in block if _shows(*each[:2]))
+            found += [(selector, block) for selector in _selectors(rule.prelude)] if block else []
+    return sorted(found, key=lambda rule: (rule[0].count("#"), sum(map(rule[0].count, _CLASSES))))
 
 
 def hides_box(style: Style) -> bool:
     """Tell whether an element is unseen with all that it holds."""
-    opacity, is_percent, _ = style.get("opacity", "").partition("%")
-    if style.get("display") == "none" or _pixels(opacity) < (5 if is_percent else 0.05):
-        return True
-    if style.get("overflow") == "hidden":
-        # A share of a parent that has no set size is no limit.
-        sizes = (style[name] for name in _SIZES if name in style)
-        if any(0 <= _pixels(size) <= (0 if "%" in size else 1) for size in sizes):
-            return True
-    if _NO_AREA.search(style.get("transform", "") + style.get("clip-path", "")):
-        return True
     placed = style.get("position") in ("absolute", "fixed", "relative")
-    if placed and len(edges := _CLIP_EDGE.findall(style.get("clip", ""))[1:]) == 4:
-        top, right, bottom, left = map(_pixels, edges)
-        if right - left <= 1 or bottom - top <= 1:
-            return True
-    return any(_pixels(style[n]) < -900 for n in _OFFSETS[0 if placed else 3 :] if n in style)
+    return (
+        style.get("display") == "none"
+        or _within(style.get("opacity"), -math.inf, 0.049)
+        or (style.get("overflow") == "hidden" and any(_within(style.get(n), 0, 1) for n in _SIZES))
+        or bool(style.get("transform") or style.get("clip-path") or (placed and style.get("clip")))
+        or any(_within(style.get(name), -math.inf, -901) for name in _OFFSETS[0 if placed else 3 :])
+    )
 
 
 def hides_text(style: Style) -> bool:
     """Tell whether text in this style is unseen. An element within may show its own again."""
     return (
         style.get("visibility") in ("hidden", "collapse")
-        or 0 <= _pixels(style.get("font-size", "")) <= 2
-        or blends(style.get("color", ""), style.get("background", WHITE))
+        or _within(style.get("font-size"), 0, 2)
+        or blends(style.get("color"), style.get("background", WHITE))
     )
 
 
 @functools.lru_cache(1_024)
-def blends(text: str, background: str) -> bool:
-    """Tell whether text of one colour is lost on a background of another."""
-    # Text may be translucent. What shows through a background is unknown.
-    if (one := _LEVELS.match(text)) and (other := _LEVELS.fullmatch(background)):
-        return all(abs(int(one[at]) - int(other[at])) <= _FAINT for at in (1, 2, 3))
-    return text == TRANSPARENT
+def blends(text: Any, ground: Any) -> bool:
+    """Tell whether a colour is lost on a background. What shows through that one is unknown."""
+    if not text or text[3] < 0.05:
+        return bool(text)
+    return bool(ground and ground[3] > 0.95) and all(
+        abs(text[n] - ground[n]) <= _FAINT for n in range(3)
+    )
 
 
-def inherit(outer: Style, own: Style) -> Style:
-    """Return the style of an element within another. A multiple of no size is no size."""
-    style = outer | own
-    if _RELATIVE.fullmatch(own.get("font-size", "")) and _pixels(outer.get("font-size", "")) < 1:
-        style["font-size"] = "0"
-    return style
+def colour(source: Any) -> Any:
+    """Return the colour of a string or a token, or None if it cannot be known."""
+    with contextlib.suppress(ValueError):  # Raised for `color()`.
+        if isinstance(found := parse_color(source), Color) and found.space in (
+            "srgb",
+            "hsl",
+            "hwb",
+        ):
+            levels = (round(255 * min(max(0, each), 1)) for each in found.to("srgb").coordinates)
+            return *levels, found.alpha
+    return None
 
 
-@functools.lru_cache(1_024)
-def colour(value: str) -> str:
-    """Return a colour in one spelling, so that equal ones compare equal. Mail may omit the `#`."""
-    value = value.strip().lower()
-    try:
-        found = parse_color(value) or (len(value) == 6 and parse_color(f"#{value}"))
-    except ValueError:  # Raised for `color()`.
-        return value
-    if not isinstance(found, Color) or found.space not in ("srgb", "hsl", "hwb"):
-        return value
-    levels = [f"{255 * min(max(0, level), 1):.0f}" for level in found.to("srgb").coordinates]
-    if found.alpha < 0.05:
-        return TRANSPARENT
-    return " ".join(levels if found.alpha > 0.95 else [*levels, "translucent"])
+def _values(name: str, tokens: list[Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the properties that one declaration sets, with their values."""
+    if not tokens or (keyword := getattr(tokens[0], "lower_value", None)) == "inherit":
+        return
+    kinds = [getattr(token, "lower_name", _unit(token)) for token in tokens]
+    if name.startswith("background") and any(k.endswith(("url", "gradient")) for k in kinds):
+        yield "background-image", True
+    elif name in ("color", "background"):
+        value = colour(tokens[0]) if len(tokens) == 1 else None
+        if name == "color" or not (keyword == "none" or (value and value[3] < 0.05)):
+            yield name, value
+    elif name in _SHAPES:
+        yield name, any(_has_no_area(token) for token in tokens if token.type == "function")
+    else:
+        size = next((token for token in tokens if hasattr(token, "int_value")), None)
+        yield name, _pixels(size, name) if size else keyword
+        if name == "font-size":
+            unit = _unit(size) if size else keyword
+            yield "relative-size", unit in ("em", "ex", "percentage", "larger", "smaller")
 
 
-@functools.lru_cache(256)
-def _pixels(value: str) -> float:
-    """Return the first length in a value. One that is unknown or calculated is below no limit."""
-    length = _LENGTH.search(value.partition("(")[0])
-    return float(length[1]) * _PIXELS_IN.get(length[2], math.nan) if length else math.nan
+def _shows(name: str, value: Any) -> bool:
+    return name in _SHOWING and not (hides_box({name: value}) or hides_text({name: value}))
+
+
+def _selectors(prelude: list[Any]) -> Iterator[str]:
+    """Yield the selectors of a rule, but not those for a state such as `:hover`."""
+    for is_comma, group in groupby(prelude, lambda token: token == ","):
+        tokens = list(group)
+        states = [after.serialize().lower() for token, after in pairwise(tokens) if token == ":"]
+        if not is_comma and all(s.startswith(_STRUCTURAL) and ":" not in s for s in states):
+            yield tinycss2.serialize(tokens).strip()
+
+
+def _has_no_area(call: Any) -> bool:
+    values = [token for token in call.arguments if token.type not in ("whitespace", "literal")]
+    sizes = list(map(_pixels, values))
+    if call.lower_name == "rect" and len(sizes) == 4:
+        return sizes[1] - sizes[3] <= 1 or sizes[2] - sizes[0] <= 1
+    if call.lower_name == "inset":
+        return len(values) == 1 and values[0].type == "percentage" and values[0].value >= 50
+    return call.lower_name in ("scale", "scalex", "scaley", "circle") and sizes[:1] == [0]
+
+
+def _unit(token: Any) -> str:
+    return str(getattr(token, "lower_unit", token.type))
+
+
+def _pixels(token: Any, name: str = "") -> float:
+    """Return a length. One that is unknown or calculated is NaN, which is within no limits."""
+    scale = (token.type == "percentage" and _PER_CENT.get(name)) or _PIXELS_IN.get(_unit(token))
+    return float(token.value * scale) if scale else math.nan
+
+
+def _within(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, float) and low <= value <= high

@@ -13,7 +13,7 @@ from scipy.sparse import csr_matrix
 
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
-from driftline.features.spec import FeatureSpec
+from driftline.features.spec import NEWEST_VERSION, FeatureSpec
 from driftline.features.url_lists import choose_urls
 from driftline.rows import Rows
 
@@ -24,7 +24,7 @@ _featurizer = functools.lru_cache(16)(Featurizer)
 class _Hashing(base.MiniBatchTransformer):
     version = 1  # Of those that were pickled before there was a choice.
 
-    def __init__(self, bits: int = 20, seed: int = 0, version: int = 1) -> None:
+    def __init__(self, bits: int = 20, seed: int = 0, version: int = NEWEST_VERSION) -> None:
         FeatureSpec(version, bits, seed).check()
         self.bits = bits
         self.seed = seed
@@ -88,7 +88,7 @@ class _OneField(_Hashing):
     _field: str
 
     def __init__(
-        self, on: str | None = None, bits: int = 20, seed: int = 0, version: int = 1
+        self, on: str | None = None, bits: int = 20, seed: int = 0, version: int = NEWEST_VERSION
     ) -> None:
         super().__init__(bits, seed, version)
         self.on = on
@@ -119,7 +119,7 @@ class TextFeaturizer(_OneField):
     seed
         Chooses the hash function.
     version
-        The feature version. New pipelines use 2; the default keeps the rows of existing programs.
+        The feature version, by default the newest. An unpickled featurizer keeps its own.
 
     Examples
     --------
@@ -148,7 +148,7 @@ class URLFeaturizer(_OneField):
     seed
         Chooses the hash function.
     version
-        The feature version. New pipelines use 2; the default keeps the rows of existing programs.
+        The feature version, by default the newest. An unpickled featurizer keeps its own.
 
     Examples
     --------
@@ -174,7 +174,7 @@ class EmailFeaturizer(_OneField):
     seed
         Chooses the hash function.
     version
-        The feature version. New pipelines use 2; the default keeps the rows of existing programs.
+        The feature version, by default the newest. An unpickled featurizer keeps its own.
 
     Examples
     --------
@@ -190,8 +190,8 @@ class EmailFeaturizer(_OneField):
 class ValueFeaturizer(_Hashing):
     """Named numbers, booleans and strings under hashed names, as in an event's `features`.
 
-    A number keeps its value, and each string is a feature of its own. Version 2 also reads nested
-    values, times, ids and addresses.
+    A number keeps its value, beside two logarithms, and each string is a feature of its own. Nested
+    values, times, ids and addresses are read too.
 
     Parameters
     ----------
@@ -200,13 +200,13 @@ class ValueFeaturizer(_Hashing):
     seed
         Chooses the hash function.
     version
-        The feature version. New pipelines use 2; the default keeps the rows of existing programs.
+        The feature version, by default the newest. An unpickled featurizer keeps its own.
 
     Examples
     --------
-    >>> row = ValueFeaturizer().transform_one({"links": 3, "country": "NL", "age": None})
-    >>> sorted(row.values())
-    [1.0, 3.0]
+    >>> row = ValueFeaturizer().transform_one({"links": 3, "age": None})
+    >>> [round(value, 2) for value in sorted(row.values())]
+    [0.18, 0.52, 3.0]
     """
 
     def _event(self, x: Any) -> dict[str, Any]:
@@ -223,7 +223,7 @@ class EventFeaturizer(_Hashing):
     seed
         Chooses the hash function.
     version
-        The feature version. New pipelines use 2; the default keeps the rows of existing programs.
+        The feature version, by default the newest. An unpickled featurizer keeps its own.
 
     Examples
     --------
