@@ -14,8 +14,8 @@ from random import Random
 import click
 
 from driftline.classifier.classifier import Classifier
-from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
+from driftline.events.reader import BatchReader
 from driftline.overrides import new_settings
 from driftline.replay.demo_stream import demo_events
 from driftline.replication.control import control

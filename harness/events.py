@@ -5,16 +5,19 @@ from itertools import islice
 from random import Random
 
 from driftline.classifier.classifier import Classifier
-from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
+from driftline.events.reader import BatchReader
 from driftline.events.records import Records
 from driftline.features.spec import FeatureSpec
 from driftline.fold.fold import Fold
+from driftline.fold.log import Create
 from driftline.fold.log_format import encode_record
-from driftline.fold.snapshots import Snapshot, decode_snapshot, encode_snapshot
+from driftline.fold.migrations import migrate_record
+from driftline.fold.snapshots import decode_snapshot, encode_snapshot
+from driftline.fold.state import Snapshot
 from driftline.labels.examples import Examples
 from driftline.replay.demo_stream import demo_events
-from driftline.settings import NEWEST_LEVEL, Settings
+from driftline.settings import FORMAT, Settings
 from driftline.worker.batching import BatchSplitter
 
 FEATURES = FeatureSpec(bits=16)
@@ -81,8 +84,13 @@ def updates(events, size=10**6, **place):
     return [part.update for part in parts if part.update]
 
 
-def new_fold(level=NEWEST_LEVEL, **settings):
-    return Fold(Classifier(Settings(features=FEATURES, level=level, **settings)))
+def settings_at(level=FORMAT, **settings):
+    """Settings with the behaviour that a pipeline of this format has until it is migrated."""
+    return migrate_record(Create(Settings(level=level, **settings)), level).settings
+
+
+def new_fold(level=FORMAT, **settings):
+    return Fold(Classifier(settings_at(level, features=FEATURES, **settings)))
 
 
 def learn(fold, events):
@@ -93,8 +101,7 @@ def learn(fold, events):
 def apply(fold, *records, timestamp=0):
     """Append records to the fold's log, and return the last one's outcome."""
     return [
-        fold.apply_encoded(encode_record(record, fold.settings.level), fold.version, timestamp)
-        for record in records
+        fold.apply_encoded(encode_record(record), fold.version, timestamp) for record in records
     ][-1]
 
 

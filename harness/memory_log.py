@@ -14,8 +14,8 @@ from driftline.packing import pack_rows
 from driftline.replication.control import Controller
 from driftline.replication.history import History
 from driftline.replication.replica import Replica
-from driftline.settings import Settings
-from harness.events import FEATURES, model_bytes, read, updates
+from driftline.settings import FORMAT
+from harness.events import FEATURES, model_bytes, read, settings_at, updates
 
 NAMES = Names.of("memory")
 
@@ -108,10 +108,10 @@ class _Reader:
 class MemoryPipeline:
     """`send` does a worker's job: it logs labels, and supplies the events that late ones need."""
 
-    def __init__(self, level=2, **settings):
+    def __init__(self, level=FORMAT, **settings):
         self.kafka = MemoryKafka()
-        create = Create(Settings(features=FEATURES, level=level, **settings))
-        self.kafka.append(NAMES.updates, encode_record(create, level))
+        create = Create(settings_at(level, features=FEATURES, **settings))
+        self.kafka.append(NAMES.updates, encode_record(create))
         self.worker = self.new_replica()
         self.held = {}
         self._input_offset = 0

@@ -11,8 +11,8 @@ from benchmarks.speed.bench import Bench
 from benchmarks.speed.measure import figure, print_table, repeat, spread
 from benchmarks.speed.workers import ROUNDS
 from driftline.classifier.classifier import Classifier
-from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
+from driftline.events.reader import BatchReader
 from driftline.fold.fold import Fold
 from driftline.fold.log_format import encode_record
 from driftline.overrides import new_settings
@@ -72,7 +72,7 @@ def _log_of(path: Path) -> list[bytes]:
     for lines in EventFiles([str(path)], FileOptions()):
         splitter = BatchSplitter(reader.read(lines), {str(path): "topic-id"}, settings.features)
         while splitter:
-            records.append(encode_record(splitter.take(len(lines), 0, 0).update, settings.level))
+            records.append(encode_record(splitter.take(len(lines), 0, 0).update))
     return records
 
 

@@ -39,7 +39,7 @@ def inline_labels(seed):
 
 
 def no_topic_ids(seed):
-    return replace(inline_labels(seed), has_topic_ids=False, options={"level": 1 + seed % 2})
+    return replace(inline_labels(seed), has_topic_ids=False, options={"level": 1 + seed % 3})
 
 
 def small_table(seed):
@@ -52,7 +52,7 @@ def small_table(seed):
 
 
 def small_buffer(seed):
-    options = {"label_window": 3600, "buffer_bytes": 128 << 10, "level": 1 + seed % 2}
+    options = {"label_window": 3600, "buffer_bytes": 128 << 10, "level": 1 + seed % 3}
     schedule = Schedule(seed, 300, 10, ("labels",), has_wild_timestamps=True, id_length=900)
     return replace(schedule, most_fetched={"events": 100, "labels": 1}, options=options)
 

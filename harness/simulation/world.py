@@ -24,9 +24,9 @@ from driftline.replication.control import Controller
 from driftline.replication.history import History
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
-from driftline.settings import Settings
 from driftline.worker.loop import Clients, Input, Worker
 from driftline.worker.startup import identify_inputs, join_pipeline, record_starts
+from harness.events import settings_at
 from harness.simulation.cluster import Cluster, Consumer, Crash
 
 NAMES = Names.of("sim")
@@ -41,7 +41,7 @@ class Process:
     def __init__(self, cluster, buffer_bytes=DEFAULT_BUFFER_BYTES):
         self.producer, self.consumer = cluster.producer(), Consumer(cluster, cluster.partitions)
         self.replica = Replica(cluster, cluster, NAMES)
-        join_pipeline(self.replica, self.producer, Overrides())
+        join_pipeline(self.replica, cluster, self.producer, Overrides())
         inputs = {name: cluster.topic(name) for name in cluster.partitions}
         record_starts(self.replica, cluster, self.producer, inputs, latest=False)
         topic_ids = identify_inputs(self.replica, cluster, self.producer, inputs)
@@ -65,8 +65,8 @@ class World:
         self.faults = Counter()
         self._commands = commands
         self._buffer_bytes = buffer_bytes
-        created = Settings(features=FeatureSpec(bits=10), **{"level": 2} | settings)
-        self.cluster.write(NAMES.log, None, encode_record(Create(created), created.level))
+        created = settings_at(features=FeatureSpec(bits=10), **settings)
+        self.cluster.write(NAMES.log, None, encode_record(Create(created)))
 
     def __enter__(self):
         return self

@@ -7,3 +7,14 @@ class DriftlineError(Exception):
 
 class SettingsError(DriftlineError):
     """The options are wrong or disagree with the pipeline. It exits with status 2."""
+
+
+class NewerFormat(DriftlineError):
+    """Something was written by a later release. Skipping it would fork the model."""
+
+    @classmethod
+    def of(cls, what: str, found: int, known: int) -> "NewerFormat":
+        return cls(
+            f"{what} has version {found}, but this release of Driftline knows only up to "
+            f"version {known}. Upgrade Driftline."
+        )

@@ -6,7 +6,9 @@ from pathlib import Path
 from driftline.classifier.classifier import Classifier
 from driftline.errors import DriftlineError
 from driftline.events.limits import MAX_SNAPSHOT_BYTES
-from driftline.fold.snapshots import Snapshot, decode_snapshot, encode_snapshot
+from driftline.fold.migrations import migrate_model_file
+from driftline.fold.snapshots import decode_snapshot, encode_snapshot
+from driftline.fold.state import Snapshot
 from driftline.writing import writing
 
 
@@ -21,7 +23,8 @@ def read_model_and_version(path: Path) -> tuple[Classifier, int]:
         if path.stat().st_size > MAX_SNAPSHOT_BYTES:
             raise ValueError(f"it is larger than {MAX_SNAPSHOT_BYTES >> 20} MiB")
         snapshot = decode_snapshot(path.read_bytes())
-        return Classifier.restore(snapshot.model), snapshot.model_version or snapshot.model.learned
+        model = Classifier.restore(migrate_model_file(snapshot.model))
+        return model, snapshot.model_version or model.learned
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise DriftlineError(

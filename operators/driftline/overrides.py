@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from driftline.errors import SettingsError
 from driftline.features.spec import VERSIONS, FeatureSpec
 from driftline.models.spec import ModelSpec
-from driftline.settings import FROM_LEVEL_2, LIVE, NEWEST_LEVEL, Settings, flag_of
+from driftline.settings import LIVE, Settings, flag_of
 
 DEFAULT_HISTORY_SECONDS = 7 * 86_400.0
 
@@ -51,7 +51,7 @@ class Overrides(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
     def check(self) -> None:
         """Raise `SettingsError` for a value that no pipeline could have."""
         model = self.model or ("iis" if self.solver in ("exact", "iterative") else "lslda")
-        self.applied_to(Settings(ModelSpec(model), level=NEWEST_LEVEL, benign="the pipeline's"))
+        self.applied_to(Settings(ModelSpec(model), benign="the pipeline's"))
 
     def require(self, owner: str, *accepted: Settings) -> None:
         """Raise `SettingsError` unless each value agrees with one of the accepted settings."""
@@ -66,8 +66,6 @@ class Overrides(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
 
 
 def _way_to_set(name: str, value: object, settings: Settings) -> str:
-    if name in FROM_LEVEL_2 and settings.level < 2:
-        return "raise its format level with `driftline upgrade`, and then use `driftline set`"
     if (name, value, settings.model.model) == ("model", "blend", "lslda"):
         return "convert it with `driftline upgrade --model blend`"
     return "change it with `driftline set`" if name in LIVE else "start a new one"
@@ -75,19 +73,13 @@ def _way_to_set(name: str, value: object, settings: Settings) -> str:
 
 def new_settings(overrides: Overrides | None = None, seed: int | None = 0) -> Settings:
     """Return the settings of a model that starts now. Without a seed, the audit key is secret."""
-    overrides = overrides or Overrides()
-    # These two flags are LSLDA's, and command lines that give them may name no model.
-    is_lslda = overrides.solver is not None or overrides.ridge is not None
     defaults = Settings(
-        ModelSpec("lslda" if is_lslda else "blend"),
+        ModelSpec("blend"),
         FeatureSpec(VERSIONS[-1]),
+        audit_key=draw_audit_key(seed),
         history=DEFAULT_HISTORY_SECONDS,
     )
-    return overrides.applied_to(at_newest_level(defaults, seed))
-
-
-def at_newest_level(settings: Settings, seed: int | None) -> Settings:
-    return replace(settings, level=NEWEST_LEVEL, audit_key=draw_audit_key(seed))
+    return (overrides or Overrides()).applied_to(defaults)
 
 
 def draw_audit_key(seed: int | None = None) -> bytes:

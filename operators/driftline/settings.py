@@ -7,11 +7,13 @@ from typing import Annotated
 import msgspec
 from msgspec.structs import asdict, replace
 
-from driftline.errors import DriftlineError
+from driftline.errors import NewerFormat
 from driftline.features.spec import VERSIONS, FeatureSpec
 from driftline.models.spec import ModelSpec
 
-NEWEST_LEVEL = 2
+FORMAT = 3
+"""The version of all that this release writes: log records, snapshots and model files."""
+
 MIN_FPR = 0.0001
 MAX_LABEL_CAPACITY = 5_000_000
 REVIEW_WINDOW_SECONDS = 86_400.0
@@ -20,34 +22,38 @@ USUAL_BENIGN_NAMES = frozenset(
     ("ham", "benign", "legit", "legitimate", "good", "clean", "safe", "ok", "normal", "0", "false")
 )
 
-FROM_LEVEL_2 = ("audit_rate", "review_rate", "history", "history_mb")
-LIVE = ("max_fpr", "benign", "label_window", "label_capacity", *FROM_LEVEL_2)
+LIVE = (
+    *("max_fpr", "benign", "label_window", "label_capacity"),
+    *("audit_rate", "review_rate", "history", "history_mb"),
+)
 """The settings that may change once a model exists."""
 
 AuditKey = Annotated[bytes, msgspec.Meta(max_length=64)]
 
 
-class NewerFormat(DriftlineError):
-    """Something was written by a later release. Skipping it would fork the model."""
+class Behaviour(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What the fold does that older releases did not. An old log is folded as it was served,
+    and its migration record turns all of this on.
+    """
 
-    @classmethod
-    def of(cls, what: str, found: int, known: int) -> "NewerFormat":
-        return cls(
-            f"{what} has version {found}, but this release of Driftline knows only up to "
-            f"version {known}. Upgrade Driftline."
-        )
+    bookkeeping: bool = True
+    """Count samples, labellers and commands, distrust biased samples, and drop stalled deploys."""
+    corrected_budget: bool = True
+    """Correct the threshold after each benign sample, and so rescore the kept rows less often."""
+    feature_changes: bool = True
+    """Accept a deployment whose features differ from the pipeline's."""
+    label_disorder: bool = True
+    """Tolerate late labels that are stamped in the future, or come out of their events' order."""
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """All that the fold needs besides the log. A rate or a window of 0 means off.
-
-    The defaults are what stored level-1 data implies. `overrides.new_settings` has a new model's.
-    """
+    """All that the fold needs besides the log. A rate or a window of 0 means off."""
 
     model: ModelSpec = ModelSpec()
     features: FeatureSpec = FeatureSpec()
-    level: int = msgspec.field(default=1, name="fold_version")
-    """The format level: which records may be written, and how the fold treats them."""
+    level: int = msgspec.field(default=FORMAT, name="fold_version")
+    """The format that the pipeline was last migrated to. Only `fold.migrations` compares it."""
+    behaviour: Behaviour = Behaviour()
     max_fpr: float = 0.0
     benign: str = ""
     label_window: float = 0.0
@@ -78,19 +84,12 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self
 
     def check(self) -> None:
-        """Raise `ValueError` for a value out of range or above the level, or `NewerFormat`."""
-        if self.level > NEWEST_LEVEL:
-            raise NewerFormat.of("The model's format level", self.level, NEWEST_LEVEL)
+        """Raise `ValueError` for a value out of range, or `NewerFormat`."""
         if self.features.version > VERSIONS[-1]:
             raise NewerFormat.of("The featurizer", self.features.version, VERSIONS[-1])
         self.model.check()
         self.features.check()
         self._check_ranges()
-        if self.level < 2 and (needy := self._needs_level_2()):
-            raise ValueError(
-                f"{needy} needs format level 2, but the pipeline is at level 1. Raise it with "
-                "`driftline upgrade`"
-            )
 
     def _check_ranges(self) -> None:
         if self.max_fpr and not MIN_FPR <= self.max_fpr <= 0.5:
@@ -114,15 +113,6 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             )
         if not 1 <= self.history_mb < 2**40:
             raise ValueError(f"--history-mb is 1 or more megabytes; got {self.history_mb}")
-
-    def _needs_level_2(self) -> str | None:
-        if self.model.model == "blend":
-            return "--model blend"
-        if self.features.version > 1:
-            return f"Feature version {self.features.version}"
-        plain = Settings()
-        changed = (name for name in FROM_LEVEL_2 if getattr(self, name) != getattr(plain, name))
-        return next(map(flag_of, changed), None)
 
 
 def benign_label(settings: Settings, classes: Sequence[str]) -> str | None:

@@ -9,12 +9,13 @@ from driftline.fold.log import Change, Upgrade
 from driftline.labels.examples import Examples
 from driftline.models.spec import ModelSpec
 from driftline.overrides import Overrides
+from driftline.settings import FORMAT
 from harness import events as harness
 from harness.events import apply, messages, mixed, model_bytes, read, through_a_snapshot
 from tests.models import streams
 
 
-@pytest.fixture(params=[(1, "lslda"), (2, "lslda"), (2, "blend")], ids=str)
+@pytest.fixture(params=[(1, "lslda"), (FORMAT, "lslda"), (FORMAT, "blend")], ids=str)
 def new_fold(request):
     level, model = request.param
     return partial(harness.new_fold, level, model=ModelSpec(model))

@@ -9,7 +9,7 @@ from driftline.models.spec import ModelSpec
 from driftline.settings import Settings
 from tests.models.streams import messages
 
-BLEND, LSLDA = Settings(ModelSpec("blend"), level=2), Settings(level=2)
+BLEND, LSLDA = Settings(ModelSpec("blend")), Settings()
 ROWS, Y = messages(70_000, 0, BLEND.n_features)
 PAST, HELD_OUT = np.arange(10_000), np.arange(65_000, 70_000)
 LATER = np.arange(10_000, 65_000)

@@ -21,7 +21,9 @@ def train(cli, tmp_path, *flags):
     cli("replay", write_events(tmp_path / "e.jsonl", events), "--save", "model", *flags)
 
 
-@pytest.mark.parametrize("flags", [[], ["--model", "iis"], ["--solver", "dual"]])
+@pytest.mark.parametrize(
+    "flags", [[], ["--model", "iis"], ["--model", "lslda", "--solver", "dual"]]
+)
 def test_the_parts_add_up_to_the_score(cli, tmp_path, flags):
     train(cli, tmp_path, *flags)
     found = cli("explain", json.dumps(EVENT), "--load", "model", "--json").json

@@ -1,16 +1,10 @@
 """What the history's commands print, on a log in memory."""
 
-from pathlib import Path
-
 import pytest
 
 import driftline
-from driftline.classifier.classifier import Classifier
 from driftline.cli import control, explain, history, snapshots
-from driftline.features.spec import FeatureSpec
-from driftline.fold.snapshots import Snapshot
-from driftline.model_file import write_model
-from driftline.settings import Settings
+from driftline.settings import FORMAT
 from harness.events import swapped, urls
 from harness.memory_log import MemoryPipeline
 
@@ -22,7 +16,7 @@ def serve(monkeypatch):
     monkeypatch.setenv("DRIFTLINE_BOOTSTRAP", "127.0.0.1:1")
     monkeypatch.setenv("DRIFTLINE_NAME", "memory")
 
-    def serve(level=2):
+    def serve(level=FORMAT):
         pipeline = MemoryPipeline(level)
         for module in (control, explain, history, snapshots):
             monkeypatch.setattr(module, "connect", lambda connection: pipeline.kafka)
@@ -57,7 +51,7 @@ def test_an_incident_from_finding_the_labeller_to_taking_the_undo_back(cli, serv
     assert "brings back labels" in cli("rollback", "--to", 5).err
 
 
-@pytest.mark.parametrize("level", [1, 2])
+@pytest.mark.parametrize("level", [1, 2, FORMAT])
 def test_a_past_version_is_exported_explained_and_served_again(cli, serve, level):
     pipeline, probe = serve(level), {"url": EVENTS[0]["url"]}
     cli("snapshots", "export", "--version", 3, "--output", "past")
@@ -78,13 +72,14 @@ def test_a_time_names_the_version_that_was_served_then(cli, serve):
     )
 
 
-def test_level_1_names_the_upgrade_for_what_it_lacks(cli, serve):
-    serve(level=1)
-    write_model(Path("alien"), Snapshot(Classifier(Settings(features=FeatureSpec(seed=1))).state()))
-    for command in ["undo", "--since", "1h"], ["deploy", "alien"]:
-        assert "`driftline upgrade`" in cli(*command, expect=2).err
-    assert "`driftline upgrade`" in cli("history").out
-    assert "`driftline upgrade`" in cli("pause", "--reason", "lies").err
+def test_a_command_that_writes_migrates_first_and_one_that_reads_does_not(cli, serve):
+    pipeline = serve(level=1)
+    cli("history")
+    cli("undo", "--labeller", "nobody", "--dry-run")
+    assert pipeline.fold.settings.level == 1
+    cli("pause", "--by", "ann", "--reason", "lies")
+    actions = cli("history", "--json").json["actions"]
+    assert [(a["action"], a["by"]) for a in actions] == [("upgrade", "ann"), ("pause", "ann")]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from river import base, checks, datasets, evaluate, metrics
 
 import driftline
 from driftline.cli import driftline as command
-from driftline.fold.snapshots import Snapshot
+from driftline.fold.state import Snapshot
 from driftline.model_file import read_model, write_model
 from harness.events import mixed, write_events
 

@@ -1,8 +1,8 @@
 import pytest
 
-from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
 from driftline.events.limits import MAX_LABELLER_LENGTH
+from driftline.events.reader import BatchReader
 from driftline.events.records import SCORE_ONLY_HEADER
 from harness.events import FEATURES, as_records, read
 

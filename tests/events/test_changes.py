@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftline.events.batch import BatchReader
 from driftline.events.debezium import UNAVAILABLE
 from driftline.events.fields import EventFormat
 from driftline.events.limits import REREAD_RECORDS
+from driftline.events.reader import BatchReader
 from driftline.events.records import SCORE_ONLY_HEADER
 from driftline.events.row_history import RowHistory, RowState
 from harness.events import FEATURES, as_records, read

@@ -5,11 +5,11 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from driftline.errors import SettingsError
-from driftline.events.batch import BatchReader
 from driftline.events.fields import EVENT_FIELDS, EventFormat
 from driftline.events.limits import MAX_ECHOED_DEPTH, MAX_ID_LENGTH, MAX_RECORD_BYTES
-from driftline.scoring.predictions import Scored
+from driftline.events.reader import BatchReader
 from driftline.scoring.predictions import as_records as encode_predictions
+from driftline.scoring.step import Scorer
 from harness.events import FEATURES, as_records, learn, new_fold, read
 
 GOOD = {"text": "lunch today?", "label": "ham"}
@@ -30,9 +30,8 @@ def row_of(event, event_format=None):
 def published(batch, keep=()):
     fold = new_fold()
     learn(fold, batch.events)
-    verdicts = fold.model.score(batch.events.rows)
-    scored = Scored(batch.events, verdicts, [7] * len(verdicts))
-    keys, values, _ = encode_predictions(scored, EventFormat(keep=keep))
+    decisions = Scorer().score(batch.events, fold.model, 7)
+    keys, values, _ = encode_predictions(decisions, EventFormat(keep=keep))
     return keys, list(map(json.loads, values))
 
 
@@ -183,9 +182,13 @@ def test_kept_fields_are_copied_unless_the_record_would_be_too_large():
 
 
 @pytest.mark.parametrize("name", ["review", "action", "campaign"])
-def test_a_kept_field_takes_the_place_of_a_newer_one_of_the_prediction(name):
-    _, [prediction] = published(read([GOOD | {name: "mine"}], EventFormat(keep=(name,))), (name,))
-    assert prediction[name] == "mine"
+def test_a_senders_field_cannot_pose_as_the_verdict(name):
+    with pytest.raises(SettingsError, match=f"--keep sent_{name}={name}"):
+        EventFormat(keep=(name,))
+    keep = (f"sent_{name}={name}",)
+    _, [prediction] = published(read([GOOD | {name: "mine"}], EventFormat(keep=keep)), keep)
+    assert prediction.get(name) is None
+    assert prediction[f"sent_{name}"] == "mine"
 
 
 def test_nesting_at_every_depth_is_scored_or_rejected():

@@ -8,14 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from driftline.errors import NewerFormat
 from driftline.events.limits import CHUNK_BYTES, MAX_CLASSES
+from driftline.features.spec import FeatureSpec
 from driftline.fold.fold import Fold
 from driftline.fold.log import Change, Create, Pause, Start
 from driftline.fold.log_format import MAGIC, encode_record
 from driftline.models.spec import ModelSpec
 from driftline.overrides import Overrides
 from driftline.packing import pack_rows, unpack_rows
-from driftline.settings import NewerFormat, Settings
+from driftline.settings import FORMAT, Settings
 from harness.events import (
     apply,
     model_bytes,
@@ -146,9 +148,9 @@ def test_a_stray_record_is_skipped_and_counted(stray):
 def test_a_record_of_a_newer_format_stops_the_fold():
     fold = new_fold()
     with pytest.raises(NewerFormat, match="Upgrade"):
-        fold.apply_encoded(MAGIC + b"\x03", 0)
+        fold.apply_encoded(MAGIC + bytes([FORMAT + 1]), 0)
     with pytest.raises(NewerFormat):
-        Fold.create(encode_record(Create(Settings(level=3)), 2), 0)
+        Fold.create(encode_record(Create(Settings(features=FeatureSpec(99)))), 0)
     assert fold.version == 0
 
 
@@ -157,7 +159,7 @@ def test_a_record_of_a_newer_format_stops_the_fold():
 
 @given(st.lists(st.tuples(st.integers(min_value=0), st.integers(0, 255)), min_size=1, max_size=3))
 def test_a_damaged_update_is_applied_whole_or_not_at_all(damage):
-    body = bytearray(encode_record(SAMPLE, 1).removeprefix(MAGIC + b"\x01"))
+    body = bytearray(encode_record(SAMPLE)[len(MAGIC) + 1 :])
     for position, byte in damage:
         body[position % len(body)] = byte
     fold = new_fold()
@@ -197,7 +199,7 @@ def test_packing_keeps_the_wanted_rows_exactly(wanted):
 def test_updates_are_cut_to_fit_a_default_broker(events):
     cut = updates(events)
     assert len(cut) > 1
-    assert max(len(encode_record(update, 2)) for update in cut) < CHUNK_BYTES + 1000
+    assert max(len(encode_record(update)) for update in cut) < CHUNK_BYTES + 1000
     fold = new_fold(label_window=60)
     apply(fold, *cut)
     assert fold.model.learned + fold.late_labels.counts.waiting == len(events)

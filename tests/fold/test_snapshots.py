@@ -9,13 +9,15 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from driftline.classifier.classifier import Classifier
+from driftline.errors import NewerFormat
 from driftline.features.spec import FeatureSpec
 from driftline.fold import snapshots
 from driftline.fold.fold import Fold
 from driftline.fold.log import Change, Stage, Switch
-from driftline.fold.snapshots import MAGIC, Snapshot, decode_snapshot, encode_snapshot
+from driftline.fold.snapshots import MAGIC, decode_snapshot, encode_snapshot
+from driftline.fold.state import Snapshot
 from driftline.overrides import Overrides
-from driftline.settings import NewerFormat, Settings
+from driftline.settings import FORMAT, Settings
 from harness.events import (
     apply,
     learn,
@@ -104,7 +106,7 @@ def test_weights_for_too_many_classes_are_refused_before_they_take_memory(small)
 
 def test_a_later_format_or_featurizer_asks_for_an_upgrade(small):
     with pytest.raises(NewerFormat, match="Upgrade"):
-        decode_snapshot(MAGIC + b"\x03")
+        decode_snapshot(MAGIC + bytes([FORMAT + 1]))
     state = decode_snapshot(small).model
     with pytest.raises(NewerFormat, match="featurizer"):
         Classifier.restore(replace(state, settings=Settings(features=FeatureSpec(version=3))))

@@ -11,7 +11,8 @@ import msgspec
 
 from driftline.classifier.classifier import Classifier
 from driftline.fold.log import Join, Selection, Stage, Start
-from driftline.fold.snapshots import Snapshot, encode_snapshot
+from driftline.fold.snapshots import encode_snapshot
+from driftline.fold.state import Snapshot
 from driftline.labels.records import Traffic
 from driftline.models.spec import SOLVERS
 from driftline.overrides import Overrides, new_settings

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import get_args
 
 import msgspec
 import numpy as np
@@ -10,10 +9,7 @@ import pytest
 
 from driftline.fold import snapshots
 from driftline.fold.fold import Fold
-from driftline.fold.log import LogRecord
-from driftline.fold.log_format import MAGIC, decode_record, encode_record
 from driftline.model_file import read_model
-from driftline.settings import NEWEST_LEVEL
 from tests.formats.record import observe
 
 FOLDERS = sorted(Path(__file__).parent.glob("version-*"))
@@ -59,17 +55,3 @@ def test_a_stored_snapshot_scores_the_same_and_carries_on_with_its_log(folder):
 @pytest.mark.parametrize("path", MODEL_FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_stored_model_file_scores_the_same(path):
     assert_as_recorded(read_model(path), path.parent, path.name, probes="model_probes")
-
-
-def test_level_1_is_written_with_the_fields_of_its_release_and_no_others():
-    for stored in records_in(FOLDERS[0]):
-        written = encode_record(decode_record(stored), 1)
-        assert written[:9] == stored[:9]
-        assert msgspec.msgpack.decode(written[9:]) == msgspec.msgpack.decode(stored[9:])
-
-
-def test_the_newest_fixtures_cover_the_present_formats():
-    records = records_in(FOLDERS[-1])
-    assert {type(decode_record(record)) for record in records} == set(get_args(LogRecord))
-    assert records[-1][len(MAGIC)] == NEWEST_LEVEL
-    assert (FOLDERS[-1] / "snapshot").read_bytes()[len(snapshots.MAGIC)] == NEWEST_LEVEL

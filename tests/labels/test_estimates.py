@@ -60,7 +60,7 @@ def test_unanswered_audits_do_not_flatter_recall():
     drawn = {(Seen.DRAWN, "spam", ""): 100, (Seen.DRAWN, "ham", ""): 900}
     answers = {("spam", "spam"): 94, ("spam", "ham"): 6, ("ham", "spam"): 20, ("ham", "ham"): 580}
     tally.add(drawn | {(Seen.SAMPLE, *pair): count for pair, count in answers.items()}, now=0)
-    found = estimate(tally, Settings(level=2, audit_rate=0.02), classes, now=0)
+    found = estimate(tally, Settings(audit_rate=0.02), classes, now=0)
     # Each of the two thirds of the unflagged audits that were answered stands for one and a half.
     assert found.recall.value == pytest.approx(94 / (94 + 30))
     assert found.false_positive_rate.value == pytest.approx(6 / (6 + 870))
@@ -69,7 +69,7 @@ def test_unanswered_audits_do_not_flatter_recall():
 
 @pytest.mark.parametrize("unflagged_share", [0.1, 0.4, 0.6])
 def test_audits_that_are_answered_all_at_once_do_not_flatter_recall(unflagged_share):
-    tally, settings = Tally(), Settings(level=2, audit_rate=0.02)
+    tally, settings = Tally(), Settings(audit_rate=0.02)
     drawn = {(Seen.DRAWN, "spam", ""): 5000, (Seen.DRAWN, "ham", ""): 20_000}
     answers = {
         (Seen.SAMPLE, "spam", "spam"): 100,

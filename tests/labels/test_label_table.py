@@ -6,6 +6,7 @@ from driftline.labels import label_table
 from driftline.labels.label_table import LabelTable, TableState
 from driftline.labels.records import HeldEvent, LateLabel, Origin
 from driftline.settings import Settings
+from harness.events import settings_at
 
 NOW, YEAR = 10**12, 365 * 86_400_000
 ORIGIN = Origin("topic", 0)
@@ -20,14 +21,14 @@ def teach(table, settings, number, label="spam", timestamp=NOW, offset=0):
 
 @pytest.mark.parametrize("is_wild_first", [True, False])
 def test_a_label_stamped_a_year_ahead_is_counted_and_hides_no_other(is_wild_first):
-    table, settings = LabelTable(TableState()), Settings(level=2, label_window=60)
+    table, settings = LabelTable(TableState()), Settings(label_window=60)
     labels = [("wild", NOW + YEAR), ("right", NOW + 1000)][:: 1 if is_wild_first else -1]
     assert {teach(table, settings, 1, *label) for label in labels} == {None, "right"}
     assert (table.counts.joined, table.counts.expired, table.counts.waiting) == (1, 1, 0)
 
 
 def test_at_level_1_it_hides_the_other_as_it_does_from_earlier_releases():
-    table, settings = LabelTable(TableState()), Settings(level=1, label_window=60)
+    table, settings = LabelTable(TableState()), settings_at(level=1, label_window=60)
     assert teach(table, settings, 1, "wild", NOW + YEAR) is teach(table, settings, 1) is None
 
 
@@ -38,7 +39,7 @@ def test_an_evicted_event_is_never_learned_again_and_hides_older_ones_only_much_
     monkeypatch.setattr(label_table, "_PLACES_KEPT", 5)
     table, settings = (
         LabelTable(TableState()),
-        Settings(level=level, label_window=60, label_capacity=2),
+        settings_at(level=level, label_window=60, label_capacity=2),
     )
     learned = []
     for offset, number in enumerate([*range(20, 0, -1), *range(20, 12, -1)]):

@@ -173,5 +173,5 @@ def test_many_joins_are_cut_to_fit_a_default_broker(desk):
     desk.receive(*labels_only(events))
     desk.receive(*unlabelled(events))
     assert len(desk.joins) > 1
-    assert max(len(encode_record(join, 2)) for join in desk.joins) < 600_000
+    assert max(len(encode_record(join)) for join in desk.joins) < 600_000
     assert desk.counts == {"joined": 5000}

@@ -19,8 +19,8 @@ from google.protobuf import descriptor_pool, message_factory
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
+from driftline.events.reader import BatchReader
 from driftline.registry.access import RegistryAccess
 from driftline.registry.descriptors import compile_files
 from harness.events import FEATURES, as_records

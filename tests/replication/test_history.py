@@ -8,13 +8,14 @@ from driftline.overrides import Overrides
 from driftline.replication.history_report import describe_history
 from driftline.replication.times import parse_time
 from driftline.replication.undo import undo
+from driftline.settings import FORMAT
 from harness.events import model_bytes, swapped, urls
 from harness.memory_log import NAMES, MemoryPipeline
 
 EVENTS = urls(900)
 
 
-@pytest.mark.parametrize("level", [1, 2])
+@pytest.mark.parametrize("level", [1, 2, FORMAT])
 def test_every_version_is_rebuilt_as_it_was_served(level):
     pipeline, served = MemoryPipeline(level), {}
     pipeline.worker.on_outcome = lambda _: served.update(
@@ -26,7 +27,7 @@ def test_every_version_is_rebuilt_as_it_was_served(level):
     controller, history = pipeline.command()
     controller.return_to(history.fold_at(3))
     assert pipeline.fold.model.learned == 40
-    if level == 2:
+    if level > 1:
         undo(*pipeline.command(), Selection(ids=[EVENTS[3]["id"]]))
         assert not pipeline.fold.commands.brought_back(pipeline.fold.version)
         assert pipeline.fold.commands.brought_back(3)

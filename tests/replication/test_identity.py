@@ -10,9 +10,9 @@ from driftline.replication.identity import NO_ID
 from harness.simulation.world import NAMES, World
 
 
-@pytest.fixture(params=[1, 2], ids=["level 1", "level 2"])
-def world(request):
-    with World(0, {"a": 1, "b": 1}, level=request.param) as world:
+@pytest.fixture
+def world():
+    with World(0, {"a": 1, "b": 1}) as world:
         world.cluster.has_topic_ids = False
         yield world
 
@@ -39,7 +39,7 @@ def make_again(world, name):
 
 def test_inputs_that_an_earlier_release_gave_one_id_are_told_apart(world):
     for name in "ab":
-        world.cluster.write(NAMES.log, None, encode_record(Start(name, NO_ID, {}), 1))
+        world.cluster.write(NAMES.log, None, encode_record(Start(name, NO_ID, {})))
     ids = restart(world)
     assert len({NO_ID, *ids.values()}) == 3
     world.cluster.has_topic_ids = True

@@ -9,14 +9,14 @@ from driftline.errors import DriftlineError
 from driftline.events.records import Partition
 from driftline.fold.log import Pause
 from driftline.fold.log_format import MAGIC
-from driftline.fold.snapshots import DriftEvent
+from driftline.fold.state import DriftEvent
 from driftline.kafka.topics import Names, set_up
 from driftline.kafka.transfer import confirm_all
 from driftline.overrides import Overrides
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.replica import Replica
 from driftline.replication.snapshot_store import SnapshotStore
-from driftline.settings import NEWEST_LEVEL
+from driftline.settings import FORMAT
 from driftline.worker.startup import join_pipeline
 from harness.clients import Clients
 from harness.events import urls
@@ -37,7 +37,10 @@ class Parts:
         pipeline = self.pipeline
         replica = Replica(pipeline.cluster, pipeline.admin, self.names)
         join_pipeline(
-            pipeline.enter_context(closing(replica)), pipeline.producer, overrides or Overrides()
+            pipeline.enter_context(closing(replica)),
+            pipeline.admin,
+            pipeline.producer,
+            overrides or Overrides(),
         )
         return replica
 
@@ -179,6 +182,6 @@ def test_a_stray_log_record_is_skipped_and_a_newer_one_stops_the_worker(pipeline
     pipeline.wait_agreed([worker], 10)
     assert worker.metric("model_invalid_records") == 2
     assert "it is not a Driftline record" in worker.log
-    pipeline.send([MAGIC + bytes([NEWEST_LEVEL + 1])], pipeline.names.updates)
+    pipeline.send([MAGIC + bytes([FORMAT + 1])], pipeline.names.updates)
     assert worker.wait_exit() == 1
     assert worker.log.endswith("Upgrade Driftline.\n")

@@ -30,7 +30,7 @@ def keep_writing(settings, *, count, seconds, size, growth):
 
 
 def test_the_log_reaches_back_as_far_as_asked_and_little_further():
-    settings = Settings(level=2, history=7 * DAY)
+    settings = Settings(history=7 * DAY)
     for kept, start in keep_writing(settings, count=2000, seconds=900, size=MIB, growth=1000):
         now = kept[-1].written_at
         assert min(now, 7 * DAY) <= now - start.written_at < 7.4 * DAY
@@ -39,7 +39,7 @@ def test_the_log_reaches_back_as_far_as_asked_and_little_further():
 
 @pytest.mark.parametrize(("megabytes", "size"), [(100, MIB), (100, 10 * MIB), (4096, 2 * MIB)])
 def test_the_history_stays_within_its_size_and_uses_most_of_it(megabytes, size):
-    settings = Settings(level=2, history=7 * DAY, history_mb=megabytes)
+    settings = Settings(history=7 * DAY, history_mb=megabytes)
     growth, used = megabytes * MIB // 200, []
     for kept, start in keep_writing(settings, count=600, seconds=60, size=size, growth=growth):
         used.append(sum(s.size for s in kept) + kept[-1].log_bytes - start.log_bytes)
@@ -49,7 +49,7 @@ def test_the_history_stays_within_its_size_and_uses_most_of_it(megabytes, size):
 
 
 def test_no_version_is_far_from_a_snapshot():
-    settings = Settings(level=2, history=7 * DAY)
+    settings = Settings(history=7 * DAY)
     *_, (kept, _) = keep_writing(settings, count=500, seconds=60, size=MIB, growth=4 * MIB)
     gaps = [after.log_bytes - before.log_bytes for before, after in pairwise(kept)]
     assert max(gaps) == 32 * MIB

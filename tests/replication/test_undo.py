@@ -5,7 +5,8 @@ from random import Random
 import pytest
 
 from driftline.errors import DriftlineError, SettingsError
-from driftline.fold.history import label_stats, tail
+from driftline.fold import tail
+from driftline.fold.history import label_stats
 from driftline.fold.log import BeginUndo, Selection, Stage
 from driftline.fold.log_format import decode_record
 from driftline.fold.snapshots import encode_snapshot
@@ -393,8 +394,6 @@ def test_an_unblocked_labeller_is_heard_again_and_the_refused_labels_stay_out():
 
 def test_undo_begins_at_the_upgrade():
     pipeline = taught(EVENTS[:50], level=1)
-    with pytest.raises(SettingsError, match="driftline upgrade"):
-        undo_by(pipeline)
     pipeline.command()[0].upgrade()
     clean = pipeline.model
     pipeline.send(lies(50, 60))

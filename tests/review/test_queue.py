@@ -5,8 +5,7 @@ import pytest
 
 from driftline.events.limits import CHUNK_BYTES
 from driftline.review.queue import ReviewEncoder
-from driftline.scoring.predictions import Scored
-from driftline.scoring.selection import Selector
+from driftline.scoring.step import Scorer
 from harness.events import read, unlabelled, urls
 from harness.labelling import play
 from harness.simulation.cluster import HandClock
@@ -19,9 +18,8 @@ def model():
 
 def encoded(model, events, clock=None):
     events = read(events, timestamp=5000, features=model.settings.features).events
-    verdicts = model.score(events.rows)
-    scored = Scored(events, verdicts, (), picks=Selector().pick(events, verdicts, model))
-    return ReviewEncoder(clock or HandClock()).records(scored, model, 7).values
+    decisions = Scorer().score(events, model, 7)
+    return ReviewEncoder(clock or HandClock()).records(decisions, model, 7).values
 
 
 def test_a_record_holds_the_content_the_prediction_and_the_reasons(model):

@@ -7,8 +7,7 @@ import pytest
 from driftline.labels.examples import Examples
 from driftline.monitoring.campaign_watch import CampaignWatch
 from driftline.scoring.campaigns import FIRST_SIZE, Campaigns
-from driftline.scoring.predictions import Scored
-from driftline.scoring.selection import Selector
+from driftline.scoring.step import Scorer
 from harness.events import read
 from harness.labelling import TEMPLATES, near_copies, play
 from harness.simulation.cluster import HandClock
@@ -91,10 +90,9 @@ def test_a_large_allowed_campaign_shows_until_it_ends_or_is_labelled_benign(capl
     copies = [copy | {"label": "ham"} for copy in near_copies(150)]
     model = play(chatter(500) + copies[:5], review_rate=0.05)[0].model
     events, clock = read(copies, features=model.settings.features).events, HandClock()
-    verdicts = model.score(events.rows)
-    scored = Scored(events, verdicts, (), picks=Selector().pick(events, verdicts, model))
+    decisions = Scorer().score(events, model, 7)
     answered, ended = CampaignWatch(clock), CampaignWatch(clock)
-    assert answered.count(scored, "ham") == ended.count(scored, "ham") > 130
+    assert answered.count(decisions, "ham") == ended.count(decisions, "ham") > 130
     assert answered.most_allowed() >= 118
     assert "has 100 events; the last was allowed" in caplog.text
     assert "phone" not in caplog.text

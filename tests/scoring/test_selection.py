@@ -8,8 +8,9 @@ import pytest
 from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
 from driftline.overrides import Overrides, new_settings
-from driftline.scoring.predictions import Scored, predictions_for
-from driftline.scoring.selection import FIRST_LABELS, Selector
+from driftline.scoring.predictions import predictions_for
+from driftline.scoring.selection import FIRST_LABELS
+from driftline.scoring.step import Scorer
 from harness.events import mixed, read, unlabelled, urls
 from harness.labelling import near_copies, play
 
@@ -77,13 +78,12 @@ def test_an_audit_never_changes_the_action():
 
 
 def test_an_empty_model_asks_for_labels_without_flooding_the_queue():
-    model, selector = Classifier(new_settings(Overrides(audit_rate=0.001))), Selector()
+    model, scorer = Classifier(new_settings(Overrides(audit_rate=0.001))), Scorer()
     events = read(unlabelled(URLS[:2000])).events
 
     def questions():
-        verdicts = model.score(events.rows)
-        scored = Scored(events, verdicts, [0] * 2000, picks=selector.pick(events, verdicts, model))
-        return Counter(found.review for found in predictions_for(scored))["uncertain"]
+        decisions = scorer.score(events, model, 0)
+        return Counter(found.review for found in predictions_for(decisions))["uncertain"]
 
     assert [questions(), questions()] == [FIRST_LABELS, 0]
     benign = read([event for event in URLS if event["label"] == "benign"][:40]).events

@@ -5,8 +5,8 @@ import pytest
 
 from driftline import load_model
 from driftline.classifier.classifier import Classifier
-from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
+from driftline.events.reader import BatchReader
 from driftline.fold.fold import Fold
 from driftline.labels.sampling import draw_audits
 from driftline.model_file import read_model, write_model

@@ -3,8 +3,8 @@ import threading
 
 import pytest
 
-from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
+from driftline.events.reader import BatchReader
 from driftline.kafka.client import DeliveryError, RecordTooLarge
 from driftline.server import limits
 from driftline.server.unlabelled import LabelRemover

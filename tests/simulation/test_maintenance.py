@@ -108,9 +108,8 @@ def test_a_restore_reads_only_the_end_of_the_snapshots(monkeypatch):
     assert len(replica.store.whole()) >= 24
 
 
-@pytest.mark.parametrize("level", [1, 2])
-def test_the_chunks_of_killed_deployments_leave_the_snapshots_of_an_idle_pipeline(level):
-    parts = Parts(World(0, level=level))
+def test_the_chunks_of_killed_deployments_leave_the_snapshots_of_an_idle_pipeline():
+    parts = Parts(World(0))
     clock, metrics = parts.cluster.clock, Metrics("sim")
     parts.cluster.group_commits = lambda _: {}
     scheduler = MaintenanceScheduler(

@@ -8,6 +8,7 @@ import pytest
 from driftline.fold.fold import Fold
 from driftline.labels import label_table
 from driftline.replication.identity import NO_ID
+from driftline.settings import Behaviour
 from driftline.worker import startup
 from driftline.worker.event_buffer import EventBuffer
 from driftline.worker.outbox import Outbox
@@ -30,7 +31,8 @@ def late_labels(seed, copies=1, **options):
 
 def tiny_table(seed):
     """Labels are further out of order than the table holds, so it forgets what it learned."""
-    return replace(late_labels(seed, copies=2, label_capacity=3, level=1), events=30)
+    behaviour = Behaviour(label_disorder=False)
+    return replace(late_labels(seed, copies=2, label_capacity=3, behaviour=behaviour), events=30)
 
 
 def test_every_event_is_served_each_label_is_learned_once_and_replicas_are_equal():
@@ -65,11 +67,7 @@ def test_pauses_changes_and_rollbacks_keep_replicas_equal_and_double_no_label(ar
 
 @pytest.mark.parametrize("kind", [schedules.small_table, schedules.small_buffer])
 def test_it_fails_without_reading_in_step(kind, monkeypatch):
-    def poll_freely(pacer, reader, _fold, timeout):
-        records = pacer._intake.poll(timeout)
-        return reader.read(records, late_labels=True) if records else None
-
-    monkeypatch.setattr(Pacer, "poll", poll_freely)
+    monkeypatch.setattr(Pacer, "release", lambda _pacer, fetched, _fold: fetched)
     assert goes_wrong(kind, "labels were lost")
 
 
@@ -89,8 +87,8 @@ def test_it_fails_without_the_watermark(monkeypatch):
 
 
 def test_it_fails_if_an_update_is_not_resent(monkeypatch):
-    def append_once(outbox, record, level):
-        steps = append(outbox, record, level)
+    def append_once(outbox, record):
+        steps = append(outbox, record)
         try:
             next(steps)
         except StopIteration as done:

@@ -1,6 +1,5 @@
 """Workers on brokers that give no topic ids, or lack calls, as managed services do."""
 
-from harness import release
 from harness.events import urls
 from harness.proxy import NO_TOPIC_IDS, Proxy
 from harness.waiting import wait_until
@@ -31,27 +30,6 @@ def test_inputs_without_topic_ids_lose_no_label_before_or_after_ids_appear(new_p
     assert "from snapshot" in worker.log
     assert {p["id"] for p in pipeline.predictions()} == {event["id"] for event in events}
     assert worker.metric("predictions_total") == 10
-
-
-def test_a_pipeline_of_the_release_without_ids_goes_on_beside_it_and_once_ids_appear(new_pipeline):
-    pipeline, events = new_pipeline(2), urls(60)
-    with Proxy(pipeline.broker, NO_TOPIC_IDS) as proxy:
-        flags = ("--bootstrap", proxy.address)
-        old = pipeline.start(*flags, command=release.command())
-        pipeline.send(events[:20])
-        pipeline.wait_drained()
-        new = pipeline.start(*flags)
-        pipeline.wait_balanced([old, new])
-        pipeline.send(events[20:40])
-        pipeline.wait_agreed([old, new], 40)
-        new.stop()
-        pipeline.wait_balanced([old])
-        old.stop()
-    new = pipeline.start()
-    pipeline.send(events[40:])
-    pipeline.wait_agreed([new], 60)
-    assert len(pipeline.predictions()) == 60
-    assert "earlier topic" not in old.log + new.log
 
 
 def test_without_some_calls_and_settings_there_are_only_warnings(pipeline):

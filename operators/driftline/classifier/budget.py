@@ -2,24 +2,36 @@
 
 Past scores go stale as the model moves, so recent benign rows are kept and scored again. The model
 has learned them since, which flatters it, so each row's own effect on its score is taken off.
+
+The kept rows' quantile lags when the mix of benign events changes. So each benign sample that is
+flagged also raises the threshold at once, and each that is not lowers it a little, in the ratio of
+the budget. With that correction the kept rows need to be scored far less often.
 """
 
 import math
 from collections.abc import Iterator
-from typing import Self
 
 import numpy as np
 
 from driftline.classifier.drift import Arrays, checked_floats
+from driftline.jit import kernel
 from driftline.models.learner import Learner
 from driftline.packing import pack_rows, unpack_rows
 from driftline.rows import Floats, Integers, Mask, Rows
 
-CHECK_EVERY = 32
-ROWS_OVER_THRESHOLD = 10
+_CHECK_EVERY, _RAREST_CHECKS = 32, 512
+_ROWS_OVER_THRESHOLD = 10
 _MAX_ENTRIES = 8_000_000
 _SENTINELS = 16
 _SENTINEL_MOVE = 0.25
+# Refreshes are spaced so that, on average, a check scores no more kept rows than this.
+_RESCORED, _RESCORED_IF_STEADY, _RESCORED_IF_UNCORRECTED = 512, 160, 256
+# In log-odds: what one false positive adds to the correction, and the correction's range.
+_STEP, _LOWEST, _HIGHEST = 0.2, -1.0, 4.0
+# The quantile catches up, so the correction fades over the time of this many false positives.
+_MEMORY = 4.0
+# About the share of benign events that a young model flags at even odds.
+_YOUNG_RATE = 0.015
 
 
 def suspicion(logits: Floats, benign: int) -> Floats:
@@ -40,17 +52,21 @@ def flag(logits: Floats, benign: int, is_flagged: Mask) -> Integers:
 
 
 class Budget:
-    """Keeps the threshold for one benign label, as format level 1 does. All samples weigh 1."""
+    """The threshold for one benign label: the kept rows' weighted quantile, plus a correction."""
 
-    def __init__(self, rate: float) -> None:
+    def __init__(self, rate: float, *, is_corrected: bool = True) -> None:
         self.rate = rate
-        self._quantile = self._refreshed_quantile = 0.0
+        self.is_corrected = is_corrected
+        self._quantile = self._unbacked_threshold
+        self._refreshed_quantile = self._correction = 0.0
         self.is_ready = False
         """Whether enough benign labels back the threshold."""
         self._rows: list[Rows] = []
         self._own_effects: Floats = np.empty(0)
         self._new_rows: list[Rows] = []
         self._new_scores: Floats = np.empty(0)
+        self._weights: Floats = np.empty(0)
+        """Those of the kept rows, and then of the new ones."""
         self._sentinels = Rows.empty()
         self._sentinel_scores: Floats = np.empty(0)
         self._rows_at_refresh = self._checks_since_refresh = 0
@@ -60,7 +76,7 @@ class Budget:
     @property
     def threshold(self) -> float:
         """The suspicion above which an event is flagged."""
-        return self._quantile
+        return self._quantile + self._correction
 
     @property
     def achieved_rate(self) -> float | None:
@@ -81,13 +97,25 @@ class Budget:
 
     def learn(self, rows: Rows, logits: Floats, benign: int, weights: Floats) -> Integers:
         """Decide on each row, and keep those with a weight: the benign samples."""
-        kept = np.flatnonzero(weights)
-        self._remember(rows.take(kept), suspicion(logits[kept], benign))
-        return self.decide(logits, benign)
+        scores = suspicion(logits, benign)
+        is_flagged = scores > self.threshold
+        if self.is_corrected:
+            self._correction, self._recently_flagged, self._recently_seen = _correct(
+                scores, weights, self.rate, self._quantile, self._correction,
+                self._recently_flagged, self._recently_seen, is_flagged,
+            )  # fmt: skip
+        if len(kept := np.flatnonzero(weights)):
+            self._new_rows.append(rows.take(kept))
+            self._new_scores = np.concatenate([self._new_scores, scores[kept]])
+            self._weights = np.concatenate([self._weights, weights[kept]])
+        return flag(logits, benign, is_flagged)
 
     def next_check(self, learned: int) -> int:
         """Return the count of learned events, above this one, at which `check` is due."""
-        return (learned // CHECK_EVERY + 1) * CHECK_EVERY
+        # A young model moves fast, so it is checked after each eighth of its life, or sooner.
+        eighth = 2 ** learned.bit_length() // 16 if self.is_corrected else 0
+        interval = min(max(eighth, _CHECK_EVERY), _RAREST_CHECKS)
+        return (learned // interval + 1) * interval
 
     def note_new_model(self) -> None:
         """What the kept rows did to the former model says nothing about this one."""
@@ -97,7 +125,8 @@ class Budget:
         """Take in the new rows, and move or refresh the threshold."""
         new, self._new_rows = Rows.concatenate(self._new_rows), []
         effects = suspicion(learner.logits(new), benign) - self._new_scores
-        self._measure(self._new_scores)
+        if not self.is_corrected:
+            self._count_flags(self._new_scores)
         self._new_scores = np.empty(0)
         if len(new):
             self._rows.append(new)
@@ -114,12 +143,13 @@ class Budget:
         """Score the kept rows again and set the threshold from them."""
         rows = Rows.concatenate(self._rows)
         first = max(
-            len(rows) - math.ceil(ROWS_OVER_THRESHOLD / self.rate),
+            len(rows) - math.ceil(_ROWS_OVER_THRESHOLD / self.rate),
             int(rows.starts.searchsorted(rows.starts[-1] - _MAX_ENTRIES)),
         )
         rows = rows[first:]
         self._rows, self._rows_at_refresh, self._checks_since_refresh = [rows], len(rows), 0
         self._own_effects = self._own_effects[first:] * (not self._effects_are_void)
+        self._weights = self._weights[len(self._weights) - len(self._new_scores) - len(rows) :]
         self._effects_are_void = False
         scores = suspicion(learner.logits(rows), benign)
         fair_scores = scores - self._own_effects
@@ -131,30 +161,52 @@ class Budget:
         self._sentinels, self._sentinel_scores = rows.take(nearest), scores[nearest]
         self._refreshed_quantile = self._quantile
 
-    def _remember(self, rows: Rows, scores: Floats) -> None:
-        """Keep benign rows, with their suspicion from before they were learned."""
-        self._new_rows.append(rows)
-        self._new_scores = np.concatenate([self._new_scores, scores])
+    @property
+    def _unbacked_threshold(self) -> float:
+        """Until samples back the budget, a stricter one asks for higher odds."""
+        return max(0.0, math.log(_YOUNG_RATE / self.rate)) if self.is_corrected else 0.0
 
-    def _measure(self, scores: Floats) -> None:
-        fading = (1 - self.rate / (2 * ROWS_OVER_THRESHOLD)) ** len(scores)
+    def _count_flags(self, scores: Floats) -> None:
+        fading = (1 - self.rate / (2 * _ROWS_OVER_THRESHOLD)) ** len(scores)
         flagged = np.count_nonzero(scores > self.threshold)
         self._recently_flagged = self._recently_flagged * fading + flagged
         self._recently_seen = self._recently_seen * fading + len(scores)
 
     def _refresh_is_due(self, learner: Learner, arrived: int, has_moved: bool) -> bool:
-        # A refresh costs as much as scoring every kept row, so many rows make it rarer.
-        is_affordable = self._checks_since_refresh * CHECK_EVERY * 8 >= self._rows_at_refresh
-        return (has_moved and is_affordable) or len(self._own_effects) > 1.1 * self._rows_at_refresh
+        """A refresh costs as much as scoring every kept row, so many rows make it rarer."""
+        kept, new = self._rows_at_refresh, len(self._own_effects) - self._rows_at_refresh
+        if not self.is_corrected:
+            is_affordable = self._checks_since_refresh * _RESCORED_IF_UNCORRECTED >= kept
+            return (has_moved and is_affordable) or kept + new > 1.1 * kept
+        # In a flood of bad events, no benign sample comes to correct the threshold.
+        is_steady = learner.is_steady and arrived >= _RAREST_CHECKS // 16
+        rescored = _RESCORED_IF_STEADY if is_steady else _RESCORED
+        is_affordable = self._checks_since_refresh * rescored >= kept
+        gets_ready = not self.is_ready and self._is_backed(kept + new)
+        return gets_ready or (is_affordable and (has_moved or new > 0.1 * kept))
 
     def _is_backed(self, n_rows: int) -> bool:
         return (n_rows + 1) * self.rate >= 1
 
     def _find_quantile(self, scores: Floats, ranking: Integers) -> tuple[int, float]:
         """Return how many of the kept rows' scores may pass the quantile, and the quantile."""
-        # A new benign event beats the k-th highest of n with probability k / (n + 1).
-        rank = math.floor((len(scores) + 1) * self.rate)
-        return rank, float(scores[ranking[rank - 1]] if rank else scores.max(initial=0.0))
+        if not self.is_corrected:
+            # A new benign event beats the k-th highest of n with probability k / (n + 1).
+            rank = math.floor((len(scores) + 1) * self.rate)
+            return rank, float(scores[ranking[rank - 1]] if rank else scores.max(initial=0.0))
+        if not len(scores):
+            return 0, self._unbacked_threshold
+        # Later rows count for more: the first ones met a model that knew little.
+        above = (self._weights[: len(scores)] * np.arange(1, len(scores) + 1))[ranking].cumsum()
+        allowed = self.rate * above[-1] * (len(scores) + 1) / len(scores)
+        rank = min(int(above.searchsorted(allowed, side="right")), len(scores) - 1)
+        quantile = float(scores[ranking[rank]])
+        if rank:
+            short = (above[rank] - allowed) / (above[rank] - above[rank - 1])
+            quantile += float(short * (scores[ranking[rank - 1]] - quantile))
+        if not self._is_backed(len(scores)):
+            quantile = max(quantile, self._unbacked_threshold)
+        return rank, quantile
 
     def state(self) -> Arrays:
         return {
@@ -168,10 +220,13 @@ class Budget:
             "new_scores": self._new_scores,
             "sentinels": _packed([self._sentinels]),
             "sentinel_scores": self._sentinel_scores,
+            "correction": np.array([self._correction]),
+            "weights": self._weights,
         }
 
-    @classmethod
-    def restore(cls, rate: float, n_features: int, state: Arrays) -> Self:
+    def restore(self, state: Arrays, n_features: int) -> None:
+        """Take on a stored state, or raise `ValueError` if it contradicts itself."""
+
         def pair(name: str) -> Iterator[float]:
             return map(float, checked_floats(state[name], 2))
 
@@ -179,18 +234,39 @@ class Budget:
             rows = unpack_rows(state[rows_name].tobytes(), n_features)
             return rows, checked_floats(state[numbers_name], len(rows))
 
-        budget = cls(rate)
-        budget._quantile, budget._refreshed_quantile = pair("thresholds")
-        budget.is_ready, budget._effects_are_void = map(bool, pair("flags"))
-        budget._rows_at_refresh, budget._checks_since_refresh = map(int, pair("counts"))
-        budget._recently_flagged, budget._recently_seen = pair("recent")
-        rows, budget._own_effects = rows_with("rows", "own_effects")
-        new_rows, budget._new_scores = rows_with("new_rows", "new_scores")
-        budget._rows, budget._new_rows = [rows], [new_rows]
-        budget._sentinels, budget._sentinel_scores = rows_with("sentinels", "sentinel_scores")
-        return budget
+        self._quantile, self._refreshed_quantile = pair("thresholds")
+        self.is_ready, self._effects_are_void = map(bool, pair("flags"))
+        self._rows_at_refresh, self._checks_since_refresh = map(int, pair("counts"))
+        self._recently_flagged, self._recently_seen = pair("recent")
+        rows, self._own_effects = rows_with("rows", "own_effects")
+        new_rows, self._new_scores = rows_with("new_rows", "new_scores")
+        self._rows, self._new_rows = [rows], [new_rows]
+        self._sentinels, self._sentinel_scores = rows_with("sentinels", "sentinel_scores")
+        self._correction = checked_floats(state["correction"], 1).item()
+        self._weights = checked_floats(state["weights"], len(rows) + len(new_rows))
+        if (self._weights <= 0).any():
+            raise ValueError("a benign sample has no weight")
 
 
 def _packed(batches: list[Rows]) -> np.ndarray:
     rows = Rows.concatenate(batches)
     return np.asarray(pack_rows(rows, np.ones(len(rows), np.bool_))[0])
+
+
+@kernel
+def _correct(
+    scores: Floats, weights: Floats, rate: float, quantile: float, correction: float,
+    flagged: float, seen: float, is_flagged: Mask,
+) -> tuple[float, float, float]:  # fmt: skip
+    """Fill in `is_flagged`. Return the correction, and the weight of recent flags and samples."""
+    fading = 1 - rate / (2 * _ROWS_OVER_THRESHOLD)
+    for row in range(len(scores)):
+        is_flagged[row] = scores[row] > quantile + correction
+        if weights[row] > 0:
+            correction += weights[row] * (
+                _STEP * (is_flagged[row] - rate) - correction * rate / _MEMORY
+            )
+            correction = min(max(correction, _LOWEST), _HIGHEST)
+            flagged = flagged * fading + weights[row] * is_flagged[row]
+            seen = seen * fading + weights[row]
+    return correction, flagged, seen

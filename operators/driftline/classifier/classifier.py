@@ -9,7 +9,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from driftline.classifier.budget import Budget, suspicion
-from driftline.classifier.corrected_budget import CorrectedBudget
 from driftline.classifier.drift import Arrays, DriftRecovery, Kind
 from driftline.events.labels import Label, Labels
 from driftline.events.limits import MAX_CLASSES
@@ -153,7 +152,7 @@ class Classifier:
         if self.budget is None or not settings.max_fpr or settings.benign != old.benign:
             self.budget = _new_budget(settings)
             return
-        self.budget = _at_level(self.budget, settings)
+        self.budget.is_corrected = settings.behaviour.corrected_budget
         if settings.max_fpr != old.max_fpr:
             self.budget.rate = settings.max_fpr
             if (benign := self.benign_class) is not None:
@@ -162,7 +161,7 @@ class Classifier:
     def inherit_budget(self, predecessor: "Classifier") -> None:
         """Take over the benign rows of a model with these settings, for want of enough."""
         if self.budget and not self.budget.is_ready and predecessor.budget:
-            self.budget = _at_level(predecessor.budget, self.settings)
+            self.budget = predecessor.budget
             self.budget.note_new_model()
             if (benign := self.benign_class) is not None:
                 self.budget.check(self.recovery.champion, benign)
@@ -239,8 +238,7 @@ class Classifier:
                 settings, DriftRecovery.restore(settings.model, settings.n_features, state.parts)
             )
             if model.budget:
-                stored = state.parts["budget"]
-                model.budget = model.budget.restore(settings.max_fpr, settings.n_features, stored)
+                model.budget.restore(state.parts["budget"], settings.n_features)
         except KeyError as error:
             raise ValueError(f"the part {error} is missing") from None
         if not len(set(state.classes)) == len(state.classes) == model.recovery.champion.n_classes:
@@ -250,11 +248,6 @@ class Classifier:
 
 
 def _new_budget(settings: Settings) -> Budget | None:
-    kind = CorrectedBudget if settings.level >= 2 else Budget
-    return kind(settings.max_fpr) if settings.max_fpr else None
-
-
-def _at_level(budget: Budget, settings: Settings) -> Budget:
-    if settings.level < 2 or isinstance(budget, CorrectedBudget):
-        return budget
-    return CorrectedBudget.upgrade(budget, settings.n_features)
+    if not settings.max_fpr:
+        return None
+    return Budget(settings.max_fpr, is_corrected=settings.behaviour.corrected_budget)

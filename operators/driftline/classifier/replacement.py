@@ -9,16 +9,14 @@ def replacement_model(current: Classifier, state: ModelState, *, is_rollback: bo
     """Return the stored model under the pipeline's live settings, or raise `ValueError`."""
     model, ours = Classifier.restore(state), current.settings
     theirs = model.settings
-    if ours.level < 2 and theirs.features != ours.features:
+    if theirs.features != ours.features and not ours.behaviour.feature_changes:
         raise ValueError("the model has other feature settings than the pipeline")
-    if theirs.level > ours.level:
-        raise ValueError("the model has a higher format level than the pipeline")
     own_budget = model.budget
     model.change_settings(replace(ours, model=theirs.model, features=theirs.features))
     # The benign rows since then may be the very labels that a rollback is to be rid of.
     keeps_budget = is_rollback and model.budget is own_budget
     if theirs.features == ours.features and not keeps_budget:
         model.inherit_budget(current)
-    if ours.level >= 2:
+    if ours.behaviour.bookkeeping:
         model.forget_recent_accuracy()
     return model

@@ -16,7 +16,7 @@ from driftline.cli.history_options import (
     signature_options,
 )
 from driftline.cli.options import live_options, option
-from driftline.cli.terminal import counted, printable, start_logging
+from driftline.cli.terminal import printable, start_logging
 from driftline.errors import SettingsError
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
@@ -141,13 +141,13 @@ def deploy(model_file: Path, signature: "Signature", names: Names, connection: C
 def upgrade(
     model: str | None, signature: "Signature", names: Names, connection: Connection
 ) -> None:
-    """Raise a pipeline's format level, keeping all that it has learned.
+    """Migrate a pipeline of an earlier release, keeping all that it has learned.
 
-    Move every worker to this release first: one of an earlier release stops at the upgrade.
+    Stop its workers and servers first. A new worker migrates the pipeline by itself too.
     """
     with _control(connection, names, signature) as controller:
         controller.replica.catch_up()
-        before, outdated = controller.fold.settings, controller.outdated_workers()
+        before = controller.fold.settings
         # A worker's environment may name the model that the pipeline has.
         converts = model not in (None, before.model.model)
         if converts and model != "blend":
@@ -156,5 +156,3 @@ def upgrade(
         after = controller.fold.settings
     state = f"{names.pipeline!r} is at format level {after.level}, with --model {after.model.model}"
     click.echo(f"{state}, as it was." if after == before else f"From version {version}, {state}.")
-    if outdated and after.level > before.level:
-        click.echo(f"{counted(outdated, 'worker')} may be of an earlier release, and will stop.")

@@ -21,7 +21,10 @@ field_option = option(
     help="Read an event field from another name, a dotted path, @key or @header.NAME. Repeats.",
 )
 keep_option = option(
-    "--keep", multiple=True, metavar="FIELD", help="Copy a field into predictions. Repeats."
+    "--keep",
+    multiple=True,
+    metavar="[NEW=]FIELD",
+    help="Copy a field into predictions, perhaps under a new name. Repeats.",
 )
 
 

@@ -56,5 +56,5 @@ def open_files(
     from driftline.sources import EventFiles
 
     logging.getLogger("driftline.sources").setLevel(logging.INFO)
-    fields, keep = event_format.fields, event_format.keep
+    fields, keep = event_format.fields, tuple(event_format.kept.values())
     return EventFiles(files, dataclasses.replace(options, fields=fields, keep=keep, seed=seed))

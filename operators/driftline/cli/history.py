@@ -35,9 +35,6 @@ def history(top: int, as_json: bool, names: Names, connection: Connection) -> No
         print_json(report)
         return
     click.echo("Versions {from_version} to {to_version}, since {since}.".format(**report))
-    if report["level"] < 2:
-        click.echo("Labellers and commands are recorded only after `driftline upgrade`.")
-        return
     if report["compared"]:
         share = percent(report["disagreed"] / report["compared"])
         click.echo(f"The model disagreed with {share} of {report['compared']:,} labels.")

@@ -79,7 +79,7 @@ _SHAPING = (
     option(
         "--model",
         type=click.Choice(["blend", "lslda", "iis"]),
-        help="The model.  [default: blend; lslda with --solver or --ridge]",
+        help="The model.  [default: blend]",
     ),
     option(
         "--solver",

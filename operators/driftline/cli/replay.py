@@ -134,18 +134,16 @@ def _refuse_to_overwrite(inputs: Sequence[str | Path], *outputs: Path | None) ->
 
 
 def _first_model(load: Path | None, overrides: "Overrides", seed: int) -> "Classifier":
+    from msgspec.structs import replace
+
     from driftline.classifier.classifier import Classifier
     from driftline.model_file import read_model
-    from driftline.overrides import at_newest_level, new_settings
-    from driftline.settings import FROM_LEVEL_2
+    from driftline.overrides import draw_audit_key, new_settings
 
     if load is None:
         return Classifier(new_settings(overrides, seed))
     model = read_model(load)
-    settings = model.settings
-    # A file has no audit key. One of level 1 stays so if it can, to be deployed to old pipelines.
-    if settings.level >= 2 or any(name in FROM_LEVEL_2 for name in overrides.given()):
-        settings = at_newest_level(settings, seed)
+    settings = replace(model.settings, audit_key=draw_audit_key(seed))  # A file has none.
     model.change_settings(overrides.live().applied_to(settings))
     overrides.require(f"The model {load}", model.settings)
     return model

@@ -38,7 +38,7 @@ def check_plot(plot: Path | None) -> None:
 
 
 def conclude(run: "Replay", save: Path | None, plot: Path | None, title: str) -> None:
-    from driftline.fold.snapshots import Snapshot
+    from driftline.fold.state import Snapshot
     from driftline.model_file import write_model
     from driftline.replay.plot import draw_accuracy
 

@@ -15,7 +15,7 @@ from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
-    from driftline.fold.snapshots import Snapshot
+    from driftline.fold.state import Snapshot
 
 
 @click.group()
@@ -60,7 +60,7 @@ def export(output: Path, moment: Moment | None, names: Names, connection: Connec
 
 
 def _snapshot(moment: Moment | None, names: Names, connection: Connection) -> "Snapshot":
-    from driftline.fold.snapshots import Snapshot
+    from driftline.fold.state import Snapshot
     from driftline.replication.control import kept_snapshot, read_snapshots
     from driftline.replication.history import History
 

@@ -88,7 +88,11 @@ def _facts(state: dict[str, Any]) -> dict[str, str]:
         + (f", of which {blocked:,} wait behind an open transaction" if blocked else ""),
         "model": "{model}, solver {solver}, beta {beta}, ridge {ridge}".format(**state["settings"]),
         "format level": f"{state['level']}"
-        + ("; `driftline upgrade` raises it" if state["upgrade_available"] else ""),
+        + (
+            "; a new worker or `driftline upgrade` migrates it"
+            if state["upgrade_available"]
+            else ""
+        ),
         "version": str(state["model_version"]),
         "learning": f"{'PAUSED' if state['paused'] else 'on'}, {state['learned']:,} events learned",
         "classes": ", ".join(state["classes"]) or "none yet",

@@ -15,19 +15,23 @@ from river import base
 from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
 from driftline.estimator.inputs import EventReader, Fields, label_of
+from driftline.events.batch import Events
 from driftline.events.labels import Labels
 from driftline.events.limits import MAX_CLASSES
 from driftline.events.parsing import Event
 from driftline.events.verdicts import NO_PREDICTION, Verdicts
 from driftline.features.featurizer import Featurizer
-from driftline.fold.snapshots import Snapshot
+from driftline.fold.state import Snapshot
 from driftline.labels.examples import Examples
 from driftline.model_file import read_model_and_version, write_model
 from driftline.overrides import Overrides, new_settings
+from driftline.scoring.step import Scorer
 
 if TYPE_CHECKING:
     from driftline.classifier.explain import Explanation
     from driftline.fold.fold import Fold
+
+_SCORER = Scorer(picks_reviews=False)
 
 
 class Model(base.MiniBatchClassifier):
@@ -178,7 +182,8 @@ class Model(base.MiniBatchClassifier):
         return self._score([self._reader.event(kwargs.get("event", x))])
 
     def _score(self, events: Sequence[Event]) -> Verdicts:
-        return self._state.score(self._featurizer.rows(events))
+        unnamed = Events.unnamed(events, self._featurizer)
+        return _SCORER.score(unnamed, self._state, self.version).verdicts
 
     def _score_frame(self, frame: Any) -> tuple[Any, Any]:
         """Return each row's predicted class, by its index, and its probabilities."""

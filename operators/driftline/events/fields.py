@@ -10,7 +10,10 @@ from driftline.events.records import Headers
 
 CONTENT_FIELDS = ("text", "url", "email", "features")
 EVENT_FIELDS = (*CONTENT_FIELDS, "label", "id", "feedback", "labeller")
-PREDICTION_FIELDS = ("id", "prediction", "probabilities", "label", "model_version", "source", "cut")
+PREDICTION_FIELDS = (
+    *("id", "prediction", "probabilities", "label", "model_version", "source"),
+    *("review", "campaign", "action", "reasons", "cut"),
+)
 
 _HEADER = "@header."
 _OTHER_FIELDS = "*"
@@ -23,6 +26,7 @@ class EventFormat:
     fields: tuple[tuple[str, str], ...] = ()
     label_map: Mapping[str, str] = field(default_factory=dict)
     keep: tuple[str, ...] = ()
+    """Each is `SOURCE`, or `NAME=SOURCE` to copy it under another name."""
     all_feedback: bool = False
     keep_headers: tuple[str, ...] = ()
     envelope: str | None = None
@@ -36,11 +40,19 @@ class EventFormat:
                     f"--field {name + '=' + source!r} is not FIELD=SOURCE. FIELD is one of "
                     f"{', '.join(EVENT_FIELDS)}, and SOURCE is your name for it, as in text=body."
                 )
-        for name in self.keep:
+        for name, source in self.kept.items():
+            if not (name and source):
+                raise SettingsError(f"--keep {name + '=' + source!r} is not SOURCE or NEW=SOURCE.")
             if name in PREDICTION_FIELDS:
                 raise SettingsError(
-                    f"--keep {name} would replace a prediction's own field {name!r}. Leave it out."
+                    f"--keep {name} would replace a prediction's own field {name!r}. Copy it under "
+                    f"another name: --keep sent_{name}={source}."
                 )
+
+    @cached_property
+    def kept(self) -> dict[str, str]:
+        """The source of each field that is copied into predictions, by its name there."""
+        return {entry.partition("=")[0]: entry.split("=", 1)[-1] for entry in self.keep}
 
     def describe(self) -> dict[str, str]:
         """Return, by flag, the settings that decide what is learned. Defaults are left out.

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated
 
 import msgspec
@@ -70,6 +71,11 @@ class Labels:
         codes = np.fromiter(map(code_of.__getitem__, labels), np.int32, len(labels))
         return cls(names, codes, np.asarray(feedback, np.bool_))
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["Labels"]) -> "Labels":
+        spelled = [label for part in parts for label in part.spelled()]
+        return cls.of(spelled, [mark for part in parts for mark in part.feedback.tolist()])
+
     def __len__(self) -> int:
         return len(self.codes)
 
@@ -96,3 +102,9 @@ class Labels:
             return None
         outside = np.flatnonzero(self.present & (self.targets(classes) == NO_LABEL))
         return int(outside[0]) if len(outside) else None
+
+
+@lru_cache(maxsize=64)
+def no_labels(count: int) -> Labels:
+    """Shared by all batches of a size, as making it would double the cost of reading one event."""
+    return Labels.of([None] * count, [False] * count)

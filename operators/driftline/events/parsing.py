@@ -50,7 +50,7 @@ class EventParser:
     def __init__(self, event_format: EventFormat, schemas: Schemas | None = None) -> None:
         self._format = event_format
         self._schemas = schemas
-        self._keep = event_format.keep
+        self._keep = list(event_format.kept.values())
         self._sources = event_format.sources()
         self._decode_plain = None if self._keep else _plain_decoder(self._sources)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 Headers = Sequence[tuple[str, bytes | None]]
@@ -34,6 +35,19 @@ class Records:
     values: list[bytes | None] = field(default_factory=list)
     headers: list[Headers] | None = None
     """None unless they were asked for."""
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Records"]) -> "Records":
+        headers = [part.headers for part in parts if part.headers is not None]
+        return cls(
+            list(chain.from_iterable(part.topics for part in parts)),
+            list(chain.from_iterable(part.partitions for part in parts)),
+            list(chain.from_iterable(part.offsets for part in parts)),
+            list(chain.from_iterable(part.timestamps for part in parts)),
+            list(chain.from_iterable(part.keys for part in parts)),
+            list(chain.from_iterable(part.values for part in parts)),
+            list(chain.from_iterable(headers)) if headers else None,
+        )
 
     def __len__(self) -> int:
         return len(self.values)

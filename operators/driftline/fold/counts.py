@@ -26,18 +26,18 @@ class Counts(msgspec.Struct):
     """Labels that were held against a prediction, of which the model `disagreed` with some."""
     disagreed: int = 0
     log_bytes: int = 0
-    """About how much the log has taken on disk, from format level 2 on."""
+    """About how much the log has taken on disk."""
 
-    def add_learned(self, examples: Examples, result: LearnResult, level: int) -> None:
-        present = examples.labels.present
-        labels = int(present.sum())
-        self.past_class_limit += labels - result.learned
+    def add_learned(self, examples: Examples, result: LearnResult) -> None:
+        self.past_class_limit += int(examples.labels.present.sum()) - result.learned
         for drift in result.drifts:
             self.alarms += drift.kind == "alarm"
             self.promotions += drift.kind == "promotion"
-        if level >= 2:
-            samples = int(examples.samples.sum())
-            feedback = int((present & examples.labels.feedback).sum())
-            self.samples += samples
-            self.feedback += feedback
-            self.reviews += labels - samples - feedback
+
+    def add_kinds(self, examples: Examples) -> None:
+        present = examples.labels.present
+        samples = int(examples.samples.sum())
+        feedback = int((present & examples.labels.feedback).sum())
+        self.samples += samples
+        self.feedback += feedback
+        self.reviews += int(present.sum()) - samples - feedback

@@ -7,23 +7,26 @@ from msgspec.structs import replace
 
 from driftline.classifier.classifier import Classifier, LearnResult, ModelState
 from driftline.classifier.replacement import replacement_model
+from driftline.errors import NewerFormat
 from driftline.fold import log
 from driftline.fold.history.commands import Action, CommandHistory, exclusions_of
 from driftline.fold.history.excluded_events import ExcludedEvents
 from driftline.fold.history.label_stats import LabelStats
-from driftline.fold.history.tail import Tail
 from driftline.fold.log_format import decode_record
+from driftline.fold.migrations import after_upgrade
 from driftline.fold.outcome import InvalidRecord, Outcome, validating
 from driftline.fold.record_examples import check_join, examples_of_join, examples_of_update
-from driftline.fold.snapshots import DriftEvent, Progress, Snapshot, decode_snapshot
+from driftline.fold.snapshots import decode_snapshot
 from driftline.fold.staging import Staging
+from driftline.fold.state import DriftEvent, Progress, Snapshot
+from driftline.fold.tail import Tail
 from driftline.labels.estimates import LEAST_ANSWERED, Estimates, estimate
 from driftline.labels.examples import Examples
 from driftline.labels.label_table import LabelTable
 from driftline.labels.records import Origin
 from driftline.labels.sampling import add_to_tally, sample_weights
 from driftline.labels.tally import Seen, Tally
-from driftline.settings import NEWEST_LEVEL, NewerFormat, Settings
+from driftline.settings import Settings
 
 __all__ = ["Fold", "Outcome"]
 
@@ -109,16 +112,16 @@ class Fold:
         return estimate(self.tally, self.settings, self.model.classes, now)
 
     def has_samples(self, now: int) -> bool:
-        """Tell whether recent, fair samples back the model's own figures. Level 1 cannot tell."""
+        """Tell whether recent, fair samples back the model's own figures."""
         is_backed = self.tally.has_recent(Seen.SAMPLE, now) and not self.tally.bias
         if self.settings.audit_rate:
             is_backed &= (self.tally.answered_share(self.model.classes) or 0) >= LEAST_ANSWERED
-        return is_backed or self.settings.level < 2
+        return is_backed
 
     def apply_encoded(self, data: bytes | None, offset: int, timestamp: int = 0) -> Outcome:
         """Apply the log's record at this offset. Only a newer format raises."""
         previous, self.version = self.version, offset + 1
-        if self.settings.level >= 2:
+        if self._keeps_books:
             self.counts.log_bytes += len(data or b"") + _FRAMING_BYTES
         try:
             try:
@@ -137,7 +140,7 @@ class Fold:
             self._dispatch(record, timestamp, outcome)
         except InvalidRecord as error:
             return self._refuse(outcome, error)
-        if self.settings.level >= 2 and not isinstance(record, Examples):
+        if self._keeps_books and not isinstance(record, Examples):
             self._remember(record, timestamp)
         return outcome
 
@@ -157,10 +160,14 @@ class Fold:
     def replace_model(self, state: ModelState, *, is_rollback: bool) -> None:
         """Serve another model under the pipeline's settings. Raises `ValueError` if it cannot."""
         self.model = replacement_model(self.model, state, is_rollback=is_rollback)
-        if self.settings.level >= 2:
+        if self._keeps_books:
             self.tally.forget()
         self._staging.clear()
         self.counts.deployments += 1
+
+    @property
+    def _keeps_books(self) -> bool:
+        return self.settings.behaviour.bookkeeping
 
     def _refuse(self, outcome: Outcome, error: Exception) -> Outcome:
         self.counts.invalid_records += 1
@@ -239,7 +246,7 @@ class Fold:
         self._count_labels(outcome, now)
 
     def _count_labels(self, outcome: Outcome, now: int) -> None:
-        if self.paused or self.settings.level < 2:
+        if self.paused or not self._keeps_books:
             return
         if isinstance(outcome.record, log.Update):
             self.label_stats.count_given(outcome.examples, self.version - 1, now)
@@ -262,9 +269,11 @@ class Fold:
                     outcome.newly_waiting.append(label.id)
             weights = sample_weights(examples, self.tally, self.model)
             outcome.result = self.model.learn(rows, labels, weights)
-            self.counts.add_learned(examples, outcome.result, self.settings.level)
+            self.counts.add_learned(examples, outcome.result)
+            if self._keeps_books:
+                self.counts.add_kinds(examples)
             self._note(outcome.result)
-        if self.settings.level >= 2:
+        if self._keeps_books:
             self._staging.drop_if_abandoned(now)
             self._add_to_tally(outcome, now)
 
@@ -290,21 +299,19 @@ class Fold:
         self.model.change_settings(settings)
 
     def _upgrade(self, upgrade: log.Upgrade) -> None:
-        if upgrade.level > NEWEST_LEVEL:
-            raise NewerFormat.of("The pipeline's format level", upgrade.level, NEWEST_LEVEL)
+        upgraded = after_upgrade(self.settings, upgrade)
         if upgrade.to_blend and self.settings.model.model != "blend":
             with validating():
                 self.model = self.model.as_blend()
-        if upgrade.level > self.settings.level:
+        if not self._keeps_books:
             self.commands.complete_from = self.version
-            raised = replace(self.settings, level=upgrade.level, audit_key=upgrade.audit_key)
-            self.model.change_settings(raised)
+        self.model.change_settings(replace(upgraded, model=self.settings.model))
 
     def _staged(self, record: log.Switch | log.Rollback | log.Rebuilt) -> Snapshot:
         return decode_snapshot(self._staging.whole(record.deployment, record.checksum))
 
     def _adopt_rebuilt(self, record: log.Undo | log.TakeBack, now: int, outcome: Outcome) -> None:
-        """Take what was learned from the staged fold. What tells of the log itself stays."""
+        """Swap in the rebuilt model and label table. Keep watermarks, counters and commands."""
         with validating():
             if record.based_on != self.commands.last_change:
                 raise ValueError("another command changed the model in between")

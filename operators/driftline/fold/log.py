@@ -74,7 +74,7 @@ class Join(_Record, tag="join"):
 
 
 class Signed(_Record, kw_only=True):
-    """A record that a person's command wrote. Level 1 keeps neither field."""
+    """A record that a person's command wrote."""
 
     by: str = ""
     reason: str = ""
@@ -93,7 +93,7 @@ class Change(Signed, tag="change"):
 
 
 class Upgrade(Signed, tag="upgrade"):
-    """Raises the format level, and with `to_blend` converts the model. A repeat does nothing."""
+    """Migrates the pipeline to a format, and with `to_blend` converts the model."""
 
     level: Annotated[int, msgspec.Meta(ge=2)]
     audit_key: AuditKey

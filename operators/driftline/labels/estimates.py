@@ -54,8 +54,6 @@ def flagged_weight(tally: Tally, benign: str, classes: Sequence[str]) -> float:
 
 def estimate(tally: Tally, settings: Settings, classes: Sequence[str], now: int) -> Estimates:
     """Judge the served predictions. `now` is in milliseconds, on the clock of the log's records."""
-    if settings.level < 2:
-        return Estimates(problem="Estimates need format level 2. Run `driftline upgrade`.")
     benign = benign_label(settings, classes)
     if benign is None:
         return Estimates(problem="Name the label of good events with --benign.")

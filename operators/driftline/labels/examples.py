@@ -33,10 +33,7 @@ class Examples:
         """Return the rows of parts that have the same columns, without ids and labellers."""
         audits = [part.audited for part in parts if part.audited is not None]
         served = [name for part in parts for name in part.served or ()]
-        labels = Labels.of(
-            [label for part in parts for label in part.labels.spelled()],
-            [mark for part in parts for mark in part.labels.feedback.tolist()],
-        )
+        labels = Labels.concatenate([part.labels for part in parts])
         rows = Rows.concatenate([part.rows for part in parts])
         audited = np.concatenate(audits) if audits else None
         return cls(rows, labels, audited=audited, served=served or None)

@@ -145,7 +145,7 @@ class LabelTable:
     def _forget(self, learned: LearnedLabel, settings: Settings) -> None:
         """Once it is forgotten, this event must never pass for one that was not yet learned."""
         self._places[learned.origin, learned.offset] = None
-        if len(self._places) > (_PLACES_KEPT if settings.level >= 2 else 0):
+        if len(self._places) > (_PLACES_KEPT if settings.behaviour.label_disorder else 0):
             (origin, offset), _ = self._places.popitem(last=False)
             self._floors[origin] = max(self._floors.get(origin, 0), offset + 1)
 
@@ -165,7 +165,8 @@ def _learned_before(
 def _is_misdated(label: LateLabel, settings: Settings, now: int) -> bool:
     """Tell whether a label is stamped so far ahead that it is for no event that has happened."""
     ahead = (label.timestamp - now) / 1000
-    return settings.level >= 2 and ahead > max(settings.label_window, _CLOCK_SKEW_SECONDS)
+    limit = max(settings.label_window, _CLOCK_SKEW_SECONDS)
+    return settings.behaviour.label_disorder and ahead > limit
 
 
 def _rank(label: LateLabel, settings: Settings, now: int) -> tuple[bool, int, int, int]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from driftline.clock import Clock
 from driftline.labels.examples import Examples
-from driftline.scoring.predictions import Scored
+from driftline.scoring.decisions import Decisions
 
 log = logging.getLogger(__name__)
 
@@ -24,19 +24,19 @@ class CampaignWatch:
         self._campaign_of_asked: OrderedDict[str, str] = OrderedDict()
         self._is_benign: OrderedDict[str, bool] = OrderedDict()
 
-    def count(self, scored: Scored, benign: str | None) -> int:
+    def count(self, decisions: Decisions, benign: str | None) -> int:
         """Take in published predictions, and return how many belong to a campaign."""
-        if not (picks := scored.picks):
+        if not (picks := decisions.picks):
             return 0
         period = self._period()
         self._allowed = {p: self._allowed.get(p) or Counter() for p in (period - 1, period)}
         members = [(at, campaign) for at, campaign in enumerate(picks.campaigns) if campaign]
-        predictions = scored.verdicts.predictions() if members else []
+        predictions = decisions.verdicts.predictions() if members else []
         for at, campaign in members:
             is_allowed = predictions[at] in (None, benign)
             self._allowed[period][campaign.id] += is_allowed
             if picks.reviews[at]:
-                _remember(self._campaign_of_asked, scored.events.ids[at], campaign.id)
+                _remember(self._campaign_of_asked, decisions.events.ids[at], campaign.id)
             if campaign.size in _LOGGED_SIZES:
                 fate = "allowed" if is_allowed else "flagged" if benign else "scored"
                 log.info(

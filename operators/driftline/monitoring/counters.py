@@ -1,27 +1,27 @@
 """What a worker served, as counters."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from driftline.clock import Clock
+from driftline.events.batch import Batch, Rejection
 from driftline.events.changes import Skip
 from driftline.events.labels import OTHER_LABELS
 from driftline.events.limits import MAX_CLASSES
 from driftline.events.parsing import Reason
 from driftline.fold.fold import Fold, Outcome
-from driftline.labels.records import Origin
+from driftline.labels.records import LateLabel, Origin
 from driftline.labels.sampling import draw_audits
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.campaign_watch import CampaignWatch
 from driftline.monitoring.metrics import Metrics
 from driftline.rows import Mask
-from driftline.scoring.predictions import Scored
+from driftline.scoring.decisions import Decisions
 from driftline.settings import Settings, benign_label
-from driftline.worker.batching import SubBatch
 
 _ROWS_SAMPLED = 32
 
@@ -30,18 +30,29 @@ _ROWS_SAMPLED = 32
 class Delivery:
     """A scored sub-batch, with what is to be counted of the model that scored it."""
 
-    part: SubBatch
-    scored: Scored
+    decisions: Decisions
+    late_labels: Sequence[LateLabel]
+    rejections: Sequence[Rejection]
+    finishes: Batch | None
+    """The whole batch, if this is its last part."""
     settings: Settings
     trusts_samples: bool
     sampled_features: int
     unseen_features: int
 
     @classmethod
-    def of(cls, part: SubBatch, scored: Scored, fold: Fold) -> "Delivery":
-        sample = scored.events.rows[:_ROWS_SAMPLED]
+    def of(
+        cls,
+        decisions: Decisions,
+        late_labels: Sequence[LateLabel],
+        rejections: Sequence[Rejection],
+        finishes: Batch | None,
+        fold: Fold,
+    ) -> "Delivery":
+        sample = decisions.events.rows[:_ROWS_SAMPLED]
         features = int(sample.starts[-1] - sample.starts[0]), fold.model.unseen(sample)
-        return cls(part, scored, fold.settings, not fold.tally.bias, *features)
+        served = decisions, late_labels, rejections, finishes
+        return cls(*served, fold.settings, not fold.tally.bias, *features)
 
 
 class Counters:
@@ -72,20 +83,20 @@ class Counters:
                 self._metrics.add(m.PREDICTIONS, 0, prediction)
 
     def count(self, delivery: Delivery, published_at: float, seconds: float) -> None:
-        metrics, part = self._metrics, delivery.part
+        metrics = self._metrics
         metrics.observe(m.BATCH_SECONDS, np.array([seconds]))
-        if batch := part.finishes:
+        if batch := delivery.finishes:
             metrics.add(m.LABELS, batch.unusable_labels, "unusable")
             for skip, count in batch.skipped.items():
                 metrics.add(m.SKIPPED_RECORDS, count, skip.value)
-        metrics.add(m.EVENTS, len(part.rejections), "dead_letter")
-        for rejection in part.rejections:
+        metrics.add(m.EVENTS, len(delivery.rejections), "dead_letter")
+        for rejection in delivery.rejections:
             metrics.add(m.DEAD_LETTERS, 1, rejection.reason.value)
-        if part.update and (late := part.update.late_labels):
+        if late := delivery.late_labels:
             metrics.add(m.EVENTS, len(late), "late_label")
             audited = draw_audits([label.id for label in late], delivery.settings)
             self._count_labels(np.array([label.feedback for label in late]), audited)
-        if part.events:
+        if delivery.decisions.events:
             self._count_predictions(delivery, published_at)
 
     def count_outcome(self, outcome: Outcome, fold: Fold, owned: Collection[Origin]) -> None:
@@ -101,8 +112,8 @@ class Counters:
                 self._count_judged(match.label.label, served, 1)
 
     def _count_predictions(self, delivery: Delivery, now: float) -> None:
-        metrics, scored = self._metrics, delivery.scored
-        events, verdicts, picks = scored.events, scored.verdicts, scored.picks
+        metrics, decisions = self._metrics, delivery.decisions
+        events, verdicts, picks = decisions.events, decisions.verdicts, decisions.picks
         labels, classes, present = events.labels, verdicts.classes, events.labels.present
         metrics.add(m.SAMPLED_FEATURES, delivery.sampled_features)
         metrics.add(m.UNSEEN_FEATURES, delivery.unseen_features)
@@ -112,7 +123,7 @@ class Counters:
         metrics.add(m.EVENTS, len(events), "predicted" if classes else "no_prediction")
         for why, count in Counter(filter(None, picks.reviews if picks else ())).items():
             metrics.add(m.REVIEWS, count, why)
-        members = self.campaigns.count(scored, benign_label(delivery.settings, classes))
+        members = self.campaigns.count(decisions, benign_label(delivery.settings, classes))
         metrics.add(m.CAMPAIGN_EVENTS, members)
         if not classes:
             return

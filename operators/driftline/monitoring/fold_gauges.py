@@ -49,8 +49,6 @@ def _figures(fold: Fold, now: int) -> Iterator[Reading]:
             yield Reading(m.RECENT_ACCURACY, model.recent_accuracy)
         if model.budget and model.budget.achieved_rate is not None:
             yield Reading(m.ACHIEVED_FPR, model.budget.achieved_rate)
-    if fold.settings.level < 2:
-        return
     yield Reading(m.LABELS_BY_KIND, counts.samples, ("sample",))
     yield Reading(m.LABELS_BY_KIND, counts.reviews, ("review",))
     yield Reading(m.LABELS_BY_KIND, counts.feedback, ("feedback",))

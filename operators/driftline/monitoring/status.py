@@ -8,9 +8,9 @@ from msgspec.structs import asdict
 
 from driftline.events.records import Partition
 from driftline.fold.fold import Fold
+from driftline.fold.migrations import needs_migration
 from driftline.kafka.client import CLIENT_ID, Admin, Member
 from driftline.kafka.topics import Names
-from driftline.settings import NEWEST_LEVEL
 
 
 def describe_pipeline(
@@ -32,7 +32,7 @@ def describe_pipeline(
         "lag": sum(lags.values()),
         "behind_open_transactions": blocked,
         "level": fold.settings.level,
-        "upgrade_available": fold.settings.level < NEWEST_LEVEL,
+        "upgrade_available": needs_migration(fold.settings),
         "model_version": fold.version,
         "learned": model.learned,
         "classes": list(model.classes),

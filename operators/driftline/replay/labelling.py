@@ -5,7 +5,7 @@ import numpy as np
 from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
 from driftline.rows import Mask
-from driftline.scoring.predictions import Scored
+from driftline.scoring.decisions import Decisions
 from driftline.scoring.selection import FIRST_LABELS
 from driftline.settings import benign_label
 
@@ -19,9 +19,9 @@ def run_length(events_so_far: int) -> int:
     return min(max(1, events_so_far // _FRESHNESS), _LONGEST_RUN)
 
 
-def labels_given(scored: Scored, model: Classifier, labels_for: str) -> Mask:
+def labels_given(decisions: Decisions, model: Classifier, labels_for: str) -> Mask:
     """Return the events that get their label: those asked for, and for "flagged" those too."""
-    verdicts, picks = scored.verdicts, scored.picks
+    verdicts, picks = decisions.verdicts, decisions.picks
     asked = np.array(picks.reviews, np.bool_) if picks else np.zeros(len(verdicts), np.bool_)
     if labels_for == "review":
         return asked

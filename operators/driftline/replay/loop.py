@@ -1,4 +1,4 @@
-"""Test-then-train over files, through the same score step and fold as the worker."""
+"""Test-then-train over files, through the same scoring step and fold as the worker."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,10 +12,11 @@ from driftline.buffer.joiner import Joiner
 from driftline.classifier.classifier import Classifier
 from driftline.clock import Clock
 from driftline.errors import SettingsError
-from driftline.events.batch import BatchReader, Events, LabelRecord
+from driftline.events.batch import Events, LabelRecord
 from driftline.events.fields import EventFormat
 from driftline.events.labels import NO_LABEL, Labels
 from driftline.events.limits import MAX_CLASSES
+from driftline.events.reader import BatchReader
 from driftline.events.records import Records
 from driftline.events.verdicts import Verdicts, merge_verdicts
 from driftline.fold.fold import Fold, Outcome
@@ -28,8 +29,9 @@ from driftline.replay.input_report import InputReport
 from driftline.replay.label_delay import LabelDelay
 from driftline.replay.labelling import labels_given, run_length
 from driftline.rows import Integers, Mask
-from driftline.scoring.predictions import Scored, as_lines
-from driftline.scoring.selection import Selector
+from driftline.scoring.decisions import Decisions
+from driftline.scoring.predictions import as_lines
+from driftline.scoring.step import Scorer
 from driftline.scoring.traffic import TrafficCounter
 
 
@@ -60,7 +62,7 @@ class Replay:
         self._fold = Fold(model)
         self._fold.apply(Pause(not options.learn))
         self._reader = BatchReader(options.event_format, model.settings.features)
-        self._selector = Selector()
+        self._scorer = Scorer()
         self._traffic = TrafficCounter()
         self._delay = LabelDelay(options.label_delay) if options.label_delay else None
         self._joiner = Joiner(Clock()) if model.settings.label_window else None
@@ -145,26 +147,23 @@ class Replay:
             if self._delay:
                 verdicts = verdicts[is_new[span]]
             run, served = events[served : served + len(verdicts)], served + len(verdicts)
-            scored = self._scored(run, verdicts, versions[span][is_new[span]].tolist())
-            self._publish(scored, run.labels)
+            at = versions[span][is_new[span]].tolist()
+            decisions = self._scorer.score(run, self.model, at, verdicts)
+            self._publish(decisions, run.labels)
 
     def _learn_chosen(self, events: Events) -> None:
         """Score a run as a worker would, and then learn the labels that its verdicts earn."""
-        verdicts = self.model.score(events.rows)
-        scored = self._scored(events, verdicts, [self.model.learned] * len(events))
-        is_given = labels_given(scored, self.model, self._options.labels_for)
+        decisions = self._scorer.score(events, self.model, self.model.learned)
+        is_given = labels_given(decisions, self.model, self._options.labels_for)
         labels = replace(events.labels, codes=np.where(is_given, events.labels.codes, NO_LABEL))
-        audited = scored.picks.audited if scored.picks else None
-        examples = Examples(events.rows, labels, audited=audited, served=verdicts.predictions())
+        audited = decisions.picks.audited if decisions.picks else None
+        served = decisions.verdicts.predictions()
+        examples = Examples(events.rows, labels, audited=audited, served=served)
         if self._delay:
             examples = self._delay.weave(examples)[0]
         if len(given := np.flatnonzero(examples.labels.present)):
             self._apply(examples.take(given))
-        self._publish(scored, labels)
-
-    def _scored(self, events: Events, verdicts: Verdicts, versions: list[int]) -> Scored:
-        picks = self._selector.pick(events, verdicts, self.model)
-        return Scored(events, verdicts, versions, self.model.settings.benign, picks)
+        self._publish(decisions, labels)
 
     def _apply(self, record: Examples | Join, is_new: Mask | None = None) -> Outcome:
         outcome = self._fold.apply(record)
@@ -175,24 +174,24 @@ class Replay:
             self.marks.append((self.evaluation.seen + passed, kind))
         return outcome
 
-    def _publish(self, scored: Scored, given: Labels) -> None:
+    def _publish(self, decisions: Decisions, given: Labels) -> None:
         """Judge predictions by all labels, of which the model got only those `given`."""
-        events, verdicts, options = scored.events, scored.verdicts, self._options
+        events, verdicts, options = decisions.events, decisions.verdicts, self._options
         self.evaluation.add(
             self._targets(events.labels), verdicts.predicted, verdicts.probabilities
         )
         if options.observe:
             options.observe(events, verdicts)
         if options.predictions:
-            options.predictions.write(as_lines(scored, options.event_format.keep))
+            options.predictions.write(as_lines(decisions, options.event_format))
             options.predictions.flush()
-        self._traffic.add(scored, ~given.present)
+        self._traffic.add(decisions, ~given.present)
         while traffic := self._traffic.take():
             self._fold.apply(Examples(traffic=traffic))
         if self._joiner:
             names = {name: name for name in events.records.topics}
             held, table = replace(events, labels=given), self._fold.late_labels
-            self._joiner.hold(held, verdicts.predictions(), names, table, bool(scored.picks))
+            self._joiner.hold(held, verdicts.predictions(), names, table, bool(decisions.picks))
 
     def _targets(self, labels: Labels) -> Integers:
         """Return what predictions are judged against. A label that is no class is always missed."""

@@ -1,7 +1,6 @@
 """Commands for a live pipeline. Each is a log record, so every replica obeys at the same point."""
 
 import hashlib
-import logging
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,16 +12,16 @@ from driftline.classifier.classifier import ModelState
 from driftline.errors import DriftlineError, SettingsError
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import Change, Command, LogRecord, Pause, Rollback, Stage, Switch, Upgrade
-from driftline.fold.snapshots import Snapshot, cut_into_chunks, encode_snapshot
+from driftline.fold.snapshots import cut_into_chunks, encode_snapshot
+from driftline.fold.state import Snapshot
 from driftline.kafka.client import Admin, Cluster, Producer
 from driftline.kafka.topics import Names, set_up
-from driftline.overrides import Overrides, at_newest_level, draw_audit_key, new_settings
+from driftline.overrides import Overrides, draw_audit_key
 from driftline.replication.history import History, OnProgress
+from driftline.replication.migration import migrate
 from driftline.replication.replica import Replica, no_such_pipeline
 from driftline.replication.snapshot_store import SnapshotStore
-from driftline.settings import NEWEST_LEVEL, Settings
-
-log = logging.getLogger(__name__)
+from driftline.settings import FORMAT, Settings
 
 
 class Signature(NamedTuple):
@@ -59,50 +58,34 @@ class Controller:
             raise SettingsError(f"--benign {overrides.benign!r} is no class. Use one of {known}.")
         return self.submit(Change(overrides))
 
+    def migrate(self) -> None:
+        migrate(self.replica, self.admin, self._producer, *self._signature)
+
     def upgrade(self, *, to_blend: bool = False) -> int:
         self.replica.catch_up()
-        if to_blend:
-            try:
-                self.fold.model.as_blend()
-            except ValueError as error:
-                raise SettingsError(str(error)) from None
-        return self.submit(Upgrade(NEWEST_LEVEL, draw_audit_key(), to_blend))
-
-    def outdated_workers(self) -> int:
-        """Count the running workers that an upgrade may stop. Newer ones carry a note."""
-        return sum(not member.note for member in self.admin.group_members(self.replica.names.group))
+        if not to_blend:
+            self.migrate()
+            return self.fold.version
+        try:
+            self.fold.model.as_blend()
+        except ValueError as error:
+            raise SettingsError(str(error)) from None
+        return self.submit(Upgrade(FORMAT, b"", to_blend))
 
     def return_to(self, past: Fold) -> int:
         """Serve the model of an earlier state of this pipeline."""
-        self.replica.catch_up()
-        if self.fold.settings.level < 2:
-            return self.deploy(past.model.state())
         deployment = uuid.uuid4().hex
         checksum = self.stage(deployment, Snapshot(past.model.state()))
         return self.submit(Rollback(deployment, checksum, past.version))
 
     def deploy(self, model: ModelState) -> int:
-        """Serve a model from elsewhere, raising the format level if it needs that."""
-        self.replica.catch_up()
-        theirs, ours = model.settings, self.fold.settings
-        if theirs.level > ours.level:
-            if outdated := self.outdated_workers():
-                raise SettingsError(
-                    f"The model needs format level {theirs.level}, but the pipeline is at level "
-                    f"{ours.level}, and {outdated} of its workers may know no higher one. Move "
-                    "them to this release, run `driftline upgrade`, and deploy again."
-                )
-            self.upgrade()
-        elif ours.level < 2 and theirs.features != ours.features:
-            raise SettingsError(
-                f"The model has {theirs.features}, but the pipeline has {ours.features}. Changing "
-                "the features needs format level 2: run `driftline upgrade`, and deploy again."
-            )
+        """Serve a model from elsewhere."""
         deployment = uuid.uuid4().hex
         return self.submit(Switch(deployment, self.stage(deployment, Snapshot(model))))
 
     def append(self, record: LogRecord) -> int:
         """Write a record, and return its offset."""
+        self.migrate()  # Older workers would stop at the record.
         return self.replica.append(self._producer, record)
 
     def stage(self, deployment: str, snapshot: Snapshot) -> str:
@@ -125,8 +108,6 @@ class Controller:
         self.replica.catch_up()
         if refusal:
             raise DriftlineError(f"The command failed, as {refusal}. Run it again.")
-        if self._signature.reason and self.fold.settings.level < 2:
-            log.warning("--by and --reason are recorded only after `driftline upgrade`.")
         return version
 
 
@@ -153,11 +134,7 @@ def control(
 
 
 def _settings_for(first: ModelState) -> Settings:
-    """A new pipeline starts at the newest level, whichever release saved its first model."""
-    settings = at_newest_level(first.settings, seed=None).for_live_traffic()
-    if first.settings.level < 2:
-        return replace(settings, history=new_settings().history)
-    return settings
+    return replace(first.settings, audit_key=draw_audit_key()).for_live_traffic()
 
 
 @contextmanager

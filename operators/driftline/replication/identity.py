@@ -8,7 +8,7 @@ from driftline.fold.log import Start
 from driftline.kafka.client import Topic
 
 NO_ID = "AAAAAAAAAAAAAAAAAAAAAA"
-"""Kafka's zero id. Level-1 data has it for every topic of a broker that gives no ids."""
+"""Kafka's zero id. Logs of format 1 have it for every topic of a broker that gives no ids."""
 
 _BY_NAME = "name:"
 
@@ -22,17 +22,9 @@ def may_be_same(one: str, other: str) -> bool:
     return one == other or is_stand_in(one) or is_stand_in(other)
 
 
-def commit_id(topic_id: str) -> str:
-    """Return the id for a commit's note, which workers of every release must accept."""
-    return NO_ID if is_stand_in(topic_id) else topic_id
-
-
-def first_id(name: str, topic: Topic, fold: Fold) -> str:
+def first_id(name: str, topic: Topic) -> str:
     """Return the id with which a new input enters the log."""
-    if topic.id:
-        return topic.id
-    # Where an earlier release may share the log, it must agree on the id for as long as it can.
-    return NO_ID if fold.settings.level < 2 and not _without_id(fold.starts) else _by_name(name)
+    return topic.id or _by_name(name)
 
 
 def input_id(name: str, topic: Topic, fold: Fold) -> str:

@@ -10,14 +10,14 @@ import msgspec
 from driftline.events.records import Partition
 from driftline.fold.log import Stage
 from driftline.fold.log_format import encode_record
-from driftline.fold.snapshots import DriftEvent, Snapshot
+from driftline.fold.state import DriftEvent, Snapshot
 from driftline.kafka.client import Admin, Cluster, Forbidden, Producer, Unsupported
 from driftline.kafka.topics import Names, set_up
 from driftline.kafka.transfer import confirm_all, read_until
 from driftline.labels.records import Origin
 from driftline.replication.commit_note import CommitNote
 from driftline.replication.history_start import HistoryStart, history_start
-from driftline.replication.identity import commit_id, may_be_same
+from driftline.replication.identity import may_be_same
 from driftline.replication.retention import plan_retention
 from driftline.replication.snapshot_store import Manifest, SnapshotStore
 
@@ -99,9 +99,9 @@ class Maintenance:
         self.refresh()
         return True
 
-    def drop_staged(self, level: int) -> None:
-        """Displace the chunks of a deployment that was never finished, at any format level."""
-        self._producer.append(self._names.updates, encode_record(Stage("", 0, b""), level))
+    def drop_staged(self) -> None:
+        """Displace the chunks of a deployment that was never finished."""
+        self._producer.append(self._names.updates, encode_record(Stage("", 0, b"")))
         confirm_all(self._producer)
         log.warning("Dropped the chunks of a model whose deployment was never finished.")
 
@@ -111,7 +111,7 @@ class Maintenance:
             Origin(topic_id, partition.number): commit.offset
             for partition, commit in self._admin.group_commits(self._names.group).items()
             if (topic_id := topic_ids.get(partition.topic))
-            and CommitNote.of(commit).topic_id == commit_id(topic_id)
+            and CommitNote.of(commit).topic_id == topic_id
         }
         self._store.write_bookmark(self._producer, offsets)
 

@@ -7,7 +7,6 @@ from urllib.parse import parse_qsl, urlencode
 from driftline.events.fields import EventFormat
 from driftline.kafka.client import Admin, Member
 from driftline.replication.commit_note import CommitNote
-from driftline.settings import NEWEST_LEVEL
 
 FLAGS = ("--input", "--field", "--label-map", "--labels-are", "--envelope")
 
@@ -22,7 +21,7 @@ Options = Mapping[str, str]
 def write_note(inputs: Iterable[str], event_format: EventFormat) -> str:
     options = {"--input": " ".join(sorted(inputs))} | event_format.describe()
     pairs = [(flag.removeprefix("--"), _bounded(value)) for flag, value in options.items()]
-    return f"level{NEWEST_LEVEL}&{urlencode(pairs, safe='=@')}"
+    return urlencode(pairs, safe="=@")
 
 
 def read_note(note: str | None) -> Options | None:

@@ -14,7 +14,7 @@ from driftline.kafka.topics import Names
 from driftline.kafka.transfer import confirm_all, read_until
 from driftline.replication.identity import NO_ID, may_be_same
 from driftline.replication.snapshot_store import SnapshotStore
-from driftline.settings import NEWEST_LEVEL, Settings
+from driftline.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -107,8 +107,7 @@ class Replica:
 
     def append(self, producer: Producer, record: LogRecord) -> int:
         """Write to the log, and return the record's offset."""
-        level = self._fold.settings.level if self._fold else NEWEST_LEVEL
-        receipt = producer.append(self.names.updates, encode_record(record, level))
+        receipt = producer.append(self.names.updates, encode_record(record))
         confirm_all(producer)
         return receipt.offset
 

@@ -17,7 +17,8 @@ from driftline.errors import DriftlineError
 from driftline.events.limits import MAX_SNAPSHOT_BYTES
 from driftline.events.records import Partition
 from driftline.fold.fold import Fold
-from driftline.fold.snapshots import Snapshot, cut_into_chunks, decode_snapshot, encode_snapshot
+from driftline.fold.snapshots import cut_into_chunks, decode_snapshot, encode_snapshot
+from driftline.fold.state import Snapshot
 from driftline.kafka.client import Admin, Cluster, OutOfRange, Producer, Unavailable
 from driftline.kafka.transfer import confirm_all, read_until
 from driftline.labels.records import Origin

@@ -22,21 +22,17 @@ class UndoLimits:
     start: HistoryStart
     deployment: Action | None
     """The deployment whose file the served model descends from."""
-    upgraded: bool
-    """Whether the pipeline began at level 1, where labels have no id or labeller."""
+    has_nameless_past: bool
+    """Whether the pipeline began before labels were logged with their id and labeller."""
 
     @classmethod
     def of(cls, live: Fold, history: History) -> "UndoLimits":
-        if live.settings.level < 2:
-            raise SettingsError(
-                "Undo needs format level 2, but the pipeline is at level 1, which does not log "
-                "who gave a label. Use `driftline rollback` now, and `driftline upgrade` for later."
-            )
         start, commands = history.start(), live.commands
         if commands.complete_from > start.version:
             oldest = next(a for a in commands.actions if a.version >= commands.complete_from)
             start = HistoryStart(oldest.version, oldest.timestamp / 1000)
-        return cls(start, commands.deployment_behind(live.version), live.created_with.level < 2)
+        has_nameless_past = not live.created_with.behaviour.bookkeeping
+        return cls(start, commands.deployment_behind(live.version), has_nameless_past)
 
     def require(self, offset: int, labels: str, remedy: str | None = None) -> None:
         """Raise `SettingsError` unless labels from this offset on can be taken out or put back."""
@@ -69,8 +65,8 @@ class UndoLimits:
         if self.precedes_history(selection):
             if selection.ids:
                 notes.append(f"Labels from before {iso_time(self.start.time)} were not searched.")
-            elif self.upgraded:
-                notes.append("Labels from before `driftline upgrade` have no labeller, and stay.")
+            elif self.has_nameless_past:
+                notes.append("Labels from the time of format 1 have no labeller, and stay.")
         return notes
 
 

@@ -10,7 +10,8 @@ from driftline.classifier.explain import Contribution, explain
 from driftline.clock import Clock
 from driftline.events.limits import CHUNK_BYTES
 from driftline.features.content import Content
-from driftline.scoring.predictions import Campaign, OutputRecords, Scored, Source
+from driftline.scoring.decisions import Campaign, Decisions
+from driftline.scoring.predictions import OutputRecords, Source
 
 _REASONS = 6
 _CUT_LENGTH = 16_000
@@ -50,8 +51,8 @@ class ReviewEncoder:
         self._clock = clock
         self._paid_until = clock.monotonic()
 
-    def records(self, scored: Scored, model: Classifier, version: int) -> OutputRecords:
-        events, verdicts, picks = scored.events, scored.verdicts, scored.picks
+    def records(self, decisions: Decisions, model: Classifier, version: int) -> OutputRecords:
+        events, verdicts, picks = decisions.events, decisions.verdicts, decisions.picks
         chosen = [at for at, why in enumerate(picks.reviews) if why] if picks else []
         if not (picks and chosen):
             return OutputRecords([], [])

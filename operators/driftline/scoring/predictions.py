@@ -1,20 +1,18 @@
-"""The second half of the score step: verdicts become the prediction records that users read."""
+"""Decisions as the prediction records that users read."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import compress, count, repeat
+from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from driftline.events.batch import Events
 from driftline.events.fields import EventFormat
 from driftline.events.limits import CHUNK_BYTES, MAX_KEY_BYTES
 from driftline.events.records import Headers
 from driftline.events.verdicts import Verdicts
-from driftline.rows import Mask
+from driftline.scoring.decisions import Campaign, Decisions
 
 _ENCODER = msgspec.json.Encoder()
 _TRACE_HEADERS = ("traceparent", "tracestate")
@@ -25,13 +23,6 @@ class Source(msgspec.Struct, gc=False):
     topic: str
     partition: int
     offset: int
-
-
-class Campaign(msgspec.Struct, gc=False):
-    """A group of near-copies, and how many of them this worker has seen."""
-
-    id: str
-    size: int
 
 
 class Prediction(msgspec.Struct, gc=False):
@@ -46,36 +37,6 @@ class Prediction(msgspec.Struct, gc=False):
     action: str | msgspec.UnsetType = msgspec.UNSET
 
 
-@dataclass(frozen=True)
-class Picks:
-    """The events that a label is wanted for."""
-
-    audited: Mask
-    reasons: list[str | None]
-    """Why each would teach much: "uncertain" or "campaign"."""
-    campaigns: list[Campaign | None]
-
-    @cached_property
-    def reviews(self) -> list[str | None]:
-        """Why each is asked for. An audit comes first, as it makes the label a sample."""
-        reviews = list(self.reasons)
-        for at in np.flatnonzero(self.audited).tolist():
-            reviews[at] = "audit"
-        return reviews
-
-
-@dataclass(frozen=True, slots=True)
-class Scored:
-    """Events with all that their predictions say."""
-
-    events: Events
-    verdicts: Verdicts
-    versions: Iterable[int]
-    benign: str = ""
-    """The label of good events. Without it, a prediction has no action."""
-    picks: Picks | None = None
-
-
 class OutputRecords(NamedTuple):
     """Kafka records as columns."""
 
@@ -84,50 +45,42 @@ class OutputRecords(NamedTuple):
     headers: list[Headers] | None = None
 
 
-def predictions_for(scored: Scored) -> list[Prediction]:
-    events, picks, records = scored.events, scored.picks, scored.events.records
+def predictions_for(decisions: Decisions) -> list[Prediction]:
+    events, picks, records = decisions.events, decisions.picks, decisions.events.records
     columns: list[Iterable[Any]] = [
         events.ids,
-        scored.verdicts.predictions(),
-        _probabilities(scored.verdicts),
+        decisions.verdicts.predictions(),
+        _probabilities(decisions.verdicts),
         events.labels.spelled(),
-        scored.versions,
+        decisions.versions,
         map(Source, records.topics, records.partitions, records.offsets),
     ]
-    if picks or scored.benign:
+    if picks or decisions.actions:
         columns += (picks.reviews, picks.campaigns) if picks else (repeat(None), repeat(None))
-    if scored.benign:
-        columns.append(_actions(scored))
+    if decisions.actions:
+        columns.append(decisions.actions)
     return list(map(Prediction, *columns))
 
 
-def _actions(scored: Scored) -> list[str]:
-    verdicts = scored.verdicts
-    by_class = ["allow" if name == scored.benign else "block" for name in verdicts.classes]
-    actions: list[str] = np.array([*by_class, "allow"], object)[verdicts.predicted].tolist()
-    for at in compress(count(), scored.picks.reasons) if scored.picks else ():
-        actions[at] = "review"
-    return actions
-
-
-def as_lines(scored: Scored, keep: Sequence[str]) -> bytes:
+def as_lines(decisions: Decisions, event_format: EventFormat) -> bytes:
     """Encode predictions as JSON Lines."""
-    return _ENCODER.encode_lines(_with_kept(predictions_for(scored), scored.events, keep))
+    predictions, names = predictions_for(decisions), list(event_format.kept)
+    return _ENCODER.encode_lines(_with_kept(predictions, decisions.events, names))
 
 
-def as_records(scored: Scored, event_format: EventFormat) -> OutputRecords:
+def as_records(decisions: Decisions, event_format: EventFormat) -> OutputRecords:
     """Encode predictions as records that a default broker accepts."""
-    events = scored.events
+    events = decisions.events
     keys = [
         key if key is not None and len(key) <= MAX_KEY_BYTES else identifier.encode()
         for key, identifier in zip(events.records.keys, events.ids, strict=True)
     ]
     # JSON holds no raw line break, and one buffer is cheaper than growing one for each record.
-    values = as_lines(scored, event_format.keep).split(b"\n")[:-1]
+    values = as_lines(decisions, event_format).split(b"\n")[:-1]
     if event_format.keep and max(map(len, values), default=0) > CHUNK_BYTES:
         values = [
             value if len(value) <= CHUNK_BYTES else _ENCODER.encode(_plus(prediction, cut=True))
-            for value, prediction in zip(values, predictions_for(scored), strict=True)
+            for value, prediction in zip(values, predictions_for(decisions), strict=True)
         ]
     return OutputRecords(
         keys, values, _passed_on(events.records.headers, event_format.keep_headers)

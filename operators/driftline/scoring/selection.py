@@ -9,7 +9,7 @@ from driftline.events.verdicts import Verdicts
 from driftline.labels.sampling import draw_audits
 from driftline.rows import Floats
 from driftline.scoring.campaigns import FIRST_SIZE, Campaigns
-from driftline.scoring.predictions import Campaign, Picks
+from driftline.scoring.decisions import Campaign, Picks
 
 FIRST_LABELS = 100
 """How many labels an empty model asks for, whatever the rates."""

@@ -7,7 +7,7 @@ import numpy as np
 from driftline.events.limits import CHUNK_BYTES
 from driftline.labels.records import Traffic
 from driftline.rows import Mask
-from driftline.scoring.predictions import Scored
+from driftline.scoring.decisions import Decisions
 
 # Counts travel with the next labels. Only so many are worth a log record of their own.
 _EVENTS_WORTH_A_RECORD = 10_000
@@ -25,16 +25,16 @@ class TrafficCounter:
         """Whether to log now. The fold must know an audit before its label is joined."""
         return bool(self._audits) or self._predictions.total() >= _EVENTS_WORTH_A_RECORD
 
-    def add(self, scored: Scored, unlabelled: Mask) -> None:
+    def add(self, decisions: Decisions, unlabelled: Mask) -> None:
         if not unlabelled.any():
             return
-        verdicts = scored.verdicts
+        verdicts = decisions.verdicts
         if verdicts.classes:
             counts = np.bincount(verdicts.predicted[unlabelled]).tolist()
             self._predictions.update(dict(zip(verdicts.classes, counts, strict=False)))
-        if scored.picks:
-            drawn = scored.picks.audited & unlabelled
-            ids = (scored.events.ids[at] for at in np.flatnonzero(drawn).tolist())
+        if decisions.picks:
+            drawn = decisions.picks.audited & unlabelled
+            ids = (decisions.events.ids[at] for at in np.flatnonzero(drawn).tolist())
             self._audits.extend(zip(ids, verdicts[drawn].predictions(), strict=True))
 
     def take(self) -> Traffic | None:

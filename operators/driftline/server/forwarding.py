@@ -98,7 +98,7 @@ class Forwarder:
             self._trouble.warning(f"Dropping scored events: {error}")
             self._metrics.add(m.FORWARDED, len(records), "refused")
         except KafkaError as error:
-            self._trouble.warning(f"Scored events wait in the queue: {error}")
+            self._trouble.warning(f"Decisions events wait in the queue: {error}")
             return False
         else:
             self._metrics.add(m.FORWARDED, len(records), "written")

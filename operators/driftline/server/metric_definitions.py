@@ -19,11 +19,11 @@ PREDICTIONS = Metric(
 FORWARDED = Metric(
     "driftline_serve_forwarded_total",
     "counter",
-    "Scored events for --forward: written, or dropped as queue_full, too_large or refused.",
+    "Decisions events for --forward: written, or dropped as queue_full, too_large or refused.",
     ("outcome",),
 )
 QUEUED_BYTES = Metric(
-    "driftline_serve_forward_queue_bytes", "gauge", "Scored events that wait for Kafka."
+    "driftline_serve_forward_queue_bytes", "gauge", "Decisions events that wait for Kafka."
 )
 MODEL_VERSION = Metric("driftline_serve_model_version", "gauge", "The version that answers now.")
 MODEL_AGE = Metric(

@@ -12,7 +12,6 @@ from driftline.kafka.client import Cluster, Unavailable
 from driftline.kafka.topics import Names
 from driftline.monitoring.throttle import ThrottledLog
 from driftline.replication.replica import Replica
-from driftline.worker.startup import compile_kernels
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +47,6 @@ class LiveModel:
         self._replica = replica = Replica(cluster, self._admin, names)
         replica.restore()
         replica.catch_up()
-        compile_kernels(replica.fold.settings)
         replica.guard, replica.on_outcome = self.lock, lambda _: _let_others_run()
         self._was_current_at = time.monotonic()
 

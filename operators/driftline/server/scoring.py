@@ -6,18 +6,19 @@ import secrets
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from itertools import islice, repeat
+from itertools import islice
 from typing import NamedTuple
 
 from driftline.classifier.explain import Contribution, explain
-from driftline.events.batch import Batch, BatchReader, Events, Rejection
+from driftline.events.batch import Batch, Events, Rejection
 from driftline.events.fields import EventFormat
+from driftline.events.reader import BatchReader
 from driftline.events.records import Records
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.monitoring.metrics import Metrics
-from driftline.scoring.predictions import Scored, as_lines
-from driftline.scoring.selection import Selector
+from driftline.scoring import step
+from driftline.scoring.predictions import as_lines
 from driftline.server import metric_definitions as m
 from driftline.server.models import Served
 
@@ -50,9 +51,9 @@ class Scorer:
 
     def __init__(self, served: Served, event_format: EventFormat, metrics: Metrics) -> None:
         self._served = served
-        self._keep = event_format.keep
+        self._format = event_format
         self._metrics = metrics
-        self._selector = Selector()
+        self._step = step.Scorer()
         features = served.current()[0].settings.features
         self._reader, self._thread_reader = (BatchReader(event_format, features) for _ in range(2))
         self._thread = ThreadPoolExecutor(1, "reading")
@@ -135,12 +136,11 @@ class Scorer:
             if events.features != model.settings.features:  # A deployment has changed them.
                 self._reader.use_features(model.settings.features)
                 events = self._reader.read(events.records).events
-            verdicts = model.score(events.rows)
-            picks = self._selector.pick(events, verdicts, model)
-            scored = Scored(events, verdicts, repeat(version), model.settings.benign, picks)
+            decisions = self._step.score(events, model, version)
+            verdicts = decisions.verdicts
             can_explain = with_reasons and verdicts.classes
             parts = explain(model, events.contents[0]).parts if can_explain else []
-        lines = as_lines(scored, self._keep).split(b"\n")
+        lines = as_lines(decisions, self._format).split(b"\n")
         if with_reasons:
             strongest = sorted(parts, key=lambda part: -abs(part.weight))[:_REASONS]
             lines = [b'%b,"reasons":%b}' % (lines[0][:-1], _encode_reasons(strongest))]

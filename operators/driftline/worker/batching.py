@@ -1,14 +1,12 @@
 """Splits a polled batch into sub-batches, each with the one update record for its labels."""
 
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import TypeVar
 
 import numpy as np
 
-from driftline.events.batch import Batch, Events, LabelRecord, Rejection
+from driftline.events.batch import Batch, Events, LabelRecord, Rejection, between
 from driftline.events.limits import CHUNK_BYTES
 from driftline.events.records import Partition, Records
 from driftline.features.spec import FeatureSpec
@@ -20,8 +18,6 @@ from driftline.rows import Integers
 # The entry, the lengths of an id and a labeller, and the audit mark.
 _ROW_OVERHEAD = ENTRY.itemsize + 7
 _LATE_LABEL_OVERHEAD = 80
-
-Placed = TypeVar("Placed", LabelRecord, Rejection)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +82,7 @@ class BatchSplitter:
                 rows=bytes(
                     self._packed[self._packed_starts[span.start] : self._packed_starts[span.stop]]
                 ),
-                late_labels=list(map(self._late, _between(self.batch.label_records, start, stop))),
+                late_labels=list(map(self._late, between(self.batch.label_records, start, stop))),
                 writer_version=version,
                 writer_digest=digest,
                 features=self._features,
@@ -95,7 +91,7 @@ class BatchSplitter:
             )
         return SubBatch(
             events,
-            _between(self.batch.rejections, start, stop),
+            between(self.batch.rejections, start, stop),
             dict(zip(partitions, reached[present].tolist(), strict=True)),
             update,
             None if self else self.batch,
@@ -164,8 +160,3 @@ def _running_total(batch: Batch, per_event: np.ndarray) -> Integers:
 
 def _last_within(totals: Integers, start: int, allowance: int) -> int:
     return int(totals.searchsorted(totals[start] + allowance, side="right")) - 1
-
-
-def _between(items: list[Placed], start: int, stop: int) -> list[Placed]:
-    first, last = (bisect_left(items, at, key=lambda item: item.position) for at in (start, stop))
-    return items[first:last]

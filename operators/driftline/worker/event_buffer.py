@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from driftline.buffer.joiner import Joiner
-from driftline.events.batch import BatchReader
+from driftline.events.reader import BatchReader
 from driftline.events.records import Partition
 from driftline.fold.fold import Fold
 from driftline.kafka.client import Admin, OutOfRange, Reader
 from driftline.labels.label_table import LabelTable
 from driftline.labels.records import Origin
 from driftline.replication.identity import may_be_same
-from driftline.scoring.predictions import Scored
+from driftline.scoring.decisions import Decisions
 from driftline.worker.intake import Adoption
 
 
@@ -52,9 +52,11 @@ class EventBuffer:
     def offsets_to_reread(self) -> int:
         return sum(max(1, stretch.stop - stretch.start) for stretch in self._missing)
 
-    def hold(self, scored: Scored, reached: Mapping[Partition, int], table: LabelTable) -> None:
-        served = scored.verdicts.predictions()
-        self.joiner.hold(scored.events, served, self._topic_ids, table, bool(scored.picks))
+    def hold(
+        self, decisions: Decisions, reached: Mapping[Partition, int], table: LabelTable
+    ) -> None:
+        served = decisions.verdicts.predictions()
+        self.joiner.hold(decisions.events, served, self._topic_ids, table, bool(decisions.picks))
         self._held_until.update(reached)
 
     def read_again(self) -> None:

@@ -15,7 +15,7 @@ from driftline.labels.records import Origin
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
 from driftline.replication.commit_note import CommitNote, Pace
-from driftline.replication.identity import commit_id, is_stand_in, may_be_same
+from driftline.replication.identity import is_stand_in, may_be_same
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Adoption(NamedTuple):
 
 
 class Intake:
-    """Polls the group. After any rebalance it reads again from what was last delivered."""
+    """Polls the group. After any rebalance, `adopt` the partitions and then `rewind`."""
 
     def __init__(
         self,
@@ -45,8 +45,6 @@ class Intake:
         self.owned: frozenset[Partition] = frozenset()
         self.delivered: dict[Partition, int] = {}
         """Below these offsets, every record is published and its label is in the log."""
-        self.must_rewind = False
-        """Whether what was polled and not yet delivered is to be dropped."""
         self.member_note = ""
         self.inherited: dict[Partition, Pace] = {}
         """What the last owners of the partitions said of them."""
@@ -60,6 +58,11 @@ class Intake:
         self._neglect = Timer(clock, 1.0)
         self._gap_check = Timer(clock, 1.0)
 
+    @property
+    def is_current(self) -> bool:
+        """Whether no rebalance has happened since the last `adopt`."""
+        return self._consumer.assignment().epoch == self._epoch
+
     def origin(self, partition: Partition) -> Origin:
         return Origin(self.topic_ids[partition.topic], partition.number)
 
@@ -68,11 +71,8 @@ class Intake:
             self._consumer.hold()
 
     def adopt(self, first_offset: Callable[[Partition], int | None]) -> list[Adoption]:
-        """If there was a rebalance, find the position in each partition that is owned now."""
+        """Find the position in each partition that is owned now."""
         epoch, owned = self._consumer.assignment()
-        if epoch == self._epoch:
-            return []
-        self.must_rewind = True
         self.owned &= owned
         commits = self._consumer.committed(owned) if owned else {}
         starts = self._admin.start_offsets(owned) if owned else {}
@@ -98,16 +98,16 @@ class Intake:
     def pause(self, partitions: Collection[Partition]) -> None:
         self._consumer.pause(partitions)
 
+    def rewind(self) -> None:
+        """Read again from what was last delivered."""
+        self._consumer.seek({partition: self.delivered[partition] for partition in self.owned})
+
     def poll(self, timeout: float, held: Collection[Partition] = ()) -> Records:
         """Fetch records. `held` are the partitions of which earlier ones are yet to be served."""
         self._check_holes()
-        if self.must_rewind and self._is_current():
-            self._consumer.seek({partition: self.delivered[partition] for partition in self.owned})
-            self.must_rewind = False
         records = self._consumer.poll(_POLL_RECORDS, timeout)
         self._neglect.restart()
-        if self.must_rewind or not self._is_current():
-            self.must_rewind = True
+        if not self.is_current:
             return Records()
         if not records:
             self.pass_holes(held)
@@ -115,7 +115,7 @@ class Intake:
 
     def pass_holes(self, held: Collection[Partition]) -> None:
         """Transaction markers take offsets too, and lag reaches zero only past them."""
-        if not self.must_rewind and self._is_current():
+        if self.is_current:
             positions = self._consumer.positions()
             self._skip_to({at: offset for at, offset in positions.items() if at not in held})
 
@@ -147,17 +147,14 @@ class Intake:
             partition: Commit(self.delivered[partition], self._sign(partition, note(partition)))
             for partition in self._uncommitted & self.owned
         }
-        if commits and self._is_current() and self._consumer.commit(commits):
+        if commits and self.is_current and self._consumer.commit(commits):
             self._uncommitted.difference_update(commits)
 
     def _sign(self, partition: Partition, note: CommitNote) -> str:
-        topic_id = commit_id(self.topic_ids[partition.topic])
+        topic_id = self.topic_ids[partition.topic]
         pace = None if self._paces is None else self._paces.get(partition, Pace())
         signed = replace(note, topic_id=topic_id, pace=pace, member=self.member_note)
         return msgspec.json.encode(signed).decode()
-
-    def _is_current(self) -> bool:
-        return self._consumer.assignment().epoch == self._epoch
 
     def _valid_commit(
         self, partition: Partition, commit: Commit | None

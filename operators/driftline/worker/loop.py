@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import repeat
 
 from driftline.buffer.joiner import DEFAULT_BUFFER_BYTES, Joiner
 from driftline.clock import Clock, Steps, Timer
-from driftline.events.batch import BatchReader
 from driftline.events.decoding import Schemas
 from driftline.events.fields import EventFormat
+from driftline.events.reader import BatchReader
 from driftline.events.records import Partition
 from driftline.events.verdicts import Verdicts
 from driftline.fold.fold import Fold, Outcome
@@ -23,8 +22,9 @@ from driftline.monitoring.metrics import Metrics, Reading
 from driftline.replication.commit_note import CommitNote
 from driftline.replication.replica import Replica
 from driftline.review.queue import ReviewEncoder
-from driftline.scoring.predictions import Scored, as_records
-from driftline.scoring.selection import Selector
+from driftline.scoring.decisions import Decisions
+from driftline.scoring.predictions import as_records
+from driftline.scoring.step import Scorer
 from driftline.scoring.traffic import TrafficCounter
 from driftline.worker.batch_sizing import BatchSizer
 from driftline.worker.batching import BatchSplitter, SubBatch
@@ -34,6 +34,7 @@ from driftline.worker.input_check import InputCheck
 from driftline.worker.intake import Intake
 from driftline.worker.outbox import Outbox
 from driftline.worker.pacing import Pacer
+from driftline.worker.states import Cause, State
 
 _WAIT_SECONDS = 0.1
 _IDLE_SECONDS = 0.25
@@ -71,12 +72,13 @@ class Worker:
     ) -> None:
         self.replica = replica
         self.intake = Intake(clients.consumer, clients.admin, source.topic_ids, metrics, clock)
-        self.is_between_batches = True
+        self.state = State.READING
         self._metrics = metrics
         self._clock = clock
         self._commit_timer = Timer(clock, _COMMIT_SECONDS)
         self._format = source.event_format
         self._features = replica.fold.settings.features
+        self._joins_labels = replica.fold.settings.label_window > 0
         self._outdated = replica.fold.counts.outdated_records
         earlier = partial(reread, clients.cluster, clients.admin)
         self._reader = BatchReader(self._format, self._features, source.schemas, earlier)
@@ -86,7 +88,7 @@ class Worker:
         self._pacer = Pacer(self.intake, others, source.buffer_bytes, clock)
         self._batch_sizer = BatchSizer()
         self._fresh_verdicts: dict[int, list[Verdicts]] = {}
-        self._selector = Selector()
+        self._scorer = Scorer()
         self._reviews = ReviewEncoder(clock)
         self._traffic = TrafficCounter()
         self._outbox = Outbox(clients.producer, replica.names, metrics, clock)
@@ -110,14 +112,12 @@ class Worker:
             if not self.replica.follow(0):
                 break
         self.intake.stay_in_group()
-        for adoption in self.intake.adopt(self._first_offset):
-            self.buffer.adopt(adoption, self._fold, self._clock.now())
-            if adoption.note and adoption.note.usable:
-                self._input_check.usable_topics.add(adoption.partition.topic)
+        if not self.intake.is_current:
+            self._adopt_partitions()
         try:
             next(self._work)
         except Unavailable:
-            self.intake.must_rewind = self.is_between_batches = True
+            self._move(Cause.FAILED)
             self._work = self._serve()
             raise
 
@@ -138,6 +138,16 @@ class Worker:
     def _fold(self) -> Fold:
         return self.replica.fold
 
+    def _move(self, cause: Cause) -> None:
+        self.state = self.state.after(cause)
+
+    def _adopt_partitions(self) -> None:
+        self._move(Cause.INVALIDATED)
+        for adoption in self.intake.adopt(self._first_offset):
+            self.buffer.adopt(adoption, self._fold, self._clock.now())
+            if adoption.note and adoption.note.usable:
+                self._input_check.usable_topics.add(adoption.partition.topic)
+
     def _serve(self) -> Steps[None]:
         while True:
             batch = self._poll()
@@ -148,9 +158,18 @@ class Worker:
             yield from self._supply_late_labels()
 
     def _poll(self) -> BatchSplitter | None:
-        self._follow_features()
-        timeout = 0 if self.buffer.is_rebuilding else _IDLE_SECONDS
-        batch = self._pacer.poll(self._reader, self._fold, timeout)
+        """Fetch records, decode and featurize them, and return those that may be served now."""
+        self._follow_settings()
+        if self.state is State.REWINDING:
+            self.intake.rewind()
+            self._pacer.drop_records()
+            self._move(Cause.REWOUND)
+        records = self._pacer.fetch(self._fold, 0 if self.buffer.is_rebuilding else _IDLE_SECONDS)
+        if not self.intake.is_current:
+            self._move(Cause.INVALIDATED)
+            return None
+        fetched = self._reader.read(records, late_labels=self._joins_labels) if records else None
+        batch = self._pacer.release(fetched, self._fold)
         if batch is None:
             self.commit()
             return None
@@ -163,30 +182,29 @@ class Worker:
         """Serve the next sub-batch. Each numbered step is acknowledged before the next begins."""
         started, fold = self._clock.monotonic(), self._fold
         model, outdated_before = fold.model, fold.counts.outdated_records
-        self.is_between_batches = False
+        self._move(Cause.SCORED)
 
         # 1. Score. All that depends on the model is read here, as the replica moves at any wait.
         part = batch.take(self._batch_sizer.max_labelled(fold), fold.version, fold.digest)
-        verdicts = model.score(part.events.rows)
-        picks = self._selector.pick(part.events, verdicts, model)
-        scored = Scored(part.events, verdicts, repeat(fold.version), fold.settings.benign, picks)
-        delivery = Delivery.of(part, scored, fold)
-        reviews = self._reviews.records(scored, model, fold.version)
+        decisions = self._scorer.score(part.events, model, fold.version)
+        late_labels = part.update.late_labels if part.update else []
+        delivery = Delivery.of(decisions, late_labels, part.rejections, part.finishes, fold)
+        reviews = self._reviews.records(decisions, model, fold.version)
 
         # 2. Predictions, reviews and dead letters. A crash from here on repeats them.
         if part.events:
-            yield from self._outbox.publish(as_records(scored, self._format), reviews)
+            yield from self._outbox.publish(as_records(decisions, self._format), reviews)
         published_at = self._clock.now()
         if part.rejections:
             yield from self._outbox.reject(batch.batch.records, part.rejections)
 
         # 3. The labels. A crash from here on repeats them too, and the watermark ignores that.
-        logged_at = yield from self._log(part, scored)
+        logged_at = yield from self._log(part, decisions)
         while self.replica.position <= logged_at:
             self.replica.follow(_WAIT_SECONDS)
             yield
         self._batch_sizer.compare(
-            verdicts, part.events.labels, self._fresh_verdicts.get(logged_at, [])
+            decisions.verdicts, part.events.labels, self._fresh_verdicts.get(logged_at, [])
         )
         self._fresh_verdicts.clear()
         # Before the offsets move, so that whoever sees no lag also sees the batch counted.
@@ -194,54 +212,57 @@ class Worker:
 
         # 4. The offsets, unless a deployment of other features has overtaken the labels.
         if self._fold.counts.outdated_records > outdated_before:
-            self.intake.must_rewind = True
+            self._move(Cause.INVALIDATED)
         else:
             if self._fold.settings.label_window:
-                self.buffer.hold(scored, part.reached, self._fold.late_labels)
+                self.buffer.hold(decisions, part.reached, self._fold.late_labels)
             self.intake.advance(part.reached)
             # A young model cuts a poll into many sub-batches, which share a commit.
             if not batch or self._commit_timer.fires():
                 self.commit()
-        self.is_between_batches = True
+        self._move(Cause.DELIVERED)
         yield
 
-    def _log(self, part: SubBatch, scored: Scored) -> Steps[int]:
+    def _log(self, part: SubBatch, decisions: Decisions) -> Steps[int]:
         """Append the labels and the audits. Return the last record's offset, or -1 for none."""
         fold, offset, update = self._fold, -1, part.update
         labelled = part.events.labels.present
-        if fold.settings.level >= 2:
-            self._traffic.add(scored, ~labelled)
-        if update and scored.picks:
-            update.audited = scored.picks.audited[labelled].tolist()
+        self._traffic.add(decisions, ~labelled)
+        if update and decisions.picks:
+            update.audited = decisions.picks.audited[labelled].tolist()
         while update or self._traffic.is_due:
             update = update or Update([], [], [], b"", b"", [], fold.version, fold.digest)
             update.features, update.traffic = self._features, self._traffic.take()
-            offset = yield from self._outbox.append(update, fold.settings.level)
+            offset = yield from self._outbox.append(update)
             update = None
         return offset
 
     def _supply_late_labels(self) -> Steps[None]:
-        self._follow_features()
+        self._follow_settings()
         if self.buffer.is_rebuilding:
             self.buffer.rebuild_some(self._fold.late_labels, self._fold.settings.asks_for_labels)
         while join := self.buffer.joiner.next_join(self._fold.late_labels):
             join.features, join.traffic = self._features, self._traffic.take()
-            yield from self._outbox.append(join, self._fold.settings.level)
+            yield from self._outbox.append(join)
         self._pacer.note_joins(self.replica.position, self.buffer.offsets_to_reread)
 
     def _is_still_valid(self) -> bool:
         """Tell whether what was polled may be served, after any rebalance or deployment."""
-        self._follow_features()
-        self.intake.must_rewind |= self.lacks_review_topics
-        return not self.intake.must_rewind
+        self._follow_settings()
+        if self.lacks_review_topics:
+            self._move(Cause.INVALIDATED)
+        return self.state is State.READING
 
-    def _follow_features(self) -> None:
-        """After a deployment of other features, make all rows again from their records."""
+    def _follow_settings(self) -> None:
+        """Read records again once the features, or the use of late labels, have changed."""
         if self._features != self._fold.settings.features:
             self._features = self._fold.settings.features
             self._reader.use_features(self._features)
             self.buffer.read_again()
-            self.intake.must_rewind = True
+            self._move(Cause.INVALIDATED)
+        if self._joins_labels != (self._fold.settings.label_window > 0):
+            self._joins_labels = not self._joins_labels
+            self._move(Cause.INVALIDATED)
         if self._outdated != self._fold.counts.outdated_records:
             # A join may have fallen between two deployments, the second of which undid the first.
             self._outdated = self._fold.counts.outdated_records
@@ -264,7 +285,7 @@ class Worker:
 
     def _on_outcome(self, outcome: Outcome) -> None:
         self._fold_logger.follow(self._fold, outcome)
-        if not self.is_between_batches and isinstance(outcome.record, Update):
+        if self.state.has_batch_in_flight and isinstance(outcome.record, Update):
             self._fresh_verdicts[self._fold.version - 1] = outcome.result.verdicts
         self.buffer.joiner.want(outcome.newly_waiting)
         owned = set(map(self.intake.origin, self.intake.owned if outcome.matches else ()))

@@ -6,8 +6,8 @@ from functools import partial
 
 from driftline.clock import Clock, Timer
 from driftline.errors import DriftlineError, SettingsError
-from driftline.fold.snapshots import DriftEvent, Snapshot
 from driftline.fold.staging import ABANDONED_MS
+from driftline.fold.state import DriftEvent, Snapshot
 from driftline.kafka.client import Admin, KafkaError
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics, Reading
@@ -104,8 +104,7 @@ class MaintenanceScheduler:
             snapshot = self._snapshot_if_moved()
             due.append((names.snapshots, partial(self._save, snapshot)))
             if self._is_deployment_abandoned(snapshot):
-                level = self._replica.fold.settings.level
-                due.append((names.updates, partial(self._maintenance.drop_staged, level)))
+                due.append((names.updates, self._maintenance.drop_staged))
         elif self._refresh_timer.fires():
             due.append((names.snapshots, self._maintenance.refresh))
         if announce and events and events[-1].sequence > self._announced:
@@ -120,7 +119,7 @@ class MaintenanceScheduler:
         return fold.snapshot(self._replica.log_id)
 
     def _is_deployment_abandoned(self, snapshot: Snapshot | None) -> bool:
-        """The fold sees that only at level 2, and only by the time of later labels."""
+        """The fold sees that only by the time of later labels, which an idle pipeline lacks."""
         if snapshot and (progress := snapshot.progress):
             staged = (progress.deployment, len(progress.staged)) if any(progress.staged) else None
             if staged != self._staged:

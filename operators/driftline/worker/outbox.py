@@ -54,9 +54,9 @@ class Outbox:
             if records.values:
                 yield from self._deliver(topic, partial(self._producer.send_many, topic, *records))
 
-    def append(self, record: LogRecord, level: int) -> Steps[int]:
-        """Write to the log of a pipeline at this level, and return the record's offset."""
-        topic, value = self._names.updates, encode_record(record, level)
+    def append(self, record: LogRecord) -> Steps[int]:
+        """Write to the log, and return the record's offset."""
+        topic, value = self._names.updates, encode_record(record)
         receipt = yield from self._deliver(topic, lambda: self._producer.append(topic, value))
         return receipt.offset
 

@@ -11,13 +11,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from driftline.clock import Clock
-from driftline.events.batch import Batch, BatchReader
+from driftline.events.batch import Batch
 from driftline.events.records import Partition, Records
 from driftline.fold.fold import Fold
 from driftline.replication.commit_note import Pace
 from driftline.worker.group_progress import GroupProgress
 from driftline.worker.intake import Intake
-from driftline.worker.partition_queue import LOOKAHEAD, Allowance, Lead, PartitionQueue, concatenate
+from driftline.worker.partition_queue import LOOKAHEAD, Allowance, Lead, PartitionQueue
 
 # Running ahead may take one part in this many of the table, and of the buffer.
 _PARTS = 4
@@ -43,28 +43,41 @@ class Pacer:
         self._attentive_until = 0.0
         self._is_held_up = False
 
-    def poll(self, reader: BatchReader, fold: Fold, timeout: float) -> Batch | None:
-        """Return the records to serve next. The last ones must have been served, or rewound."""
+    def fetch(self, fold: Fold, timeout: float) -> Records:
+        """Poll the partitions that are not too far ahead. Pass the records on to `release`."""
         if not fold.settings.label_window:
-            return self._poll_freely(reader, timeout)
-        self._follow_intake()
+            if self._queues:
+                self._queues = {}
+                self._intake.pause(())
+            self._intake.announce(None)
+            return self._intake.poll(timeout)
+        self._follow_assignment()
         held = {partition for partition, queue in self._queues.items() if queue}
         self._intake.pass_holes(held)
         self._intake.pause([at for at in held if len(self._queues[at]) >= LOOKAHEAD])
-        records = self._intake.poll(self._shorten(timeout, is_holding=bool(held)), held)
-        if self._intake.must_rewind:
-            return None
-        fetched = reader.read(records, late_labels=True) if records else None
+        return self._intake.poll(self._shorten(timeout, is_holding=bool(held)), held)
+
+    def release(self, fetched: Batch | None, fold: Fold) -> Batch | None:
+        """Return the records to serve next. The last ones must have been served, or dropped."""
+        if not fold.settings.label_window:
+            return fetched
+        was_holding = any(self._queues.values())
         if fetched:
             self._enqueue(fetched, fold)
-        parts = self._release(fold, was_holding=bool(held))
-        self._is_held_up = not any(parts)
-        if not held and sum(map(len, parts)) == len(records):
+        parts = self._release(fold, was_holding=was_holding)
+        self._is_held_up = not parts
+        if fetched and not was_holding and sum(map(len, parts)) == len(fetched):
             return fetched
-        return None if self._is_held_up else reader.read(concatenate(parts), late_labels=True)
+        return Batch.concatenate(parts) if parts else None
+
+    def drop_records(self) -> None:
+        """Forget the records that were held back, as the intake will read them again."""
+        self._progress.forget_partitions()
+        for queue in self._queues.values():
+            queue.drop_records()
 
     def note_joins(self, log_position: int, rereading: int) -> None:
-        """Hear that all that was served is logged, and that the buffer has supplied what it can."""
+        """Record the log offset up to which this worker has joined late labels."""
         for queue in self._queues.values():
             if queue.leads and queue.leads[-1].logged_by is None:
                 for lead in queue.leads:
@@ -74,24 +87,12 @@ class Pacer:
             self._joined = log_position
             self._attentive_until = self._clock.monotonic() + _ATTENTIVE_SECONDS
 
-    def _poll_freely(self, reader: BatchReader, timeout: float) -> Batch | None:
-        if self._queues:  # The label window was turned off.
-            self._queues, self._intake.must_rewind = {}, True
-            self._intake.pause(())
-        self._intake.announce(None)
-        records = self._intake.poll(timeout)
-        return reader.read(records) if records else None
-
-    def _follow_intake(self) -> None:
-        owned = self._intake.owned
-        if self._intake.must_rewind or self._queues.keys() != owned:
-            if owned - self._queues.keys():
+    def _follow_assignment(self) -> None:
+        owned, known = self._intake.owned, self._queues
+        if known.keys() != owned:
+            if owned - known.keys():
                 self._joined = 0  # It said nothing of the new partitions' events.
-            known = self._queues
             self._queues = {at: known.get(at, PartitionQueue()) for at in sorted(owned)}
-            self._progress.forget_partitions()
-            for queue in self._queues.values():
-                queue.drop_records()
 
     def _shorten(self, timeout: float, *, is_holding: bool) -> float:
         if is_holding:
@@ -109,13 +110,13 @@ class Pacer:
         for (topic, number), run in groupby(zip(records.topics, records.partitions, strict=True)):
             partition, span = Partition(topic, number), slice(start, start := start + len([*run]))
             queue = self._queues[partition]
-            queue.extend(records[span], is_label[span], event_bytes[span], now_ms)
+            queue.extend(batch[span], is_label[span], event_bytes[span], now_ms)
             former = self._intake.inherited.pop(partition, None)
             if former and (share := former.lead / 100 - queue.lead) > 0:
                 has_labels = former.horizon is not None
                 queue.leads.append(Lead(share, queue.time, has_labels, fold.version))
 
-    def _release(self, fold: Fold, *, was_holding: bool) -> list[Records]:
+    def _release(self, fold: Fold, *, was_holding: bool) -> list[Batch]:
         allowance = self._allowance(fold)
         paces = self._paces(allowance)
         waiting = {partition: queue for partition, queue in self._queues.items() if queue}
@@ -127,8 +128,9 @@ class Pacer:
             self._look(paces, allowance, is_news=not was_holding)
             allowance = self._allowance(fold)
         parts = [
-            queue.take(allowance, self._horizon(partition, allowance))
+            part
             for partition, queue in waiting.items()
+            for part in queue.take(allowance, self._horizon(partition, allowance))
         ]
         self._intake.announce({at: replace(paces[at], lead=self._lead(at)) for at in paces})
         return parts

@@ -3,13 +3,13 @@
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from driftline.events.records import Partition, Records
-from driftline.rows import Floats, Integers
+from driftline.events.batch import Batch
+from driftline.events.records import Partition
+from driftline.rows import Floats, Integers, Mask
 
 LOOKAHEAD = 32
 """A partition's time is the least among this many records, as some may be stamped ahead."""
@@ -39,7 +39,7 @@ class Lead:
 
 
 class PartitionQueue:
-    """Fetched records, each with the room that it will take in the buffer or the label table."""
+    """Decoded records, each with the room that it will take in the buffer or the label table."""
 
     def __init__(self) -> None:
         self.leads: deque[Lead] = deque()
@@ -50,20 +50,19 @@ class PartitionQueue:
         self.drop_records()
 
     def __len__(self) -> int:
-        return len(self._records)
+        return len(self._times)
 
     def drop_records(self) -> None:
-        self._records = Records()
+        self._batches: deque[Batch] = deque()
         self._times: Integers = np.empty(0, np.int64)
         self._is_label = np.empty(0, np.bool_)
         self._event_bytes: Integers = np.empty(0, np.int64)
 
-    def extend(
-        self, records: Records, is_label: np.ndarray, event_bytes: Integers, now_ms: int
-    ) -> None:
-        before = int(self._times[-1]) if self._records else self.time
-        self._times = np.concatenate([self._times, _smoothed(records.timestamps, before, now_ms)])
-        self._records = concatenate([self._records, records])
+    def extend(self, batch: Batch, is_label: Mask, event_bytes: Integers, now_ms: int) -> None:
+        before = int(self._times[-1]) if self else self.time
+        times = _smoothed(batch.records.timestamps, before, now_ms)
+        self._times = np.concatenate([self._times, times])
+        self._batches.append(batch)
         self._is_label = np.concatenate([self._is_label, is_label])
         self._event_bytes = np.concatenate([self._event_bytes, event_bytes])
         self.has_labels |= bool(is_label.any())
@@ -81,23 +80,33 @@ class PartitionQueue:
         ).cumsum()
 
     def horizon(self, allowance: Allowance) -> int | None:
-        if not (self.has_labels and self._records):
+        if not (self.has_labels and self):
             return self.time if self.has_labels else None
         last = min(int(self._is_label.cumsum().searchsorted(allowance.labels)), len(self) - 1)
         return max(self.time, int(self._times[last : last + LOOKAHEAD].min()))
 
-    def take(self, allowance: Allowance, horizon: int | None) -> Records:
+    def take(self, allowance: Allowance, horizon: int | None) -> list[Batch]:
         """Remove and return as many records as may be served now."""
         shares = self.shares(allowance)
         count = max(int(shares.searchsorted(1 - self.lead, "right")), 0 if self.leads else 1)
         if horizon is not None and not self.is_live:
             count = self._count_before(horizon, count)
-        taken, self._records = self._records[:count], self._records[count:]
+        taken = self._pop(count)
         times, self._times = self._times[:count], self._times[count:]
         if taken:
             self._add_lead(shares[count - 1], int(times.max()), self._is_label[:count].any())
-            self.time = int(self._times[:LOOKAHEAD].min() if self._records else times[-1])
+            self.time = int(self._times[:LOOKAHEAD].min() if self else times[-1])
         self._is_label, self._event_bytes = self._is_label[count:], self._event_bytes[count:]
+        return taken
+
+    def _pop(self, count: int) -> list[Batch]:
+        taken = []
+        while count and self._batches:
+            batch = self._batches.popleft()
+            if len(batch) > count:
+                self._batches.appendleft(batch[count:])
+            taken.append(batch[:count])
+            count -= len(taken[-1])
         return taken
 
     def _count_before(self, horizon: int, most: int) -> int:
@@ -128,19 +137,3 @@ def _smoothed(timestamps: Sequence[int], before: int, now_ms: int) -> Integers:
     left, own, right = padded[:-2], padded[1:-1], padded[2:]
     medians: Integers = own.clip(np.minimum(left, right), np.maximum(left, right))
     return medians
-
-
-def concatenate(parts: Sequence[Records]) -> Records:
-    parts = [part for part in parts if part]
-    if len(parts) < 2:
-        return parts[0] if parts else Records()
-    headers = [part.headers for part in parts if part.headers is not None]
-    return Records(
-        list(chain.from_iterable(part.topics for part in parts)),
-        list(chain.from_iterable(part.partitions for part in parts)),
-        list(chain.from_iterable(part.offsets for part in parts)),
-        list(chain.from_iterable(part.timestamps for part in parts)),
-        list(chain.from_iterable(part.keys for part in parts)),
-        list(chain.from_iterable(part.values for part in parts)),
-        list(chain.from_iterable(headers)) if headers else None,
-    )

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 from driftline.errors import DriftlineError
-from driftline.fold.snapshots import Snapshot
+from driftline.fold.state import Snapshot
 from driftline.kafka.topics import Names
 from driftline.model_file import write_model
 

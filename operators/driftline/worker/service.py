@@ -77,7 +77,7 @@ class Service:
         set_up(admin, names, names.specs(), partitions, replicas=replicas)
         producer = stack.enter_context(closing(cluster.producer()))
         replica = stack.enter_context(closing(Replica(cluster, admin, names)))
-        join_pipeline(replica, producer, options.overrides)
+        join_pipeline(replica, admin, producer, options.overrides)
         record_starts(replica, admin, producer, inputs, options.start_at_latest)
         event_format = options.event_format
         if _needs_review_topics(replica.fold, options):
@@ -148,7 +148,7 @@ class Service:
                 self._maintaining.start(self._options.look)
         log.info("Stopping." if stop.is_set() else "Rejoining, to take up the review topics.")
         patience = Timer(self._clock, _LAST_BATCH_SECONDS, due=False)
-        while not (self._worker.is_between_batches or patience.fires()):
+        while self._worker.state.has_batch_in_flight and not patience.fires():
             self._step()
         if not self._offsets.problem():
             self._worker.commit()

@@ -7,8 +7,8 @@ import numpy as np
 
 from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
-from driftline.events.batch import BatchReader
 from driftline.events.fields import EventFormat
+from driftline.events.reader import BatchReader
 from driftline.events.records import Partition, Records
 from driftline.features.featurizer import Featurizer
 from driftline.fold.fold import Fold
@@ -19,6 +19,7 @@ from driftline.labels.records import Origin
 from driftline.models.learner import warm_up
 from driftline.overrides import Overrides, new_settings
 from driftline.replication.identity import alias_key, first_id, input_id, is_stand_in
+from driftline.replication.migration import migrate
 from driftline.replication.replica import Replica
 from driftline.scoring.campaigns import Campaigns
 from driftline.settings import Settings, describe_options
@@ -27,8 +28,8 @@ from driftline.worker.batching import BatchSplitter
 log = logging.getLogger(__name__)
 
 
-def join_pipeline(replica: Replica, producer: Producer, overrides: Overrides) -> None:
-    """Catch up with the pipeline, creating it if need be, and hold the overrides against it."""
+def join_pipeline(replica: Replica, admin: Admin, producer: Producer, overrides: Overrides) -> None:
+    """Catch up with the pipeline, check the flags against it, and create or migrate it."""
     replica.restore()
     restored_at = replica.position
     replica.create_if_missing(producer, lambda: new_settings(overrides, None).for_live_traffic())
@@ -36,6 +37,8 @@ def join_pipeline(replica: Replica, producer: Producer, overrides: Overrides) ->
     fold = replica.fold
     # The flags that created a pipeline stay valid, so that `set` cannot break a restart.
     overrides.require(f"The pipeline {replica.names.pipeline!r}", fold.settings, fold.created_with)
+    migrate(replica, admin, producer, by="worker")
+    fold = replica.fold
     log.info(
         "At version %d with %d events learned, from %s. Settings: %s.",
         *(fold.version, fold.model.learned),
@@ -53,7 +56,7 @@ def record_starts(
             partitions = [Partition(name, number) for number in range(topic.partitions)]
             ends = admin.end_offsets(partitions) if latest else {}
             offsets = {partition.number: end for partition, end in ends.items()}
-            replica.append(producer, Start(name, first_id(name, topic, replica.fold), offsets))
+            replica.append(producer, Start(name, first_id(name, topic), offsets))
             replica.catch_up()
 
 

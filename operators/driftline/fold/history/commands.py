@@ -31,7 +31,7 @@ class CommandHistory:
     def __init__(self, state: CommandHistoryState) -> None:
         self.actions = list(state.actions)
         self.complete_from = state.complete_from
-        """Every action after this version is here. Level 1 keeps none."""
+        """Every action after this version is here."""
 
     def state(self) -> CommandHistoryState:
         return CommandHistoryState(list(self.actions), self.complete_from)

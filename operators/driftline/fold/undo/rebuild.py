@@ -9,7 +9,7 @@ from driftline.fold.fold import Fold, Outcome
 from driftline.fold.history.commands import CommandHistory
 from driftline.fold.history.exclusions import NEVER, Exclusions
 from driftline.fold.log_format import decode_record
-from driftline.fold.snapshots import Snapshot
+from driftline.fold.state import Snapshot
 from driftline.labels.records import HeldEvent
 
 

@@ -8,7 +8,7 @@ from driftline.classifier.classifier import Classifier
 from driftline.events.batch import Events
 from driftline.events.records import Records
 from driftline.events.verdicts import Verdicts
-from driftline.overrides import Overrides, at_newest_level
+from driftline.overrides import Overrides
 from driftline.replay.loop import Replay, ReplayOptions
 from driftline.replay.report.messages import Messages
 from driftline.replay.report.mistakes import WorstMistakes
@@ -35,9 +35,7 @@ class Collector:
         self._repeat = _beside(model, model.settings, options)
         if not options.learn:
             return
-        settings = (
-            model.settings if model.settings.level >= 2 else at_newest_level(model.settings, 0)
-        )
+        settings = model.settings
         for share, (review_rate, audit_rate) in LABEL_BUDGETS.items():
             rates = Overrides(review_rate=review_rate, audit_rate=audit_rate)
             chosen = replace(options, labels_for="review")

@@ -1,4 +1,4 @@
-"""Format levels: what each version of a record means, and what an upgrade changes."""
+"""What each version of a record means, and what a migration changes."""
 
 import hashlib
 
@@ -7,15 +7,15 @@ import pytest
 from msgspec.structs import replace
 
 from driftline.classifier.classifier import Classifier
-from driftline.errors import SettingsError
+from driftline.errors import NewerFormat, SettingsError
 from driftline.features.spec import FeatureSpec
 from driftline.fold.fold import Fold
-from driftline.fold.log import Change, Create, Pause, Stage, Switch, Upgrade
-from driftline.fold.log_format import MAGIC, decode_record, encode_record
+from driftline.fold.log import Change, Pause, Stage, Switch, Upgrade
+from driftline.fold.log_format import MAGIC, encode_record
 from driftline.fold.snapshots import decode_snapshot, encode_snapshot
 from driftline.models.spec import ModelSpec
 from driftline.overrides import Overrides, new_settings
-from driftline.settings import NewerFormat, Settings
+from driftline.settings import FORMAT, Behaviour, Settings
 from harness.events import FEATURES, apply, model_bytes, new_fold, read, updates, urls
 
 PROBES = read(urls(200, start=5000)).events.rows
@@ -40,37 +40,17 @@ def logits(fold):
     return fold.model.score(PROBES).logits.tolist()
 
 
-@pytest.mark.parametrize("level", [1, 2])
-def test_records_and_snapshots_have_the_version_of_the_pipelines_level(level):
-    snapshot = encode_snapshot(trained(level, 5).snapshot("log"))
-    assert encode_record(Pause(True), level)[len(MAGIC)] == snapshot[len(MAGIC)] == level
+@pytest.mark.parametrize("level", [1, 2, FORMAT])
+def test_only_the_present_format_is_written_and_it_keeps_the_pipelines_behaviour(level):
+    fold = trained(level, 5)
+    snapshot = encode_snapshot(fold.snapshot("log"))
+    assert encode_record(Pause(True))[len(MAGIC)] == snapshot[len(MAGIC)] == FORMAT
+    assert Fold.restore(decode_snapshot(snapshot)).settings == fold.settings
 
 
-def test_a_record_that_raises_the_level_stops_a_reader_of_the_old_one():
-    for record in Upgrade(2, b"key"), Create(new_settings()):
-        assert encode_record(record, 1)[len(MAGIC)] == 2
-
-
-def test_only_level_2_logs_ids_and_labellers():
-    [update] = updates(
-        [urls(1)[0] | {"labeller": "ann"}, {"id": "7", "label": "a", "labeller": "bo"}]
-    )
-    old, new = (decode_record(encode_record(update, level)) for level in (1, 2))
-    assert (old.ids, old.labellers, old.late_labels[0].labeller) == (None, None, "")
-    assert (new.ids, new.labellers, new.late_labels[0].labeller) == (["demo-0-0"], ["ann"], "bo")
-
-
-@pytest.mark.parametrize("level", [1, 2])
-def test_version_1_passes_over_what_its_release_does_not_know(level):
-    fold = new_fold(level)
-    change = raw(1, type="change", choices={"audit_rate": 0.5, "label_window": 9}, novel=1)
-    assert not fold.apply_encoded(change, 0).refusal
-    assert fold.apply_encoded(raw(1, type="upgrade", level=2, audit_key=b"k"), 1).refusal
-    assert fold.settings == replace(new_fold(level).settings, label_window=9)
-
-
-def test_version_1_cannot_create_a_blend():
-    assert Fold.create(raw(1, type="create", settings={"model": {"model": "blend"}}), 0) is None
+@pytest.mark.parametrize("version", [1, 2])
+def test_junk_in_an_old_format_is_skipped(version):
+    assert new_fold().apply_encoded(raw(version, type="novel"), 0).refusal
 
 
 @pytest.mark.parametrize(
@@ -83,22 +63,33 @@ def test_version_1_cannot_create_a_blend():
         {"type": "create", "settings": {"model": {"novel": 1}}},
         {"type": "join", "events": [], "features": {"novel": 1}},
         {"type": "join", "events": [["7", 0, ["id", 0], 0, None, None, b"", False, "novel"]]},
-        {"type": "upgrade", "level": 3, "audit_key": b""},
+        {"type": "upgrade", "level": FORMAT + 1, "audit_key": b""},
     ],
 )
-def test_from_version_2_an_unknown_type_or_field_stops_the_fold(record):
+def test_an_unknown_type_or_field_stops_the_fold(record):
     fold = new_fold()
     with pytest.raises(NewerFormat, match="Upgrade Driftline"):
-        fold.apply_encoded(raw(2, **record), 0)
+        fold.apply_encoded(raw(FORMAT, **record), 0)
     assert (fold.version, fold.paused) == (0, False)
 
 
 def test_an_upgrade_keeps_the_model_and_a_second_one_the_audit_key():
     fold = trained(1, max_fpr=0.05, benign="benign")
     before, threshold = logits(fold), fold.model.budget.threshold
-    apply(fold, Upgrade(2, b"first"), Upgrade(2, b"second"))
+    apply(fold, Upgrade(FORMAT, b"first"), Upgrade(FORMAT, b"second"))
     assert (logits(fold), fold.model.budget.threshold) == (before, threshold)
-    assert (fold.settings.level, fold.settings.audit_key, fold.settings.history) == (2, b"first", 0)
+    assert (fold.settings.level, fold.settings.audit_key, fold.settings.history) == (
+        FORMAT,
+        b"first",
+        0,
+    )
+    assert fold.settings.behaviour == Behaviour()
+
+
+def test_a_migration_keeps_the_key_that_drew_the_open_audits():
+    fold = new_fold(2, audit_key=b"first")
+    apply(fold, Upgrade(FORMAT, b"second"))
+    assert (fold.settings.level, fold.settings.audit_key) == (FORMAT, b"first")
 
 
 def test_an_upgrade_to_the_blend_starts_from_the_same_scores():
@@ -116,25 +107,10 @@ def test_a_conversion_that_is_refused_raises_no_level():
     assert fold.settings == new_fold(1, model=ModelSpec("iis")).settings
 
 
-@pytest.mark.parametrize("name", ["audit_rate", "review_rate", "history", "history_mb"])
-def test_a_setting_of_level_2_names_the_upgrade(name):
-    with pytest.raises(SettingsError, match="driftline upgrade"):
-        Overrides(**{name: 1}).applied_to(Settings())
-    with pytest.raises(SettingsError, match="driftline upgrade"):
-        Overrides(**{name: 1}).require("The pipeline", Settings())
-
-
-@pytest.mark.parametrize(
-    ("given", "model"),
-    [
-        ({}, "blend"),
-        ({"beta": 0.9}, "blend"),
-        ({"solver": "dual"}, "lslda"),
-        ({"ridge": 1}, "lslda"),
-    ],
-)
-def test_flags_of_lslda_choose_it(given, model):
-    assert new_settings(Overrides(**given)).model.model == model
+def test_flags_of_lslda_do_not_choose_it():
+    assert new_settings(Overrides(ridge=1)).model.model == "blend"
+    with pytest.raises(SettingsError, match="--model lslda"):
+        new_settings(Overrides(solver="dual"))
 
 
 def test_a_model_file_does_not_give_the_audit_key_away():
@@ -143,15 +119,11 @@ def test_a_model_file_does_not_give_the_audit_key_away():
     assert snapshot.as_model_file().model.settings.audit_key == b""
 
 
-def test_a_level_1_pipeline_refuses_a_level_2_model():
-    assert "format level" in apply(new_fold(1), *deployment(trained(2, 5))).refusal
-
-
 def test_rows_that_a_deployment_overtook_are_neither_learned_nor_marked_as_learned():
     other = FeatureSpec(bits=FEATURES.bits, seed=1)
     fold, [update] = new_fold(), updates(urls(10))
     apply(fold, *deployment(Fold(Classifier(Settings(features=other)))), update)
-    fold.apply_encoded(encode_record(update, 1), fold.version)
+    apply(fold, replace(update, features=None))
     assert (fold.model.learned, fold.watermarks, fold.counts.outdated_records) == (0, {}, 2)
     apply(fold, replace(update, features=other))
     assert fold.model.learned == 10

@@ -1,30 +1,14 @@
 """The records that arrive while an undo stages its rebuilt state, kept so that none is lost."""
 
-from typing import NamedTuple
-
-import msgspec
 from msgspec.structs import replace
 
 from driftline.fold import log
 from driftline.fold.log_format import encode_record
+from driftline.fold.state import TailRecord, TailState
 
 MAX_TAIL_BYTES = 128 << 20
 # A command opens the tail only for its last few seconds, so after this long it has died.
 _ABANDONED_MS = 120_000
-
-
-class TailRecord(NamedTuple):
-    data: bytes
-    offset: int
-    timestamp: int
-
-
-class TailState(msgspec.Struct):
-    deployment: str
-    records: list[TailRecord] = []
-    size: int = 0
-    opened_at: int | None = None
-    """The timestamp of the first worker's record. A command's clock may be far from theirs."""
 
 
 class Tail:
@@ -54,7 +38,7 @@ class Tail:
                 return
         elif not isinstance(record, log.Pause | log.Change | log.Upgrade):
             return
-        tail.records.append(TailRecord(encode_record(record, level=2), offset, timestamp))
+        tail.records.append(TailRecord(encode_record(record), offset, timestamp))
         tail.size += len(tail.records[-1].data)
 
     def records(self, deployment: str) -> list[TailRecord]:
