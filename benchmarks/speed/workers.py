@@ -14,6 +14,7 @@ ROUNDS = 4
 _PAIRS = (
     ("new pipeline", "the River loop", 3),
     ("trained worker", "the River loop", 8),
+    ("trained worker", "trained worker, kafka-python", None),
     ("trained worker, `--model lslda`", "the release", 0.95),
 )
 
@@ -35,6 +36,7 @@ def measure(bench: Bench) -> None:
         "new pipeline": new_pipeline_cost,
         "the River loop": partial(loop_cost, bench, short, "on_librdkafka", "river"),
         "trained worker": partial(trained, bench.model()),
+        "trained worker, kafka-python": partial(trained, bench.model(), "kafka-python"),
         "trained worker, `--model lslda`": partial(trained, bench.model("lslda")),
         "the release": partial(trained, bench.model("lslda", old), env=old),
     }

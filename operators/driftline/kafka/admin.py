@@ -26,7 +26,6 @@ Answer = TypeVar("Answer")
 LATEST, EARLIEST = -1, -2
 _DEFAULT_REPLICAS = -1
 _USUAL_REPLICAS = 3
-_JUST_NOW = 0.25
 
 
 class Declined(Exception):
@@ -46,13 +45,10 @@ def topic_id(identifier: UUID) -> str:
 class RetryingAdmin(ABC):
     """Each abstract method makes one attempt, and raises its library's errors or `Declined`."""
 
-    def __init__(self) -> None:
-        self._described_at: dict[str, float] = {}
-
     def topic(self, name: str) -> Topic | None:
         return self._ask(
             f"describe topic {name!r}",
-            lambda: self._describe(name),
+            lambda: self._topic(name),
             {Code.UNKNOWN_TOPIC_OR_PARTITION: None},
         )
 
@@ -112,12 +108,6 @@ class RetryingAdmin(ABC):
             {Code.GROUP_ID_NOT_FOUND: {}},
         )
 
-    def _describe(self, name: str) -> Topic:
-        self._described_at.pop(name, None)
-        topic = self._topic(name)
-        self._described_at[name] = time.monotonic()
-        return topic
-
     def _default_replicas(self) -> int:
         """Read the cluster's default. Where that is hidden, assume the most that is usual."""
         nodes = self._ask("describe the cluster", self._nodes)
@@ -143,8 +133,7 @@ class RetryingAdmin(ABC):
         def attempt() -> Answer:
             # Of a forbidden or missing topic, both libraries would say only that it has no leader.
             for name in {partition.topic for partition in partitions}:
-                if time.monotonic() > self._described_at.get(name, 0) + _JUST_NOW:
-                    self._describe(name)
+                self._topic(name)
             return request()
 
         return self._ask(action, attempt)

@@ -1,1 +1,1 @@
-"""The adapter for kafka-python. All that it needs of private names is in `internals`."""
+"""The adapter for kafka-python. Only `internals` and `decoding` use its private names."""

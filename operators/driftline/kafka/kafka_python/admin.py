@@ -18,7 +18,6 @@ from driftline.kafka.kafka_python.network import Network, describe
 
 class KafkaPythonAdmin(RetryingAdmin):
     def __init__(self, client: Any, network: Network) -> None:
-        super().__init__()
         self._network = network
         self._client = client
 

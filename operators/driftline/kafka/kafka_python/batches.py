@@ -1,7 +1,7 @@
 """Hands whole batches to a `KafkaProducer`, which still orders, retries and splits them.
 
-Its `send` looks up metadata, takes locks and makes a future for every record, at several times
-the cost of encoding it.
+Its `send` refuses a null header value and a record with neither key nor value, both of which a
+worker passes on. It also costs six times as much, which would double a worker's CPU time.
 """
 
 import random

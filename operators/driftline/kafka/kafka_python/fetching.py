@@ -1,7 +1,7 @@
 """Drives a consumer's fetcher, in place of `KafkaConsumer.poll`.
 
-That one drops a join that ends between two polls, crosses to the I/O thread three times a call,
-and leaves a busy partition out of a fetch, which then waits half a second on the idle ones.
+That one drops a join that ends between two polls, and leaves a busy partition out of a fetch,
+which then waits half a second on the idle ones.
 """
 
 import threading
@@ -12,16 +12,13 @@ from typing import Any
 from kafka import errors
 
 from driftline.events.records import Records
-from driftline.kafka import tuning
 from driftline.kafka.kafka_python import internals
-from driftline.kafka.kafka_python.decoding import FetchedRows, Row
+from driftline.kafka.kafka_python.decoding import PartitionRecords
 from driftline.kafka.kafka_python.network import Network, describe
-from driftline.kafka.tuning import milliseconds
 
 _RETRY_PAUSE = 0.1
 _CHECK_INTERVAL = 0.25
 _BRIEF_FETCH_MS = 20
-_IDLE_AFTER, _IDLE_STRETCH = 2.0, 3
 
 
 class Fetching:
@@ -38,12 +35,10 @@ class Fetching:
         self._manager = network.manager
         self._access = network.access
         self._fetcher = internals.parts(consumer).fetcher
-        self._fetcher.PartitionRecords = FetchedRows
+        self._fetcher.PartitionRecords = PartitionRecords
         self._headers = headers
         self._news = threading.Event()
         self._usual_fetch_ms: int = self._fetcher.config["fetch_max_wait_ms"]
-        self._any_paused = False
-        self._busy_at = time.monotonic()
 
     def take(self, max_records: int, timeout: float) -> Records:
         deadline = time.monotonic() + timeout
@@ -52,8 +47,6 @@ class Fetching:
             had_news = self._news.is_set()
             self._news.clear()
             fetched = self._fetched(max_records)
-            if fetched:
-                self._busy_at = time.monotonic()
             if not internals.has_unread(self._fetcher):
                 self._settle_positions()
                 if fetched and not self._ahead and self._has_caught_up(fetched):
@@ -68,7 +61,9 @@ class Fetching:
 
     def note_pause(self) -> None:
         """Look again at what may be fetched, now that other partitions are paused."""
-        self._any_paused = bool(self._consumer.paused())
+        # A partition that is resumed has to wait for the fetch that is under way.
+        wait_ms = _BRIEF_FETCH_MS if self._consumer.paused() else self._usual_fetch_ms
+        self._fetcher.config["fetch_max_wait_ms"] = wait_ms
         self._news.set()
 
     def check_access(self) -> None:
@@ -84,9 +79,9 @@ class Fetching:
                 raise
             return {}
 
-    def _has_caught_up(self, fetched: Mapping[Any, list[Row]]) -> bool:
+    def _has_caught_up(self, fetched: Mapping[Any, list[Any]]) -> bool:
         highwater = self._consumer.highwater
-        return all(rows[-1][0] + 1 >= (highwater(at) or 0) for at, rows in fetched.items())
+        return all(rows[-1].offset + 1 >= (highwater(at) or 0) for at, rows in fetched.items())
 
     def _settle_positions(self) -> None:
         """Look up offsets that aged out, and check the others after a change of leader."""
@@ -95,21 +90,9 @@ class Fetching:
         if lookup := self._fetcher.reset_offsets_if_needed():
             lookup.add_both(self._wake)
 
-    def _fetch_wait_ms(self) -> int:
-        """Return how long a broker may keep a fetch that finds nothing. No other can pass it."""
-        if self._any_paused:
-            return _BRIEF_FETCH_MS
-        is_idle = time.monotonic() > self._busy_at + _IDLE_AFTER
-        stretched = min(
-            self._usual_fetch_ms * _IDLE_STRETCH, milliseconds(tuning.REQUEST_TIMEOUT / 2)
-        )
-        return max(stretched if is_idle else 0, self._usual_fetch_ms)
-
     async def _fetch(self) -> None:
-        self._fetcher.config["fetch_max_wait_ms"] = self._fetch_wait_ms()
-        if not internals.has_unread(
-            self._fetcher
-        ):  # An answer may have come since the caller looked.
+        # An answer may have come since the caller looked.
+        if not internals.has_unread(self._fetcher):
             for fetch in await internals.send_fetches(self._fetcher):
                 if not fetch.failed():
                     fetch.add_both(self._wake)
@@ -118,16 +101,15 @@ class Fetching:
         self._news.set()
 
 
-def _columns(fetched: Mapping[Any, list[Row]], with_headers: bool) -> Records:
+def _columns(fetched: Mapping[Any, list[Any]], with_headers: bool) -> Records:
     records = Records(headers=[] if with_headers else None)
     for (topic, number), rows in fetched.items():
-        offsets, timestamps, keys, values, headers = zip(*rows, strict=True)
         records.topics += [topic] * len(rows)
         records.partitions += [number] * len(rows)
-        records.offsets += offsets
-        records.timestamps += timestamps
-        records.keys += keys
-        records.values += values
+        records.offsets += [row.offset for row in rows]
+        records.timestamps += [row.timestamp or 0 for row in rows]  # None before Kafka 0.10
+        records.keys += [row.key for row in rows]
+        records.values += [row.value for row in rows]
         if records.headers is not None:
-            records.headers += headers
+            records.headers += [row.headers or () for row in rows]
     return records

@@ -1,7 +1,7 @@
-"""Every private name of kafka-python that the adapter uses, and what fails without it.
+"""The private names of kafka-python that the adapter uses, and what fails without each.
 
-These names may change in any release of the library, so run tests/kafka and
-`python -m benchmarks.clients` before widening its bounds.
+`decoding` has a few more. They may change in any release of the library, so run tests/kafka
+before widening its bounds.
 """
 
 import ssl
@@ -39,7 +39,10 @@ def has_unread(fetcher: Any) -> bool:
 
 
 async def send_fetches(fetcher: Any) -> Any:
-    """Fetch from the I/O thread, where no answer can come between `has_unread` and this."""
+    """Fetch from the I/O thread, where no answer can come between `has_unread` and this.
+
+    See test_a_backlog_does_not_wait_on_idle_partitions.
+    """
     return await fetcher._send_fetches_async()
 
 
@@ -75,19 +78,10 @@ def group_offsets(admin: Any, group: str) -> Any:
     return admin._list_group_offsets_process_response(admin._manager.run(ask), group)[group]
 
 
-def encoded_records(batch: Any) -> tuple[bytes, int]:
-    """Return a batch's uncompressed bytes and where its records begin, for `decoding`.
-
-    With the library's own decoder, reading costs twice as much.
-    """
-    batch._maybe_uncompress()
-    return bytes(batch._buffer), batch._pos
-
-
 def enqueue(producer: Any, batch: Any, follower: Any) -> None:
     """Queue a whole batch. If it is split, `follower.rebind` is called for each record.
 
-    By the library's `send`, writing costs five times as much.
+    The library's `send` refuses null header values (test_records_arrive_whole_and_in_order).
     """
     batch._record_futures = [follower] * batch.record_count
     accumulator = producer._accumulator

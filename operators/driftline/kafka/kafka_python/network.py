@@ -1,7 +1,6 @@
 """kafka-python's connections, made to time out and to tell why they failed."""
 
 import re
-import selectors
 from typing import Any
 from weakref import WeakSet
 
@@ -27,20 +26,6 @@ def describe(error: Exception) -> Failure:
         return Failure(int(quoted[1]), errors.for_code(int(quoted[1])).message)
     code = Code.REQUEST_TIMED_OUT if isinstance(error, _OUTAGES) else Code.UNKNOWN_SERVER_ERROR
     return Failure(code, str(error))
-
-
-class _Selector(selectors.PollSelector):
-    """Waits on sockets with few system calls, as each one gives up the interpreter's lock.
-
-    The library registers a socket anew for every read and write. With epoll that is two calls, and
-    the usual `get_key` makes two more to describe a socket that it does not find.
-    """
-
-    def get_key(self, fileobj: Any) -> selectors.SelectorKey:
-        try:
-            return self.get_map()[fileobj.fileno()]
-        except (TypeError, ValueError):  # The selector or the socket is closed.
-            return super().get_key(fileobj)
 
 
 class Manager(internals.ConnectionManager):
@@ -113,7 +98,7 @@ class Network:
         self._versions = versions
 
     def __call__(self, **config: Any) -> Any:
-        config |= {"selector": _Selector, "metrics": None}  # An admin would always keep some.
+        config |= {"metrics": None}  # An admin would always keep some.
         loop = NetworkSelector(**config)
         self.manager = manager = Manager(loop, self.access, **config)
         # A client that knows the broker's versions connects in the background. So only the

@@ -36,7 +36,6 @@ _LONGEST_TIMEOUT = 3600
 
 class LibrdkafkaAdmin(RetryingAdmin):
     def __init__(self, opener: Opener, open_group_admin: Callable[[], Admin] | None) -> None:
-        super().__init__()
         self._open_group_admin = open_group_admin
         self._group_admin: Admin | None = None
         self._opener = opener

@@ -122,7 +122,7 @@ class LibrdkafkaConsumer:
         """Seek where possible. A new partition refuses until the library has fetched its commit."""
         for partition, offset in list(self._seeks.items()):
             try:
-                self._fetching.withheld.drop(partition)
+                self._fetching.buffer.drop(partition)
                 self._consumer.seek(TopicPartition(*partition, offset))
             except KafkaException:
                 continue

@@ -12,7 +12,7 @@ from driftline.events.records import Headers, Records
 from driftline.kafka import tuning
 from driftline.kafka.failures import Failure
 from driftline.kafka.librdkafka.handles import Opener, describe
-from driftline.kafka.librdkafka.withheld import Withheld
+from driftline.kafka.librdkafka.pause_buffer import PauseBuffer
 
 _CONFIG = {
     "enable.auto.commit": False,
@@ -38,27 +38,27 @@ class Fetching:
         # The library's own positions are missing before a record, and stale after a seek.
         self.positions: dict[tuple[str, int], int] = {}
         self.paused: Collection[tuple[str, int]] = ()
-        self.withheld = Withheld(self.consumer)
+        self.buffer = PauseBuffer(self.consumer)
         self._opener = opener
         self._headers = headers
-        self._in_hand: list[Any] = []
+        self._consumed: list[Any] = []
         self._restarted = False
 
     def restart(self) -> None:
         """Forget the positions, and what a `take` that is under way has gathered."""
         self._restarted = True
-        self._in_hand.clear()
+        self._consumed.clear()
         self.positions.clear()
         self.paused = ()
-        self.withheld.clear()
+        self.buffer.clear()
 
     def take(self, max_records: int, timeout: float) -> Records:
         """Return the records that are there, as soon as there are any or a rebalance happens."""
         deadline = time.monotonic() + timeout
         self._restarted = False
-        while self.withheld.has_any_but(self.paused):
+        while self.buffer.has_any_but(self.paused):
             self.serve()
-            if records := self._sort(self.withheld.release(max_records, self.paused)):
+            if records := self._sort(self.buffer.release(max_records, self.paused)):
                 return records
         self._consume(max_records, 0)
         while (
@@ -70,30 +70,30 @@ class Fetching:
             if (remaining := deadline - time.monotonic()) <= 0:
                 break
             self._consume(1, max(remaining, 0.001))  # Asked for more, it would wait for them all.
-            if self._in_hand and max_records > 1:
+            if self._consumed and max_records > 1:
                 self._consume(max_records - 1, 0)
         return records
 
     def serve(self) -> None:
         """Let a rebalance happen. Only consuming does, so keep the record that this may take."""
         self._consume(1, 0)
-        messages, self._in_hand = self._in_hand, []
+        messages, self._consumed = self._consumed, []
         if messages:
-            self._sort(self._withhold(messages, {(messages[0].topic(), messages[0].partition())}))
+            self._sort(self._set_aside(messages, {(messages[0].topic(), messages[0].partition())}))
         self._opener.access.check()
 
     def _unpaused(self) -> list[Any]:
-        messages, self._in_hand = self._in_hand, []
-        return self._withhold(messages, self.paused) if self.paused else messages
+        messages, self._consumed = self._consumed, []
+        return self._set_aside(messages, self.paused) if self.paused else messages
 
-    def _withhold(self, messages: list[Any], places: Collection[tuple[str, int]]) -> list[Any]:
-        others = self.withheld.keep(messages, places)
-        self.positions |= self.withheld.starts()
+    def _set_aside(self, messages: list[Any], partitions: Collection[tuple[str, int]]) -> list[Any]:
+        others = self.buffer.keep(messages, partitions)
+        self.positions |= self.buffer.starts()
         return others
 
     def _consume(self, count: int, timeout: float) -> None:
         try:
-            self._in_hand.extend(self.consumer.consume(count, timeout))
+            self._consumed.extend(self.consumer.consume(count, timeout))
         except KafkaException as error:
             raise describe(error.args[0]).error("read from Kafka") from None
 
@@ -101,13 +101,13 @@ class Fetching:
         if notices := list(filter(_MESSAGE.error, messages)):
             messages = list(filterfalse(_MESSAGE.error, messages))
         records = _columns(messages, self._headers)
-        places = zip(records.topics, records.partitions, strict=True)
-        last = dict(zip(places, records.offsets, strict=True))
-        reached = {place: offset + 1 for place, offset in last.items()}
+        partitions = zip(records.topics, records.partitions, strict=True)
+        last = dict(zip(partitions, records.offsets, strict=True))
+        reached = {partition: offset + 1 for partition, offset in last.items()}
         for notice in notices:
             if notice.error().code() == KafkaError._PARTITION_EOF:
-                place = notice.topic(), notice.partition()
-                reached[place] = max(notice.offset(), reached.get(place, 0))
+                partition = notice.topic(), notice.partition()
+                reached[partition] = max(notice.offset(), reached.get(partition, 0))
             else:
                 self.failures.append(describe(notice.error()))
         self.positions |= reached
