@@ -18,6 +18,8 @@ def protobuf_decoder(schema: str, imports: Mapping[str, str]) -> Callable[[bytes
     *_, root = files = compile_files(schema, imports)
     for file in files:
         pool.Add(file)
+    while not root.message_type and root.public_dependency:  # It only passes another file on.
+        [root] = [file for file in files if file.name == root.dependency[root.public_dependency[0]]]
 
     def decode(body: bytes) -> Any:
         # The body starts with the path to its message in the file, in zigzag varints as Avro's.
@@ -25,6 +27,8 @@ def protobuf_decoder(schema: str, imports: Mapping[str, str]) -> Callable[[bytes
         numbers: Any = BinaryDecoder(stream)  # type: ignore[no-untyped-call]
         members, names = root.message_type, [root.package] if root.package else []
         for index in [numbers.read_long() for _ in range(numbers.read_long())] or [0]:
+            if members[index].options.map_entry:  # No record is one, so these were not counted.
+                members = [member for member in members if not member.options.map_entry]
             names.append(members[index].name)
             members = members[index].nested_type
         kind = message_factory.GetMessageClass(pool.FindMessageTypeByName(".".join(names)))
