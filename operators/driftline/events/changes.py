@@ -5,6 +5,7 @@ from contextlib import suppress
 from enum import StrEnum
 
 from driftline.events import debezium
+from driftline.events.connect import decode_mail
 from driftline.events.debezium import Change, Row
 from driftline.events.decoding import Reason, Unreadable
 from driftline.events.fields import CONTENT_FIELDS, EventFormat, gather, look_up
@@ -16,6 +17,9 @@ from driftline.events.row_history import RowHistory, RowState
 
 Reread = Callable[[Partition, range], Iterable[Records]]
 """Reads what a partition still holds of these offsets."""
+
+# How a primary key begins, from the JSON, registry and string converters.
+_STRUCT_KEYS = (b"{", b"\0", b"Struct{")
 
 
 class Skip(StrEnum):
@@ -55,11 +59,11 @@ class ChangeReader:
             self._next_offset[partition] = max(self._next_offset.get(partition, 0), last + 1)
 
     def parse(self, records: Records, position: int, *, late_labels: bool) -> Event | Skip:
-        """Return what is new in a record. One that has no envelope is read as it is."""
+        """Return what is new in a record. One that is no change event is read as it is."""
         if records.values[position] is None:
             return Skip.TOMBSTONE
         document = self._parser.decode(records.values[position])
-        change = debezium.unwrap(document)
+        change = self._change(document, records, position)
         if change is None:
             return self._parser.read(document, records, position, late_labels=late_labels)
         if change.operation in (debezium.READ, debezium.UPDATE) and not self._is_whole(change):
@@ -78,6 +82,23 @@ class ChangeReader:
         if not is_judged:
             event.drop_label()
         return event
+
+    def _change(self, document: Row, records: Records, at: int) -> Change | None:
+        change = debezium.unwrap(document)
+        if change is None and self._is_bare_row(document, records, at):
+            change = debezium.flattened(document)
+        return change and Change(change.operation, *map(self._with_mail, change[1:]))
+
+    def _is_bare_row(self, document: Row, records: Records, at: int) -> bool:
+        """Whether a record has content and names a row. A plain key may be a mere sender's."""
+        key, headers = records.beside(at)
+        has_id = gather("id", self._sources["id"], document, key, headers) not in (None, "")
+        is_named = has_id or (key or b"").startswith(_STRUCT_KEYS)
+        return is_named and any(value is not None for value in self._content(document))
+
+    def _with_mail(self, row: Row | None) -> Row | None:
+        columns = self._sources["email"]
+        return row and row | {name: decode_mail(row[name]) for name in columns if name in row}
 
     def _event(
         self, change: Change, records: Records, at: int, late_labels: bool, *, needs_content: bool
@@ -157,7 +178,7 @@ class ChangeReader:
                 if at in score_only:
                     continue
                 with suppress(Unreadable):
-                    if change := debezium.unwrap(self._parser.decode(value)):
+                    if change := self._change(self._parser.decode(value), records, at):
                         self._compare(change, records, at)
         del self._unseen[partition]
 

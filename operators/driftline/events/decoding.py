@@ -5,6 +5,7 @@ from contextlib import suppress
 from enum import StrEnum
 from typing import Any, Protocol
 
+from driftline.events.connect import from_extended_json
 from driftline.events.limits import MAX_RECORD_BYTES
 
 # Confluent's framing: a zero byte, then the schema's id in four bytes.
@@ -56,11 +57,11 @@ def decode_object(value: bytes | None, schemas: Schemas | None = None) -> dict[s
     return as_object(_decode_framed(value, schemas) if is_framed else decode_json(value))
 
 
-def as_object(document: Any) -> dict[str, Any]:
-    """Return a decoded value that is an object, or a string that holds one as JSON."""
+def as_object(document: Any, *, extended: bool = False) -> dict[str, Any]:
+    """Return a decoded value that is an object, or a string that holds one as (Extended) JSON."""
     if isinstance(document, str):
         with suppress(Unreadable):
-            document = _parse(document)
+            document = _parse(document, _EXTENDED if extended else _LENIENT)
     if not isinstance(document, dict):
         raise Unreadable(Reason.NOT_AN_OBJECT, 'readable, but no object such as {"text": "..."}')
     return document
@@ -69,7 +70,7 @@ def as_object(document: Any) -> dict[str, Any]:
 def decode_json(value: bytes) -> Any:
     """Return any JSON value, or raise `Unreadable`."""
     try:
-        return _parse(value.decode("utf-8-sig"))
+        return _parse(value.decode("utf-8-sig"), _LENIENT)
     except UnicodeDecodeError as error:
         detail = f"byte {error.start} is not UTF-8; {_ADVICE}"
         raise Unreadable(Reason.NOT_UTF8, detail) from None
@@ -92,10 +93,9 @@ def _decode_framed(value: bytes, schemas: Schemas | None) -> Any:
     return schemas.decode(schema_id, body)
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str, decoder: json.JSONDecoder) -> Any:
     try:
-        # Unlike msgspec, the standard library takes NaN, half an emoji and raw control characters.
-        return _LENIENT.decode(text)
+        return decoder.decode(text)
     except json.JSONDecodeError as error:
         detail = f"not JSON ({error.msg}: character {error.pos}); {_ADVICE}"
         raise Unreadable(Reason.INVALID_JSON, detail) from None
@@ -108,5 +108,7 @@ def _parse_integer(digits: str) -> int | float:
     return int(digits) if len(digits) < 300 else float(digits)
 
 
+# Unlike msgspec, json accepts NaN, lone surrogates and raw control characters.
 _LENIENT = json.JSONDecoder(strict=False, parse_int=_parse_integer)
+_EXTENDED = json.JSONDecoder(strict=False, parse_int=_parse_integer, object_hook=from_extended_json)
 _ADVICE = "send one UTF-8 JSON object, not Avro or another format"

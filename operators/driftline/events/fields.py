@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from driftline.errors import SettingsError
+from driftline.events.connect import from_extended_json
 from driftline.events.records import Headers
 
 CONTENT_FIELDS = ("text", "url", "email", "features")
@@ -83,6 +84,8 @@ class EventFormat:
         if self._taken_names is None or _OTHER_FIELDS in document:
             return document
         others = {name: value for name, value in document.items() if name not in self._taken_names}
+        if self.envelope:  # Debezium's own fields, such as __ts_ms, change with every update.
+            others = {name: value for name, value in others.items() if not name.startswith("__")}
         return document | {_OTHER_FIELDS: others or None}
 
     @cached_property
@@ -121,7 +124,8 @@ def gather(
         return urls[0] if len(urls) == 1 else urls
     if name == "features":
         return _named_values(found)
-    return next((value for value in found.values() if value != ""), "")
+    first = next((value for value in found.values() if value != ""), "")
+    return from_extended_json(first) if name == "label" else first
 
 
 def look_up(source: str, document: dict[str, Any], key: bytes | None, headers: Headers) -> Any:
