@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,8 +10,14 @@ from driftline.classifier.budget import suspicion
 from driftline.classifier.classifier import Classifier
 from driftline.errors import DriftlineError
 from driftline.features.content import Content
-from driftline.features.featurizer import Featurizer
-from driftline.rows import Floats
+from driftline.features.featurizer import Featurizer, Part
+from driftline.features.spec import FeatureSpec
+from driftline.rows import Floats, Rows
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Attribution = tuple[Rows, list[Part], "csr_array"]
 
 
 @dataclass(frozen=True)
@@ -48,14 +55,21 @@ class Explanation:
 _featurizer = lru_cache(maxsize=4)(Featurizer)
 
 
-def explain(model: Classifier, content: Content) -> Explanation:
+def attribute(features: FeatureSpec, content: Content) -> Attribution:
+    """Do the slow part of an explanation, which needs no model."""
+    return _featurizer(features).attribute(content)
+
+
+def explain(
+    model: Classifier, content: Content, attribution: Attribution | None = None
+) -> Explanation:
     """Weigh the model's prediction against the likeliest other class."""
     if len(model.classes) < 2:
         raise DriftlineError(
             "The model predicts nothing yet, as it knows fewer than two classes. "
             "Let it learn events of both first."
         )
-    row, parts, shares = _featurizer(model.settings.features).attribute(content)
+    row, parts, shares = attribution or attribute(model.settings.features, content)
     verdict = model.score(row)
     logits, chosen = verdict.logits[0], int(verdict.predicted[0])
     rival = next(int(other) for other in np.argsort(-logits) if other != chosen)

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from itertools import islice
 from typing import NamedTuple
 
-from driftline.classifier.explain import Contribution, explain
+from driftline.classifier.explain import Attribution, Contribution, attribute, explain
 from driftline.events.batch import Batch, Events, Rejection
 from driftline.events.fields import EventFormat
 from driftline.events.reader import BatchReader
@@ -87,7 +87,12 @@ class Scorer:
             if batch.rejections:
                 first = batch.rejections[0]
                 return first._replace(position=len(results) + first.position)
-            results += self._score(batch.events, with_reasons=with_reasons)
+            events, attribution = batch.events, None
+            if with_reasons:
+                attribution = await loop.run_in_executor(
+                    self._thread, attribute, events.features, events.contents[0]
+                )
+            results += self._score(events, attribution)
         return results
 
     async def _score_waiting(self) -> None:
@@ -128,18 +133,20 @@ class Scorer:
         zeros = [0] * count
         return Records([self._name] * count, zeros, offsets, zeros, [None] * count, list(values))
 
-    def _score(self, events: Events, *, with_reasons: bool = False) -> list[Result]:
+    def _score(self, events: Events, attribution: Attribution | None = None) -> list[Result]:
+        """An `attribution` asks for the reasons of a single event."""
         if not events:
             return []
+        with_reasons = attribution is not None
         with self._served.lock:
             model, version = self._served.current()
             if events.features != model.settings.features:  # A deployment has changed them.
                 self._reader.use_features(model.settings.features)
-                events = self._reader.read(events.records).events
+                events, attribution = self._reader.read(events.records).events, None
             decisions = self._step.score(events, model, version)
             verdicts = decisions.verdicts
             can_explain = with_reasons and verdicts.classes
-            parts = explain(model, events.contents[0]).parts if can_explain else []
+            parts = explain(model, events.contents[0], attribution).parts if can_explain else []
         lines = as_lines(decisions, self._format).split(b"\n")
         if with_reasons:
             strongest = sorted(parts, key=lambda part: -abs(part.weight))[:_REASONS]
