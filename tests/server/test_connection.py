@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from driftline.classifier.explain import attribute
 from driftline.server import limits
 from driftline.server.scoring import Scorer
 from driftline.web import limits as connection_limits
@@ -163,6 +164,28 @@ def test_endless_or_malformed_http_is_refused_and_not_logged(server, caplog, req
         with suppress(ConnectionError):
             connection.sendall(request_)
         assert answer.readline().split()[1] == b"400"
+    assert caplog.text == ""
+
+
+def test_others_are_served_while_an_explanation_is_traced(server, monkeypatch):
+    has_begun, may_end = threading.Event(), threading.Event()
+
+    def slowly(*arguments):
+        has_begun.set()
+        assert may_end.wait(30)
+        return attribute(*arguments)
+
+    monkeypatch.setattr("driftline.server.scoring.attribute", slowly)
+    with server.connect() as waiting:
+        waiting.sendall(posted(URL).replace(b"/score", b"/score?explain=true"))
+        assert has_begun.wait(30)
+        assert server.score(URL)["prediction"]
+        may_end.set()
+        assert reply_on(waiting)[1]["reasons"]
+
+
+def test_a_malformed_expectation_is_not_logged(server, caplog):
+    assert server.post(URL, Expect="\xff").status >= 400
     assert caplog.text == ""
 
 

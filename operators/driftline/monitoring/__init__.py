@@ -1,1 +1,1 @@
-"""Metrics, probes, status and log lines."""
+"""Metrics, status and log lines."""

@@ -69,7 +69,7 @@ class Api:
         self._routes = [
             web.post("/v1/score", self._score),
             web.post("/v1/events", self._submit),
-            *probe_routes(metrics),
+            *probe_routes(metrics, checks={}),
             web.get("/openapi.json", self._describe),
         ]
         self._paths = [route.path for route in self._routes]

@@ -27,10 +27,12 @@ _POLL_SECONDS = 0.1
 class HttpServer:
     """Takes its port at once, so that a clash shows early, and accepts only from `run` on."""
 
-    def __init__(self, host: str, port: int) -> None:
-        self._socket = _bind(host, port)
-        host, port = self._socket.getsockname()[:2]
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    def __init__(
+        self, host: str, port: int, remedy: str = "Check --host, or give another --port"
+    ) -> None:
+        self._socket = _bind(host, port, remedy)
+        host, self.port = self._socket.getsockname()[:2]
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
         self._must_stop = False
 
     def listen(self) -> None:
@@ -84,7 +86,7 @@ class HttpServer:
         await runner.cleanup()
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def _bind(host: str, port: int, remedy: str) -> socket.socket:
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     try:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -92,8 +94,7 @@ def _bind(host: str, port: int) -> socket.socket:
     except OSError as error:
         listener.close()
         raise DriftlineError(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Check --host, or give another "
-            "--port; 0 picks a free one."
+            f"Cannot listen on {host}:{port}: {error.strerror}. {remedy}; 0 picks a free one."
         ) from None
     return listener
 
@@ -101,6 +102,8 @@ def _bind(host: str, port: int) -> socket.socket:
 def _is_servers_fault(record: logging.LogRecord) -> bool:
     """aiohttp logs a traceback for malformed HTTP, with which anyone could fill the log."""
     error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, UnicodeEncodeError):  # It fails to echo an Expect that is not UTF-8.
+        return not error.object.startswith("Unknown Expect")
     return not isinstance(error, HttpProcessingError | web.RequestPayloadError)
 
 

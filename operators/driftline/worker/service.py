@@ -17,12 +17,12 @@ from driftline.kafka.topics import Names, find_inputs, set_up
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.fold_gauges import read_fold
 from driftline.monitoring.metrics import Metrics, Reading
-from driftline.monitoring.probes import serve_endpoints
 from driftline.monitoring.throttle import ThrottledLog
 from driftline.overrides import Overrides
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.member_note import write_note
 from driftline.replication.replica import Replica
+from driftline.web.probes import serve_endpoints
 from driftline.worker.background import Background
 from driftline.worker.loop import Clients, Input, Worker
 from driftline.worker.maintenance_scheduler import MaintenanceScheduler
