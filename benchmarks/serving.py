@@ -111,13 +111,13 @@ def measure(servers: dict[str, Server], folder: Path) -> None:
             loads[name].append(full_load(server, folder))
     rates = {name: [rate for rate, _ in runs] for name, runs in loads.items()}
     print_table(
-        ["server", "thousand requests a second", "CPU µs a request", "times FastAPI's rate"],
+        ["server", "thousand requests a second", "CPU µs a request", "times as cheap as FastAPI"],
         [
             [
                 name,
                 spread([rate / 1000 for rate in rates[name]]),
                 spread([cost for _, cost in runs]),
-                spread([a / b for a, b in zip(rates[name], rates[FASTAPI], strict=True)]),
+                spread([b[1] / a[1] for a, b in zip(runs, loads[FASTAPI], strict=True)]),
             ]
             for name, runs in loads.items()
         ],
