@@ -25,6 +25,7 @@ LISTS = {
     "||two.test^$third-party,popup\n@@||lifted.test^\n@@||fine.test^\n||a*.test^\n||three.test^$all\n",
     "adblock with no header": "!Updated daily\n||ads.one.test^\ntwo.test\n||three.test^\n",
     "ranked": "".join(f"{n},{host}\n" for n, host in enumerate(HOSTS)),
+    "ranks lost": "".join(f"#DIV/0!,{host}\n" for host in HOSTS),
     "with a header": "URL\n" + "\n".join(HOSTS),
     "table": "rank;url\n" + "".join(f"{n};{host}\n" for n, host in enumerate(HOSTS)),
     "quoted": "".join(f'"{host}"\n' for host in HOSTS),

@@ -62,13 +62,14 @@ def test_postmarks_split_an_mbox_and_unescaped_body_lines_do_not(tmp_path, postm
     assert emails(path) == messages
 
 
-@pytest.mark.parametrize(
-    ("content", "remedy"),
-    [(message(1), r"\.eml"), (mbox([message(1)] * 2).replace(b"\n", b"\r"), "carriage return")],
-)
-def test_a_file_that_is_no_mbox_gets_the_remedy(tmp_path, content, remedy):
-    with pytest.raises(DriftlineError, match=remedy):
-        read(saved(tmp_path / "a.mbox", content))
+def test_a_file_that_is_no_mbox_gets_the_remedy(tmp_path):
+    with pytest.raises(DriftlineError, match=r"\.eml"):
+        read(saved(tmp_path / "a.mbox", message(1)))
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.eml", message(1)), ("a", mbox([message(1)]))])
+def test_mail_whose_lines_end_in_a_carriage_return_is_read(tmp_path, name, content):
+    assert emails(saved(tmp_path / name, content.replace(b"\n", b"\r"))) == [message(1)]
 
 
 def test_a_quoted_patch_splits_only_an_mbox_of_patches(tmp_path):

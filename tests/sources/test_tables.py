@@ -65,6 +65,11 @@ def test_columns_name_the_cells_of_a_file_with_no_header(tmp_path, delimiter, he
     assert read(path, columns=("text", "label")) == EVENTS
 
 
+def test_a_comma_in_one_text_does_not_outvote_tabs_that_end_each_row(tmp_path):
+    path = saved(tmp_path / "export", "spam\tWin, now\t\nham\tsee you\t\nham\tbye\t\n")
+    assert read(path, columns=("label", "text"))[0] == {"label": "spam", "text": "Win, now"}
+
+
 @pytest.mark.parametrize(("typed", "meant"), [("tab", "\t"), (r"\t", "\t"), ("^", "^")])
 def test_a_delimiter_can_be_named(tmp_path, typed, meant):
     assert read(saved(tmp_path / "a.csv", table(delimiter=meant)), delimiter=typed) == EVENTS

@@ -42,6 +42,8 @@ def _facts(summary: dict[str, Any]) -> dict[str, str]:
     }
     if summary.get("skipped"):
         facts["events"] += f", {summary['skipped']:,} records skipped"
+    if summary.get("caveat"):
+        facts["accuracy"] += ", which means little: form alone tells the sources apart"
     if summary["roc_auc"] is not None:
         facts["ROC AUC"] = f"{summary['roc_auc']:.5f}"
     return facts | describe_extras(summary)

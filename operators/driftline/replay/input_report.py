@@ -15,6 +15,7 @@ from driftline.events.parsing import Unreadable, decode_object, list_fields
 from driftline.events.records import Records
 from driftline.fold.fold import Fold
 from driftline.replay.label_order import LabelOrder
+from driftline.replay.source_forms import SourceForms
 
 log = logging.getLogger(__name__)
 rejections_log = log.getChild("rejections")
@@ -34,6 +35,7 @@ class InputReport:
         """Set for a second run over the same input, which has nothing new to say."""
         self.warned_of_no_labels = False
         """Set if a file's reader has, which can name the column."""
+        self.forms = SourceForms()
         self._order = LabelOrder()
         # An envelope's fields lie deeper, and "*" names none.
         named = [pair for pair in event_format.fields if pair != ("features", "*")]
@@ -52,6 +54,7 @@ class InputReport:
         self._labels += int(batch.events.labels.present.sum()) + len(batch.label_records)
         self.skipped += sum(batch.skipped.values())
         self._order.add(batch.events.labels)
+        self.forms.add(batch.events)
         self._note_unlabelled(batch.events)
         if len(batch.rejections) < len(records):
             self._usable_files.update(records.topics)
@@ -113,6 +116,8 @@ class InputReport:
                 f"only repeat the last label. Changes of label: {self._order.changes:,}, where a "
                 f"random order gives about {self._order.expected_changes:,}. Add --shuffle."
             )
+        if caveat := self.forms.caveat:
+            yield caveat
         if not self._labels and not model.learned:
             if not self.warned_of_no_labels:
                 yield (

@@ -108,6 +108,8 @@ class Replay:
             **self.evaluation.summary(self.model.classes),
             "estimates": fold.estimates(now=0).summary(),
         }
+        if report.forms.caveat:
+            summary["caveat"] = report.forms.caveat
         if self._joiner:
             summary["late_labels"] = asdict(fold.late_labels.counts)
         if budget:

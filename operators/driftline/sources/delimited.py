@@ -53,12 +53,13 @@ def open_delimited(
 
 
 def likeliest_delimiter(lines: Collection[str], delimiters: str, width: int = 0) -> str:
-    """The one that gives most rows of `width` cells, or nearly all of one width. Else a tab."""
+    """The one that gives most rows of `width` cells, or of any one width above 1. Else a tab."""
 
     def fit(delimiter: str) -> tuple[int, int]:
         widths = list(map(len, sample_rows(lines, delimiter)))
         even = max(map(widths.count, set(widths) - {1}), default=0)
-        return widths.count(width) * (width > 1), even * (even >= max(2, 0.8 * len(widths)))
+        named = widths.count(width) if width > 1 else 0
+        return max(named, even if even >= max(2, 0.7 * len(widths)) else 0), named
 
     best = max(delimiters, key=fit)
     return best if any(fit(best)) or len(delimiters) == 1 else "\t"

@@ -7,7 +7,9 @@ from itertools import islice
 from driftline.sources.cells import SAMPLE_ROWS, Lines, Row
 
 # An account's name may hold "#", so that starts a comment only before a blank or after a host.
-_COMMENT = re.compile(r"^(?:#(?!N/A)|! |// )|(?:^|\s)[#;](?:\s|$)|^([^\s.:]*+[.:]\S++)\s++[#;]")
+_COMMENT = re.compile(
+    r"^(?:#(?!N/A|[A-Z/0]++[!?],)|! |// )|(?:^|\s)[#;](?:\s|$)|^([^\s.:]*+[.:]\S++)\s++[#;]"
+)
 _QUOTED = re.compile(r'"([^"]*+)"')
 _HOSTS_LINE = re.compile(
     r"(\d++(?:\.\d++){3}|[\da-f]*+:[\da-f:]++(?:%\w++)?|0)\s++([^#,;]++)", re.I
@@ -62,6 +64,6 @@ def _blocked_hosts(line: str) -> list[str] | None:
 
 def _adblock_rows(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
     """An exception may come after the rule that it lifts, so all rules are read first."""
-    rules = [(number, *rule.groups()) for number, line in lines if (rule := _RULE.fullmatch(line))]
+    rules = [(n, rule[1], rule[2]) for n, line in lines if (rule := _RULE.fullmatch(line))]
     allowed = {target for _, is_exception, target in rules if is_exception}
     yield from ((number, [target]) for number, _, target in rules if target not in allowed)

@@ -30,7 +30,7 @@ def mail_event(identifier: str, message: bytes) -> bytes:
 def read_message(blocks: Iterable[bytes]) -> bytes:
     """A file that is one message."""
     message = b""
-    for block in blocks:
+    for block in _with_line_feeds(blocks):
         message += block[: MAX_MESSAGE_BYTES - len(message)]
     return message.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
@@ -38,9 +38,18 @@ def read_message(blocks: Iterable[bytes]) -> bytes:
 def read_mbox(blocks: Iterable[bytes], path: str) -> Iterator[list[bytes]]:
     """The messages that each block completes."""
     splitter = _Splitter(path)
-    for lines in whole_lines(blocks):
+    for lines in whole_lines(_with_line_feeds(blocks)):
         yield splitter.feed(lines)
     yield splitter.finish()
+
+
+def _with_line_feeds(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Mail from an old Mac ends its lines in a carriage return. In other mail, one is content."""
+    is_mac = None
+    for block in blocks:
+        if is_mac is None and (b"\n" in block or b"\r" in block[:-1]):
+            is_mac = b"\n" not in block
+        yield block.replace(b"\r", b"\n") if is_mac else block
 
 
 class _Splitter:
@@ -83,11 +92,6 @@ class _Splitter:
         return self._done
 
     def _open(self, line: bytes) -> None:
-        if line.startswith(b"From ") and b"\r" in line.rstrip():
-            raise DriftlineError(
-                f"{shown(self._path)} has lines that end in a carriage return alone. "
-                r"Convert it with: tr '\r' '\n' < FILE > mail.mbox"
-            )
         if line.startswith(b"From "):
             self._holds_patches = bool(_PATCH_POSTMARK.match(line))
             self._next_message()
