@@ -21,7 +21,7 @@ _PAIRS = (
 
 def measure(bench: Bench) -> None:
     short, long = bench.url_file(len(bench.urls)), bench.url_file(ROUNDS * len(bench.urls))
-    old = {"PYTHONPATH": str(release.folder() / "operators")}
+    old = release.environment()
     errors = []
 
     def new_pipeline_cost() -> Cost:
