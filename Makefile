@@ -2,6 +2,7 @@ PYTHON ?= python3
 PROMETHEUS ?= http://127.0.0.1:9090
 GRAFANA ?= http://127.0.0.1:3000
 BIN := .venv/bin
+KERNELS := setup.py $(shell find operators -name '*.pyx' -o -name '*.pxd')
 # Broker tests mostly wait, so three processes suit two cores.
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # Tests start Driftline hundreds of times, and each start would compile its source.
@@ -56,13 +57,13 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Driftline needs Python 3.11 or newer. Name one: make PYTHON=python3.11 ...")'
 	$(PYTHON) -m venv .venv
 
-.venv/has-package: pyproject.toml | $(BIN)/pip
-	@echo 'Installing Driftline and compiling its kernels, which takes a minute or two once.'
+.venv/has-package: pyproject.toml $(KERNELS) | $(BIN)/pip
+	@echo 'Installing Driftline and compiling its kernels, which takes about a minute.'
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
 # The stem is an extra of pyproject.toml, or several joined by +. Each install builds the kernels.
 COMMA := ,
-.venv/has-%: pyproject.toml | $(BIN)/pip
+.venv/has-%: pyproject.toml $(KERNELS) | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$(subst +,$(COMMA),$*)]'
 	@touch $@ $(addprefix .venv/has-,package $(subst +, ,$*))

@@ -1,35 +1,60 @@
-"""Compiles the kernels while the package is built. All else is in pyproject.toml."""
+"""Compiles the kernels: every .pyx file is an extension module. All else is in pyproject.toml."""
 
 import os
-import subprocess
-import sys
-import tomllib
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from setuptools import Distribution, setup
-from setuptools.command.build_py import build_py
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CCompilerError, ExecError, PlatformError
 
-
-class BuildWithKernels(build_py):
-    def run(self):
-        super().run()
-        folder = Path("operators" if self.editable_mode else self.build_lib).resolve()
-        # pip names the build's own packages in PYTHONPATH.
-        path = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
-        command = [sys.executable, "-B", "-m", "driftline.precompile"]
-        env = {name: text for name, text in os.environ.items() if not name.startswith("DRIFTLINE_")}
-        if subprocess.run(command, env=env | {"PYTHONPATH": path}).returncode:
-            self.warn("The kernels could not be built, so each will be compiled on its first use.")
-
-
-class WithMachineCode(Distribution):
-    def has_ext_modules(self):
-        """Tag the wheel with the Python and the platform that its kernels are for."""
-        return True
-
-
-setup(
-    cmdclass={"build_py": BuildWithKernels},
-    distclass=WithMachineCode,
-    setup_requires=tomllib.loads(Path("pyproject.toml").read_text())["project"]["dependencies"],
+SOURCE = Path("operators")
+DIRECTIVES = {
+    "language_level": 3,
+    "infer_types": True,
+    "cdivision": True,  # `/` and `%` are C's, and dividing by zero raises nothing.
+    "auto_pickle": False,
+    "binding": False,
+}
+# A fused multiply-add rounds differently, which would let replicas on different CPUs drift apart.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+NO_COMPILER = (
+    "Driftline needs a C compiler and Python's headers. Run `apt install gcc libc6-dev "
+    "python3-dev`, `dnf install gcc python3-devel` or, on macOS, `xcode-select --install`."
 )
+
+
+class BuildKernels(build_ext):
+    def build_extensions(self):
+        self.require_compiler()
+        self.parallel = os.cpu_count()
+        translated = cythonize(
+            self.extensions,
+            nthreads=self.parallel,
+            build_dir=self.build_temp,
+            include_path=[str(SOURCE)],
+            compiler_directives=DIRECTIVES,
+        )
+        for extension, in_c in zip(self.extensions, translated, strict=True):
+            extension.sources = in_c.sources
+        super().build_extensions()
+
+    def require_compiler(self):
+        with TemporaryDirectory() as folder:
+            (probe := Path(folder, "probe.c")).write_text("#include <Python.h>\n")
+            try:
+                self.compiler.compile([str(probe)], output_dir=folder)
+            except (CCompilerError, ExecError, PlatformError):
+                raise SystemExit(NO_COMPILER) from None
+
+
+def extension(path):
+    name = ".".join(path.relative_to(SOURCE).with_suffix("").parts)
+    headers = [header.as_posix() for header in SOURCE.rglob("*.pxd")]
+    return Extension(name, [path.as_posix()], depends=headers, extra_compile_args=FLAGS)
+
+
+if __name__ == "__main__":
+    kernels = [extension(path) for path in sorted(SOURCE.rglob("*.pyx"))]
+    setup(cmdclass={"build_ext": BuildKernels}, ext_modules=kernels)

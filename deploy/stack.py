@@ -31,7 +31,7 @@ FOREIGN = (
     "DRIFTLINE_OAUTH_",
     "DRIFTLINE_LOAD",
 )
-# The first start downloads Kafka and compiles the kernels.
+# The first start downloads Kafka.
 START_SECONDS = 600
 
 

@@ -24,7 +24,6 @@ from driftline.kafka.transfer import confirm_all, read_until
 from harness.waiting import free_port, wait_until
 
 DRIFTLINE = [sys.executable, "-m", "driftline"]
-# The very first worker of a test run compiles its kernels.
 START_TIMEOUT = 180
 
 

@@ -91,7 +91,7 @@ def categorisation(data, figures):
     events = read_events(data, "ag_news")
     classes, y = np.unique([e["label"] for e in events], return_inverse=True)
     texts = np.array([e["text"] for e in events], object)
-    for solver in ("exact", "iterative"):  # Keep compilation out of the times.
+    for solver in ("exact", "iterative"):  # Keep imports out of the times.
         trained(IIS(solver=solver), [{0: 1}, {1: 1}], [0, 1]).transform_one({0: 1})
     folds = []
     for train, test in KFold(5, shuffle=True, random_state=0).split(texts):

@@ -53,7 +53,7 @@ def measure(bench: Bench) -> None:
 def _install(folder: Path) -> list[str]:
     """Install a copy of this checkout with pip, and return a Python that imports it."""
     source, target = folder / "source", folder / "installed"
-    leftovers = shutil.ignore_patterns("built", "__pycache__", "*.egg-info")
+    leftovers = shutil.ignore_patterns("*.so", "__pycache__", "*.egg-info")
     shutil.copytree(release.REPOSITORY / "operators", source / "operators", ignore=leftovers)
     for name in _SOURCES:
         shutil.copy(release.REPOSITORY / name, source)

@@ -1,6 +1,6 @@
 """Runs a `driftline` command twice, and prints the CPU seconds of the second run.
 
-The first pays for imports and for loading kernels. The second starts from a new model again.
+The first pays for imports. The second starts from a new model again.
 """
 
 import time

@@ -44,7 +44,7 @@ _HOMES = dict.fromkeys(__all__, "features.transformers") | {
 
 
 def __getattr__(name: str) -> Any:
-    # River and numba take seconds to import, which `driftline --help` should not pay.
+    # River takes seconds to import, which `driftline --help` should not pay.
     if name not in _HOMES:
         raise AttributeError(f"module 'driftline' has no attribute {name!r}")
     return getattr(import_module(f"driftline.{_HOMES[name]}"), name)

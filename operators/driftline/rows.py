@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftline.jit import kernel
+from driftline.arrays import take_rows
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
@@ -20,7 +20,6 @@ class Rows:
 
     `starts` is int64 and need not begin at 0, so a slice copies nothing. `indices` is uint32, in no
     order, and a hash collision may repeat one within a row. `values` is float32 in a pipeline.
-    All three are contiguous and writable, or numba would compile each kernel a second time.
     """
 
     starts: Integers
@@ -59,21 +58,4 @@ class Rows:
 
     def take(self, positions: Integers) -> "Rows":
         """Return a copy of the rows at these positions."""
-        return Rows(*_take(self.starts, self.indices, self.values, positions.astype(np.int64)))
-
-
-@kernel
-def _take(
-    starts: Integers, indices: Integers, values: Floats, positions: Integers
-) -> tuple[Integers, Integers, Floats]:
-    new_starts = np.zeros(len(positions) + 1, np.int64)
-    for new, old in enumerate(positions):
-        new_starts[new + 1] = new_starts[new] + starts[old + 1] - starts[old]
-    new_indices = np.empty(new_starts[-1], indices.dtype)
-    new_values = np.empty(new_starts[-1], values.dtype)
-    for new, old in enumerate(positions):
-        source, target = np.uint64(starts[old]), np.uint64(new_starts[new])
-        for entry in range(np.uint64(starts[old + 1]) - source):  # Unsigned, to copy in blocks.
-            new_indices[target + entry] = indices[source + entry]
-            new_values[target + entry] = values[source + entry]
-    return new_starts, new_indices, new_values
+        return Rows(*take_rows(self, positions))

@@ -26,7 +26,7 @@ def test_every_option_has_its_environment_variable():
 @pytest.mark.parametrize(
     ("module", "unwanted"),
     [
-        ("driftline.cli", {"numpy", "numba", "river", "kafka", "rich"}),
+        ("driftline.cli", {"numpy", "river", "kafka", "rich"}),
         ("driftline.worker.service", {"river", "pandas", "matplotlib"}),
     ],
 )

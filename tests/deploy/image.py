@@ -54,7 +54,7 @@ def check(command, **options):
 
 def base_environment():
     """This machine's environment, for pip's settings, with the tests' Python as the base image."""
-    foreign = ("DRIFTLINE_", "NUMBA_", "PYTHONPATH")
+    foreign = ("DRIFTLINE_", "PYTHONPATH")
     env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     return env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"}
 
@@ -70,7 +70,11 @@ class Image:
     def build(cls, root):
         image = cls(root)
         for instruction, argument in instructions():
-            if instruction == "COPY":
+            if instruction == "COPY" and argument.startswith("--from="):
+                _, source, target = argument.split()
+                assert source == target
+                image.keep_only(Path(image.moved(target)))
+            elif instruction == "COPY":
                 source, target = argument.split()
                 assert source == "."
                 copy_context(Path(image.moved(target)))
@@ -78,6 +82,12 @@ class Image:
                 command = ["sh", "-c", image.moved(argument)]
                 check(command, cwd=root, env=base_environment(), umask=0o022)
         return image
+
+    def keep_only(self, kept):
+        """Start the next stage, which has nothing of the last one but this folder."""
+        for folder in self.root.iterdir():
+            if not kept.is_relative_to(folder):
+                shutil.rmtree(folder)
 
     def moved(self, text):
         return IMAGE_FOLDERS.sub(lambda folder: f"{self.root}{folder[0]}", text)

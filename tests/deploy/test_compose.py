@@ -120,7 +120,7 @@ def test_a_replica_ends_by_itself_before_it_would_be_killed(compose, name, longe
 def test_the_root_is_read_only_and_each_replica_buffers_on_a_disk_of_its_own(compose):
     service, env = compose()["worker"], image_environment()
     assert service["read_only"]
-    assert service["tmpfs"] == [str(Path(env["NUMBA_CACHE_DIR"]).parent)]
+    assert service["tmpfs"] == ["/tmp"]
     [disk] = [volume for volume in service["volumes"] if volume["target"] == env["SQLITE_TMPDIR"]]
     assert (disk["type"], disk.get("source")) == ("volume", None)
 

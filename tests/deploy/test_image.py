@@ -6,7 +6,6 @@ import shutil
 import signal
 import stat
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
@@ -18,12 +17,11 @@ from harness.waiting import free_port, wait_until
 from tests.deploy.image import Container, argument_of, check, copy_context
 
 FROM_PYTHON = """
-import sys, driftline
+import driftline
 driftline.load_model("model").predict_one({"text": "hello"})
 for estimator in (driftline.Blend(), driftline.LSLDA(), driftline.IISClassifier()):
     estimator.learn_one(driftline.TextFeaturizer().transform_one("hello"), "ham")
-    estimator.predict_one({"a": 1})
-print("numba" in sys.modules)
+    print(estimator.predict_one({"a": 1}))
 """
 
 
@@ -60,14 +58,7 @@ def up(image, kafka):
         yield up
 
 
-def compiled_by(container):
-    """Return the kernels that the installation lacked."""
-    return [path.name for path in Path(container.env["NUMBA_CACHE_DIR"]).rglob("driftline.*")]
-
-
-def test_the_demo_services_learn_without_compiling_and_stop_within_the_grace_period(
-    compose, image, up
-):
+def test_the_demo_services_learn_and_stop_within_the_grace_period(compose, image, up):
     services = compose()
     up(services["feed"])
     workers = up(services["worker"], 2)
@@ -89,14 +80,12 @@ def test_the_demo_services_learn_without_compiling_and_stop_within_the_grace_per
     assert Client(f"http://127.0.0.1:{server.port}").score({"url": "a.test"})["id"]
     server.process.send_signal(signal.SIGTERM)
     assert server.process.wait(30) == 0, server.log
-    assert compiled_by(server) == []
     for worker in workers:
         assert worker.passes(["CMD", *json.loads(argument_of("HEALTHCHECK").removeprefix("CMD"))])
         assert not worker.passes(["CMD", "probe", "/no-such-page"])
         worker.process.send_signal(signal.SIGTERM)
     for worker in workers:
         assert worker.process.wait(30) == 0, worker.log
-        assert compiled_by(worker) == []
         assert "does not answer" in worker.execute("probe", "/healthz").stderr
 
 
@@ -125,14 +114,14 @@ def test_any_user_id_can_read_the_installation_and_its_kernels(image):
         assert bool(mode & stat.S_IXOTH) == bool(mode & stat.S_IXUSR), path
 
 
-def test_no_command_and_no_estimator_has_to_compile(image):
+def test_commands_and_estimators_run_without_the_source(image):
+    assert not (image.root / "src").exists()
     container = Container(image)
     container.run("demo", "--output", "events.jsonl", "--save", "model")
     for model in SOLVERS:
         container.run("replay", "events.jsonl", "--model", model)
     container.run("explain", "--load", "model", "--text", "see http://a.example")
-    assert container.execute("python", "-c", FROM_PYTHON).stdout == "False\n"
-    assert compiled_by(container) == []
+    assert container.execute("python", "-c", FROM_PYTHON).stdout == "ham\n" * 3
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -142,7 +131,7 @@ def test_installed_outside_the_checkout_demo_and_replay_run(image, source, tmp_p
     pip = [image.installed / "bin" / "pip", "--quiet"]
     # The image's environment lends its dependencies, none of which is a test tool. Its own
     # install was an isolated build, which takes far longer.
-    check([*pip, "install", "--upgrade", "setuptools"], umask=0o022)
+    check([*pip, "install", "--upgrade", "setuptools", "cython"], umask=0o022)
     lent = ["--no-deps", "--no-build-isolation"]
     if source == "wheel":
         check([*pip, "wheel", *lent, "--wheel-dir", tmp_path, project])
@@ -161,4 +150,3 @@ def test_installed_outside_the_checkout_demo_and_replay_run(image, source, tmp_p
     replay = json.loads(container.run("replay", "--json", "events.jsonl"))
     assert replay["learned"] == demo["learned"] == 30_000
     assert replay["accuracy"] == demo["accuracy"] > 0.9
-    assert compiled_by(container) == []

@@ -1,5 +1,6 @@
 """What holds for every row, whatever the event."""
 
+import functools
 import hashlib
 import random
 import string
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from driftline.features import alphabet, extractors, recipes, url_lists, values
 from driftline.features.content import Content
 from driftline.features.featurizer import MAX_ROW_ENTRIES, Featurizer
+from driftline.features.normalization import MAX_EXPANSION, SHAPE_SHIFT, TABLE_SIZE
 from driftline.features.spec import FeatureSpec
 from tests.features.helpers import FEATURIZER, VERSION_1, contents, entries, indices, row
 
@@ -62,8 +64,14 @@ def test_version_2_gives_the_rows_that_stored_models_were_trained_on():
     assert digest(rows.starts, rows.indices, rows.values) == "778c2d38190afc61"
 
 
+@functools.cache
+def every_reading():
+    cells = (alphabet.cells_of(code) + [0] * MAX_EXPANSION for code in range(TABLE_SIZE))
+    return np.array([each[:MAX_EXPANSION] for each in cells], np.uint32)
+
+
 def test_every_character_is_read_alike_in_every_python():
-    assert digest(alphabet._build_table()) == "13b9a28685fc6f38"
+    assert digest(every_reading()) == "13b9a28685fc6f38"
 
 
 @settings(max_examples=60)
@@ -101,11 +109,7 @@ def test_the_richest_event_stays_within_the_row_limit(featurizer):
 def most_entries(family):
     if family.extractor in extractors.ASPECTS:
         return 72 if family.extractor == extractors.URL_OUTLINE else 4
-    return (
-        len(set(alphabet.table().ravel() >> alphabet.SHAPE_SHIFT))
-        if family.size == 1
-        else family.reach
-    )
+    return len(set(every_reading().ravel() >> SHAPE_SHIFT)) if family.size == 1 else family.reach
 
 
 @pytest.mark.parametrize("version", recipes.RECIPES)

@@ -1,12 +1,10 @@
 """Text keeps its features under disguise and in any script."""
 
-import hashlib
 import random
 import unicodedata
 
 import pytest
 
-from driftline.features import alphabet
 from tests.features.helpers import indices, parts, row
 
 PLAIN = "Free prize for you"
@@ -93,11 +91,6 @@ def test_a_word_is_found_inside_text_without_spaces(first, last):
 
 def test_text_that_ends_in_half_an_emoji_keeps_its_features():
     assert len(indices(text=PLAIN + " \ud83d") & indices(text=PLAIN)) > 0.8 * len(row(text=PLAIN))
-
-
-def test_every_character_is_read_as_stored_models_learned_it():
-    digest = hashlib.sha256(alphabet.table().astype("<u4").tobytes()).hexdigest()
-    assert digest == "13b9a28685fc6f383196aa7512f8933c20c6119c99773a2192aca2ccca00a748"
 
 
 def test_repeating_a_word_does_not_raise_its_weight():

@@ -7,9 +7,8 @@ from sklearn.datasets import load_digits
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from driftline import LSLDA
-from driftline.models.solvers.dual import WINDOW
+from driftline.models.solvers.dual import MOST_STEPS, WINDOW
 from driftline.models.solvers.full import AUTO_LIMIT
-from driftline.models.solvers.linear import MOST_STEPS
 from driftline.rows import Rows
 from harness.synthetic import best_accuracy, rotating_stream
 from tests.models.streams import (

@@ -11,12 +11,9 @@ import pytest
 
 import driftline
 from driftline.errors import SettingsError
-from driftline.jit import store
 from driftline.kafka.topics import set_up
-from driftline.overrides import new_settings
 from driftline.replication.retention import RECENT
 from driftline.replication.snapshot_store import SnapshotStore
-from driftline.worker.startup import compile_kernels
 from harness.events import swapped, urls
 from harness.pipeline import Pipeline, run
 from harness.waiting import free_port, wait_until
@@ -24,25 +21,7 @@ from harness.waiting import free_port, wait_until
 ROLES = ("predictions", "dead-letter", "drift", "updates", "snapshots")
 GUARANTEES = Path(__file__).parents[2] / "docs" / "guarantees.md"
 AS_A_STRANGER = """
-import os, sys
-import numba.core.event as event
-
-class Announcer(event.Listener):
-    def on_start(self, compilation):
-        print("Compiling", compilation.data["dispatcher"], file=sys.stderr)
-
-    def on_end(self, compilation):
-        pass
-
-event.register("numba:compile", Announcer())
-
-from driftline.jit import store
-
-def fetch(name, compile, fetch=store.fetch):
-    print("Needing", name, file=sys.stderr)
-    return fetch(name, compile)
-
-store.fetch = fetch
+import os
 if os.getuid() == 0:
     os.setreuid(54321, 0)  # No such user exists. Python itself may be in root's home.
 """
@@ -190,21 +169,14 @@ def test_a_worker_runs_on_an_administrators_topics_with_the_documented_acls_and_
         assert not any("test-only" in text for text in seen)
 
 
-def test_a_read_only_install_runs_as_any_user_and_compiles_before_it_joins(pipeline, tmp_path):
+def test_a_read_only_install_runs_as_any_user(pipeline, tmp_path):
     install, ignored = tmp_path / "install", shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(driftline.__file__).parent, install / "driftline", ignore=ignored)
-    # One kernel is left to compile. That shows as much as all of them, which take a minute.
-    compile_kernels(new_settings())
-    (built := install / "driftline" / "jit" / "built").mkdir(exist_ok=True)
-    for name, code in store.used.items():
-        (built / name).write_bytes(code)
-    for path in built.glob("driftline.rows.*"):
-        path.unlink()
     (install / "sitecustomize.py").write_text(AS_A_STRANGER)
     # Permissions do not bind root, but a file in a folder's place does.
     for package in list(install.rglob("__init__.py")):
         package.with_name("__pycache__").touch()
-    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), os.devnull)
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), os.devnull)
     worker = pipeline.start(env={"PYTHONPATH": str(install), **nowhere})
     mail = {"email": "Content-Type: text/html\n\n<a href='http://a.example'>é</a>"}
     others = [mail, {"text": "é", "label": "other"}, {"features": {"a": 1, "b": "c"}}]
@@ -212,7 +184,3 @@ def test_a_read_only_install_runs_as_any_user_and_compiles_before_it_joins(pipel
     pipeline.wait_agreed([worker], 801)
     assert worker.metric("model_drift_promotions")
     worker.stop()
-    before, _, after = worker.log.partition("Ready.")
-    assert "Compiling" in before
-    assert "Needing" in before
-    assert "Needing" not in after

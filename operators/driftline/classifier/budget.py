@@ -13,8 +13,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from driftline.classifier._budget import correct
 from driftline.classifier.drift import Arrays, checked_floats
-from driftline.jit import kernel
 from driftline.models.learner import Learner
 from driftline.packing import pack_rows, unpack_rows
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -26,10 +26,6 @@ _SENTINELS = 16
 _SENTINEL_MOVE = 0.25
 # Refreshes are spaced so that, on average, a check scores no more kept rows than this.
 _RESCORED, _RESCORED_IF_STEADY, _RESCORED_IF_UNCORRECTED = 512, 160, 256
-# In log-odds: what one false positive adds to the correction, and the correction's range.
-_STEP, _LOWEST, _HIGHEST = 0.2, -1.0, 4.0
-# The quantile catches up, so the correction fades over the time of this many false positives.
-_MEMORY = 4.0
 # About the share of benign events that a young model flags at even odds.
 _YOUNG_RATE = 0.015
 
@@ -100,9 +96,10 @@ class Budget:
         scores = suspicion(logits, benign)
         is_flagged = scores > self.threshold
         if self.is_corrected:
-            self._correction, self._recently_flagged, self._recently_seen = _correct(
-                scores, weights, self.rate, self._quantile, self._correction,
-                self._recently_flagged, self._recently_seen, is_flagged,
+            fading = 1 - self.rate / (2 * _ROWS_OVER_THRESHOLD)
+            is_flagged, self._correction, self._recently_flagged, self._recently_seen = correct(
+                scores, weights, self.rate, fading, self._quantile, self._correction,
+                self._recently_flagged, self._recently_seen,
             )  # fmt: skip
         if len(kept := np.flatnonzero(weights)):
             self._new_rows.append(rows.take(kept))
@@ -251,22 +248,3 @@ class Budget:
 def _packed(batches: list[Rows]) -> np.ndarray:
     rows = Rows.concatenate(batches)
     return np.asarray(pack_rows(rows, np.ones(len(rows), np.bool_))[0])
-
-
-@kernel
-def _correct(
-    scores: Floats, weights: Floats, rate: float, quantile: float, correction: float,
-    flagged: float, seen: float, is_flagged: Mask,
-) -> tuple[float, float, float]:  # fmt: skip
-    """Fill in `is_flagged`. Return the correction, and the weight of recent flags and samples."""
-    fading = 1 - rate / (2 * _ROWS_OVER_THRESHOLD)
-    for row in range(len(scores)):
-        is_flagged[row] = scores[row] > quantile + correction
-        if weights[row] > 0:
-            correction += weights[row] * (
-                _STEP * (is_flagged[row] - rate) - correction * rate / _MEMORY
-            )
-            correction = min(max(correction, _LOWEST), _HIGHEST)
-            flagged = flagged * fading + weights[row] * is_flagged[row]
-            seen = seen * fading + weights[row]
-    return correction, flagged, seen

@@ -121,7 +121,7 @@ def _handle_signals() -> tuple[threading.Event, threading.Event]:
 
     def on_signal(*_: object) -> None:
         if not started.is_set():
-            os._exit(0)  # An exception would be swallowed, with a traceback, inside the compiler.
+            os._exit(0)  # Nothing has been read yet, so there is nothing to finish.
         if not stop.is_set():
             stop.set()
             deadline = threading.Timer(_STOP_SECONDS, give_up)

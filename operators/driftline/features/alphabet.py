@@ -1,33 +1,26 @@
 """What each character is read as, whatever its case, accent, typeface or script.
 
-Rows must never change, so the table comes from Unicode 3.2, which Python keeps frozen.
+Rows must never change, so this goes by Unicode 3.2, which Python keeps frozen.
 """
 
-import functools
-import hashlib
 import string
-from itertools import repeat
-from pathlib import Path
 from unicodedata import ucd_3_2_0 as unicode
 
-import numpy as np
-
-from driftline.jit import store
-from driftline.rows import Integers
-
-# A cell is a character as it is read: a code point, a disguise bit and, on top, a shape.
-CODE_MASK = (1 << 21) - 1
-IMITATION = 1 << 21
-SHAPE_SHIFT = 24
-
-# ASCII punctuation is its own shape. Words are made of the shapes from DIGIT on.
-INVISIBLE, ACCENT, EDGE, NEWLINE, SPACE = 1, 2, 3, ord("\n"), ord(" ")
-SYMBOL, UNSPACED, DIGIT, LOWER, UPPER = range(128, 133)
-
-TABLE_SIZE = 0x20000
-MAX_EXPANSION = 4
-
-_HANGUL = slice(0xAC00, 0xD7A4)
+from driftline.features.normalization import (
+    ACCENT,
+    DIGIT,
+    IMITATION,
+    INVISIBLE,
+    LOWER,
+    NEWLINE,
+    SHAPE_SHIFT,
+    SPACE,
+    SYMBOL,
+    TABLE_SIZE,
+    UNSPACED,
+    UPPER,
+    Alphabet,
+)
 
 # Lower-case letters that pass for a Latin one, in either case.
 _LOOK_ALIKES = {
@@ -96,64 +89,37 @@ _SHAPE_OF_CATEGORY = {
     "Zs": SPACE,
     "Nd": DIGIT,
 }
+_SHAPE_OF_CHARACTER = {
+    **{mark: ord(mark) for mark in string.punctuation},
+    **dict.fromkeys("\t\r\N{BRAILLE PATTERN BLANK}", SPACE),
+    **dict.fromkeys("\n\v\f\x85", NEWLINE),
+}
 
 
-@functools.cache
-def table() -> Integers:
-    """Return, for each code point below `TABLE_SIZE`, the cells that it is read as, then zeros."""
-    # Building it takes a fifth of a second, so it is stored as the kernels are.
-    source = hashlib.blake2b(Path(__file__).read_bytes(), digest_size=16).hexdigest()
-    data = store.fetch(f"{__name__}.table.{source}", lambda: _build_table().tobytes())
-    return np.frombuffer(bytearray(data), np.uint32).reshape(TABLE_SIZE, MAX_EXPANSION)
+def cells_of(code: int) -> list[int]:
+    """Return the cells that a code point is read as."""
+    shape = _shape(chr(code))
+    cells = [] if shape == INVISIBLE else _read(chr(code))
+    return cells or [shape << SHAPE_SHIFT | code]
 
 
-def _build_table() -> Integers:
-    characters = list(map(chr, range(TABLE_SIZE)))
-    categories = map(unicode.category, characters)
-    shapes = np.fromiter(map(_SHAPE_OF_CATEGORY.get, categories, repeat(SYMBOL)), np.uint32)
-    for shape, ranges in reversed(_RANGES.items()):
+def _shape(character: str) -> int:
+    if shape := _SHAPE_OF_CHARACTER.get(character):
+        return shape
+    code = ord(character)
+    for shape, ranges in _RANGES.items():
         for first, last in ranges:
-            shapes[first : last + 1] = shape
-    for mark in string.punctuation:
-        shapes[ord(mark)] = ord(mark)
-    shapes[[ord("\t"), ord("\r"), 0x2800]] = SPACE  # The last is the empty Braille pattern.
-    shapes[[ord("\n"), ord("\v"), ord("\f"), 0x85]] = NEWLINE
-
-    cells = np.zeros((TABLE_SIZE, MAX_EXPANSION), np.uint32)
-    cells[:, 0] = shapes << SHAPE_SHIFT | np.arange(TABLE_SIZE, dtype=np.uint32)
-    shape_of = shapes.tolist()
-    for code in _may_change(characters, shapes):
-        if reading := _read(chr(code), shape_of):
-            cells[code] = (reading + [0] * MAX_EXPANSION)[:MAX_EXPANSION]
-    _spell_out_hangul(cells)
-    return cells
+            if first <= code <= last:
+                return shape
+    return _SHAPE_OF_CATEGORY.get(unicode.category(character), SYMBOL)
 
 
-def _may_change(characters: list[str], shapes: Integers) -> list[int]:
-    """Return the few code points that need a closer look."""
-    changes = np.isin(shapes, (UPPER, DIGIT, SPACE, NEWLINE))
-    changes[[*map(ord, _IMITATED), *_PLAIN_PUNCTUATION]] = True
-    for simplify in (functools.partial(unicode.normalize, "NFKD"), str.casefold):
-        plain = map(simplify, characters)
-        changes |= np.fromiter(map(str.__ne__, plain, characters), np.bool_)
-    changes[_HANGUL] = changes[shapes == INVISIBLE] = False
-    codes: list[int] = np.flatnonzero(changes).tolist()
-    return codes
-
-
-def _spell_out_hangul(cells: Integers) -> None:
-    """Syllables are numbered by their 19 initials, 21 vowels and 27 finals or none."""
-    initial, vowel, final = np.unravel_index(np.arange(19 * 21 * 28), (19, 21, 28))
-    cells[_HANGUL, 0], cells[_HANGUL, 1] = cells[0x1100 + initial, 0], cells[0x1161 + vowel, 0]
-    cells[_HANGUL, 2] = np.where(final, cells[0x11A7 + final, 0], 0)
-
-
-def _read(character: str, shape_of: list[int]) -> list[int]:
+def _read(character: str) -> list[int]:
     plain = unicode.normalize("NFKD", character)
     restyled = plain != unicode.normalize("NFD", character)
     cells = []
     for part in plain.translate(_PLAIN_PUNCTUATION):
-        shape = shape_of[ord(part)] if ord(part) < TABLE_SIZE else UNSPACED
+        shape = _shape(part) if ord(part) < TABLE_SIZE else UNSPACED
         if shape == ACCENT:
             continue
         for letter in _casefold(part):
@@ -174,3 +140,6 @@ def _casefold(character: str) -> str:
     folded = character.casefold()
     known = all(unicode.category(each) != "Cn" for each in character + folded)
     return folded if known else character
+
+
+ALPHABET = Alphabet(cells_of)

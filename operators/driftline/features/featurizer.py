@@ -71,10 +71,6 @@ class Featurizer:
             covered += [[Part("url", "(list)")], *covered_parts("url", url, traces)]
         return self.rows([content]), *share_out(covered)
 
-    def warm_up(self) -> None:
-        """Compile every kernel, or load it from the cache."""
-        self.rows([Content(text="text", url="url")])
-
 
 def _side_by_side(blocks: list[Rows]) -> Rows:
     if len(blocks) == 1:

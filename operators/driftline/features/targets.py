@@ -5,11 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from driftline.features.casts import unsigned
+from driftline.features._targets import unusual
 from driftline.features.urls import MAX_URL_CHARS, decode_punycode
 from driftline.features.wrappers import WRAPPERS, unwrap
-from driftline.jit import kernel
-from driftline.rows import Integers
 
 MAX_WRAPPERS = 8
 MAX_WRITTEN_CHARS = 65_536
@@ -35,10 +33,6 @@ _WRAPPER_MARKS = np.array(
     ],
     np.int64,
 )
-_HTTP, _HTTPS = int.from_bytes(b"http://"), int.from_bytes(b"https://")
-_DOT, _SLASH, _A, _ZERO = b"./a0"
-# Each character of a plain host name in lower case, and 0 for any other.
-_HOST_CODES = np.frombuffer(re.sub(rb"[^a-z0-9.-]", b"\0", bytes(range(256)).lower()), np.uint8)
 
 
 def target(url: str) -> str:
@@ -75,9 +69,7 @@ def targets(urls: Iterable[str], limit: int) -> list[str]:
 def each_target(urls: list[str]) -> list[str]:
     """Return `target` of each URL, at almost no cost for the many that are their own."""
     found = urls.copy()
-    codes = np.frombuffer(bytearray("".join(urls), "latin-1", "replace"), np.uint8)
-    lengths = np.fromiter(map(len, urls), np.int64, len(urls))
-    for at in _unusual(codes, lengths, _WRAPPER_MARKS).tolist():
+    for at in unusual(urls, _WRAPPER_MARKS, MAX_URL_CHARS):
         found[at] = target(found[at])
     return found
 
@@ -101,41 +93,3 @@ def _with_true_host(url: str) -> tuple[str, bool]:
     rest = parts["pathname"] + parts["search"] + parts["hash"]
     rest = "" if rest == "/" and not url.endswith("/") else rest
     return start + parts["host"] + rest, bool(parts["username"] or parts["password"])
-
-
-@kernel
-def _unusual(codes: Integers, lengths: Integers, wrapper_marks: Integers) -> Integers:
-    """Return the positions of all URLs but those whose host is a plain name that wraps nothing."""
-    found, count, stop = np.empty(len(lengths), np.int64), 0, 0
-    has_blanks = _has_blanks(codes)
-    for row in range(len(lengths)):
-        at, stop = stop, stop + lengths[row]
-        last = unsigned(0)
-        for ahead in range(at, min(at + 8, stop)):
-            last = last << unsigned(8) | unsigned(codes[unsigned(ahead)])
-            if last == unsigned(_HTTP) or last == unsigned(_HTTPS):
-                at = ahead + 1
-                break
-        odd, before, initial = False, _DOT, 0
-        while at < stop and codes[unsigned(at)] != _SLASH:
-            code = _HOST_CODES[codes[unsigned(at)]]
-            odd |= (code == 0) | ((code < _ZERO) & (before < _ZERO))
-            initial = code if before == _DOT else initial
-            last, before, at = last << unsigned(8) | unsigned(code), code, at + 1
-        for mark in range(len(wrapper_marks)):
-            if last == unsigned(wrapper_marks[mark, 0]):
-                letter = wrapper_marks[mark, 1]
-                odd |= letter == 0 or (at + 1 < stop and codes[at + 1] == letter)
-        odd |= (initial < _A) | (before == _DOT) | (lengths[row] > MAX_URL_CHARS)
-        odd |= has_blanks and _has_blanks(codes[at:stop])
-        found[count] = row
-        count += odd & (lengths[row] > 0)
-    return found[:count]
-
-
-@kernel
-def _has_blanks(codes: Integers) -> bool:
-    found = False
-    for at in range(len(codes)):
-        found |= codes[at] <= 32
-    return found

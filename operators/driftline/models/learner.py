@@ -10,8 +10,7 @@ from driftline.models.solvers.calibration import Calibration
 from driftline.models.solvers.centroids import CentroidSolver
 from driftline.models.solvers.diagonal import DiagonalSolver
 from driftline.models.solvers.dual import DualSolver
-from driftline.models.solvers.full import AUTO_LIMIT, TOO_MANY_FEATURES, FullSolver
-from driftline.models.solvers.linear import MOST_STEPS
+from driftline.models.solvers.full import TOO_MANY_FEATURES, FullSolver
 from driftline.models.solvers.mixer import Mixer
 from driftline.models.solvers.solver import LOGITS_PER_FIT, Solver
 from driftline.models.spec import ModelSpec
@@ -175,16 +174,3 @@ def softmax(logits: Floats) -> Floats:
     odds: Floats = np.exp(logits - logits.max(axis=-1, keepdims=True, initial=-np.inf))
     odds /= odds.sum(axis=-1, keepdims=True)
     return odds
-
-
-def warm_up(spec: ModelSpec) -> None:
-    """Compile, or load from the cache, every kernel that a pipeline with this spec can reach."""
-    # Enough rows for `dual` to restart, and last one that is too wide for `auto` to stay `full`.
-    width = AUTO_LIMIT + 1
-    starts = np.append(np.zeros(MOST_STEPS + 1, np.int64), width)
-    rows = Rows(starts, np.arange(width, dtype=np.uint32), np.ones(width, np.float32))
-    learner = Learner(spec, width)
-    learner.add_class()
-    learner.logits(rows[:1])
-    learner.learn(rows, np.zeros(len(rows), np.int32), np.ones(len(rows), np.bool_))
-    learner.logits(rows[:1])

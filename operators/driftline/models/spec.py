@@ -1,4 +1,4 @@
-"""Which model to build. Importing this loads neither numpy nor numba."""
+"""Which model to build. Importing this loads no numpy."""
 
 from numbers import Real
 

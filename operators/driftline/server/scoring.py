@@ -15,7 +15,6 @@ from driftline.events.fields import EventFormat
 from driftline.events.reader import BatchReader
 from driftline.events.records import Records
 from driftline.features.content import Content
-from driftline.features.featurizer import Featurizer
 from driftline.monitoring.metrics import Metrics
 from driftline.scoring import step
 from driftline.scoring.predictions import as_lines
@@ -63,9 +62,8 @@ class Scorer:
         self._batching: asyncio.Task[None] | None = None
 
     def warm_up(self) -> None:
-        """Score and explain one event, so that no request waits for imports or compiled code."""
+        """Explain one event, so that no request waits for imports."""
         model = self._served.current()[0]
-        Featurizer(model.settings.features).warm_up()
         if len(model.classes) > 1:
             explain(model, Content(text="a", url="a.test"))
 

@@ -29,7 +29,6 @@ from driftline.worker.maintenance_scheduler import MaintenanceScheduler
 from driftline.worker.offset_watcher import OffsetWatcher
 from driftline.worker.options_watcher import OptionsWatcher
 from driftline.worker.startup import (
-    compile_kernels,
     identify_inputs,
     join_pipeline,
     join_review,
@@ -84,7 +83,6 @@ class Service:
             inputs |= join_review(replica, admin, producer, options.inputs)
             event_format = replace(event_format, plain_topics=frozenset([names.labels]))
         topic_ids = identify_inputs(replica, admin, producer, inputs)
-        compile_kernels(replica.fold.settings)
         replica.catch_up()
 
         self._watching = stack.enter_context(closing(Background()))

@@ -1,29 +1,19 @@
-"""What a worker does before it joins the group: agree on the pipeline, and compile."""
+"""What a worker does before it joins the group: agree on the pipeline, and set up its topics."""
 
 import logging
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
-from driftline.events.fields import EventFormat
-from driftline.events.reader import BatchReader
-from driftline.events.records import Partition, Records
-from driftline.features.featurizer import Featurizer
-from driftline.fold.fold import Fold
+from driftline.events.records import Partition
 from driftline.fold.log import Start
 from driftline.kafka.client import Admin, Producer, Topic
 from driftline.kafka.topics import find_inputs, set_up
 from driftline.labels.records import Origin
-from driftline.models.learner import warm_up
 from driftline.overrides import Overrides, new_settings
 from driftline.replication.identity import alias_key, first_id, input_id, is_stand_in
 from driftline.replication.migration import migrate
 from driftline.replication.replica import Replica
-from driftline.scoring.campaigns import Campaigns
-from driftline.settings import Settings, describe_options
-from driftline.worker.batching import BatchSplitter
+from driftline.settings import describe_options
 
 log = logging.getLogger(__name__)
 
@@ -97,15 +87,3 @@ def join_review(
     answers = find_inputs(admin, names, [names.labels])
     record_starts(replica, admin, producer, answers, latest=False)
     return answers
-
-
-def compile_kernels(settings: Settings) -> None:
-    """Take one event down the whole path, so that no compilation holds up a partition."""
-    Featurizer(settings.features).warm_up()
-    warm_up(settings.model)
-    records = Records(["t"], [0], [0], [0], [None], [b'{"features": {"a": 1}, "label": "a"}'])
-    batch = BatchReader(EventFormat(), settings.features).read(records)
-    batch.events.rows.take(np.arange(1))
-    Campaigns().assign(batch.events)
-    if update := BatchSplitter(batch, {"t": ""}, settings.features).take(1, 0, 0).update:
-        Fold(Classifier(settings)).apply(update)

@@ -1,1 +1,1 @@
-"""The kernels behind the estimators: solvers, and what turns their scores into logits."""
+"""What is behind the estimators: solvers, and what turns their scores into logits."""

@@ -4,16 +4,9 @@ import math
 
 import numpy as np
 
-from driftline.jit import kernel
-from driftline.models.solvers.linear import (
-    MOST_STEPS,
-    add_multiple,
-    dot,
-    extend,
-    refactoring_is_due,
-    solve,
-)
-from driftline.models.solvers.solver import LOGITS_PER_FIT, Solver, in_float64
+from driftline.models.solvers import _dual
+from driftline.models.solvers._dual import MOST_STEPS, refactoring_is_due
+from driftline.models.solvers.solver import Solver
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State, read, require
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -33,7 +26,7 @@ class DualSolver(Solver):
         super().__init__(spec)
         remembered = math.log(_LEAST_WEIGHT) / math.log(self._beta) if self._beta < 1 else WINDOW
         self._kept = min(WINDOW, math.ceil(remembered))
-        self._window = in_float64(Rows.empty())
+        self._window = Rows(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0))
         self._targets: list[int] = []
         self._steps = 0
         self._gram = np.zeros((0, 0))
@@ -48,25 +41,23 @@ class DualSolver(Solver):
         self._scratch = np.zeros(len(self._scratch) + count)
 
     def scores(self, rows: Rows) -> Floats:
-        rows = in_float64(rows)
         scores = np.empty((len(rows), len(self._mix) - 1))
         scratch = np.zeros(len(self._scratch))
         for row in range(len(rows)):
-            products = self._products(*_merged(rows[row : row + 1]), scratch)
-            _score(self._mix, products[:-1], scores[row])
+            products = _dual.products(self._window, _merged(rows[row : row + 1]), scratch)
+            scores[row] = _dual.score(self._mix, products[:-1])
         return scores
 
     def learn(self, rows: Rows, targets: Integers) -> Floats:
-        rows = in_float64(rows)
         scores = np.empty((len(targets), len(self._mix) - 1))
         for row, target in enumerate(targets.tolist()):
-            indices, values = _merged(rows[row : row + 1])
-            products = self._products(indices, values, self._scratch)
-            _score(self._mix, products[:-1], scores[row])
+            event = _merged(rows[row : row + 1])
+            products = _dual.products(self._window, event, self._scratch)
+            scores[row] = _dual.score(self._mix, products[:-1])
             if target >= 0:
-                self._remember(indices, values, target, products)
+                self._remember(event, target, products)
                 ridge_left = self._beta ** (self._steps + 1)
-                if refactoring_is_due(self._steps + 1.0, len(self._targets), ridge_left):
+                if refactoring_is_due(self._steps + 1, len(self._targets), ridge_left):
                     self._restart()
                 else:
                     self._step()
@@ -101,19 +92,15 @@ class DualSolver(Solver):
         self._mix = np.pad(self._mix, ((0, n_classes), (0, 0)))
         window = Rows(starts, indices, values)
         for row, target in enumerate(targets.tolist()):
-            indices, values = _merged(window[row : row + 1])
-            products = self._products(indices, values, self._scratch)
-            self._remember(indices, values, target, products)
+            event = _merged(window[row : row + 1])
+            products = _dual.products(self._window, event, self._scratch)
+            self._remember(event, target, products)
             if row + 1 == restarted:
                 self._restart()
             elif row >= restarted:
                 self._step()
 
-    def _products(self, indices: Integers, values: Floats, scratch: Floats) -> Floats:
-        window = self._window
-        return _products(window.starts, window.indices, window.values, indices, values, scratch)
-
-    def _remember(self, indices: Integers, values: Floats, target: int, products: Floats) -> None:
+    def _remember(self, event: Rows, target: int, products: Floats) -> None:
         size = len(self._targets)
         if size == len(self._gram):
             more = min(max(size, 16), self._mix.shape[1] - size)
@@ -121,13 +108,13 @@ class DualSolver(Solver):
             self._factor = np.pad(self._factor, (0, more))
         self._gram[size, : size + 1] = products
         self._targets.append(target)
-        self._window = _appended(self._window, indices, values)
+        self._window = _appended(self._window, event.indices, event.values)
 
     def _step(self) -> None:
         self._steps += 1
         size = len(self._targets)
         noise = self._ridge * self._beta**self._steps
-        _step(self._factor, self._mix, self._gram[size - 1, :size], noise, self._targets[-1])
+        _dual.step(self._factor, self._mix, self._gram[size - 1, :size], noise, self._targets[-1])
 
     def _restart(self) -> None:
         """Drop the oldest events, and solve for the rest with the whole ridge."""
@@ -136,15 +123,15 @@ class DualSolver(Solver):
         self._gram[:kept, :kept] = self._gram[size - kept : size, size - kept : size]
         self._window, self._targets = self._window[-kept:], self._targets[-kept:]
         self._steps = 0
-        targets = np.array(self._targets, np.int64)
-        _restart(self._factor, self._mix, self._gram, targets, self._beta, self._ridge)
+        _dual.restart(self._factor, self._mix, self._gram, self._targets, self._beta, self._ridge)
 
 
-def _merged(row: Rows) -> tuple[Integers, Floats]:
+def _merged(row: Rows) -> Rows:
     """Add up the values of a repeated index. Left to cancel later, they could spoil `gram`."""
     row = row.trimmed()
     indices, places = np.unique(row.indices, return_inverse=True)
-    return indices, np.bincount(places, row.values).astype(np.float64)
+    values = np.bincount(places, row.values).astype(np.float64)
+    return Rows(np.array([0, len(indices)]), indices, values)
 
 
 def _appended(window: Rows, indices: Integers, values: Floats) -> Rows:
@@ -156,64 +143,3 @@ def _appended(window: Rows, indices: Integers, values: Floats) -> Rows:
     span = slice(window.starts[-1], window.starts[-1] + len(indices))
     window.indices[span], window.values[span] = indices, values
     return Rows(np.append(window.starts, span.stop), window.indices, window.values)
-
-
-@kernel
-def _products(
-    starts: Integers, indices: Integers, values: Floats,
-    new_indices: Integers, new_values: Floats, scratch: Floats,
-) -> Floats:  # fmt: skip
-    """Return a new row's inner product with each row, and last with itself."""
-    for entry in range(len(new_indices)):
-        scratch[new_indices[entry]] = new_values[entry]
-    products = np.empty(len(starts))
-    products[-1] = dot(new_values, new_values)
-    for row in range(len(starts) - 1):
-        features = indices[starts[row] : starts[row + 1]]
-        amounts = values[starts[row] : starts[row + 1]]
-        product = 0.0
-        for entry in range(len(features)):
-            product += amounts[entry] * scratch[features[entry]]
-        products[row] = product
-    for entry in range(len(new_indices)):
-        scratch[new_indices[entry]] = 0.0
-    return products
-
-
-@kernel
-def _score(mix: Floats, products: Floats, scores: Floats) -> None:
-    ones = np.ones(len(products))
-    total = dot(ones, mix[0])
-    unexplained = (1.0 - dot(products, mix[0])) / total if total > 0 else 0.0
-    for k in range(len(scores)):
-        fit = dot(products, mix[1 + k]) + unexplained * dot(ones, mix[1 + k])
-        scores[k] = LOGITS_PER_FIT * fit
-
-
-@kernel
-def _step(factor: Floats, mix: Floats, products: Floats, noise: float, target: int) -> None:
-    """Take the paper's step W += t (y - Wᵀx)ᵀ / s, with t as a combination of the events."""
-    size = len(products) - 1
-    past = products[:size]
-    explained = past.copy()
-    solve(factor, explained)
-    extend(factor, past.copy(), products[size] + noise)
-    for column in range(len(mix)):
-        wanted = column == 0 or column == 1 + target
-        step = (wanted - dot(past, mix[column])) / factor[size, size] ** 2
-        add_multiple(mix[column, :size], -step, explained)
-        mix[column, size] = step
-
-
-@kernel
-def _restart(
-    factor: Floats, mix: Floats, gram: Floats, targets: Integers, beta: float, ridge: float
-) -> None:
-    size = len(targets)
-    for row in range(size):
-        # An event of weight w acts as one whose ridge is 1 / w times as large.
-        extend(factor, gram[row, :row].copy(), gram[row, row] + ridge / beta ** (size - 1 - row))
-    for column in range(len(mix)):
-        for row in range(size):
-            mix[column, row] = column == 0 or column == 1 + targets[row]
-        solve(factor, mix[column, :size])

@@ -4,20 +4,11 @@ import math
 
 import numpy as np
 
-from driftline.jit import kernel
+from driftline.models.solvers import _full
 from driftline.models.solvers.diagonal import DiagonalRows
-from driftline.models.solvers.discriminant import fit_rule
-from driftline.models.solvers.linear import (
-    add_multiple,
-    dot,
-    extend,
-    refactoring_is_due,
-    solve,
-    update,
-)
-from driftline.models.solvers.solver import Solver, in_float64
+from driftline.models.solvers.solver import Solver
 from driftline.models.spec import ModelSpec
-from driftline.models.state import State, read, read_features, require
+from driftline.models.state import Array, State, read, read_features, require
 from driftline.rows import Floats, Integers, Mask, Rows
 
 FULL_LIMIT = 1024
@@ -29,8 +20,6 @@ TOO_MANY_FEATURES = (
 
 # The clock: the weight of all events, the steps since refactoring, the share of the ridge left.
 _EVENTS, _STEPS, _RIDGE_LEFT = 0, 1, 2
-# A rank-one step on so large an error would cancel digits, so the solver refactors instead.
-_WILD_ERROR = 1e3
 
 
 class FullSolver(Solver):
@@ -66,43 +55,30 @@ class FullSolver(Solver):
         self._n_features += count
 
     def scores(self, rows: Rows) -> Floats:
-        rows = in_float64(rows)
-        return _score(
-            self._features, self._mean, self._weights, self._rule,
-            rows.starts, rows.indices, rows.values,
-        )  # fmt: skip
+        return _full.score(self._parts, rows)
 
     def learn(self, rows: Rows, targets: Integers) -> Floats:
-        rows = in_float64(rows)
         scores = np.empty((len(targets), len(self._weights)))
-        row = scored = 0
-        while True:
-            stop_at_new = len(self._features) < FULL_LIMIT
-            row = _learn(
-                self._features, self._mean, self._scatter, self._factor, self._weights,
-                self._rule, self._clock, self._beta, self._ridge,
-                rows.starts, rows.indices, rows.values, targets, scores, row, scored, stop_at_new,
-            )  # fmt: skip
-            if row == len(targets):
-                return scores
+        row = self._learn(rows, targets, scores)
+        while row < len(targets):
             new = np.setdiff1d(rows[row : row + 1].trimmed().indices, self._features)
             room = self._limit - len(self._features)
             if len(new) > room and self._limit == AUTO_LIMIT:
                 return scores[:row]
             self._admit(new[:room])
-            scored = row + 1
+            # New features shift the order of the sums, so the row keeps the scores that it has.
+            first_scores = scores[row].copy()
+            done = self._learn(rows[row:], targets[row:], scores[row:])
+            scores[row], row = first_scores, row + done
+        return scores
 
     def knows(self, indices: Integers) -> Mask:
         return np.isin(indices, self._features)
 
     def fits(self, rows: Rows) -> Floats:
         size = len(self._features)
-        dense = np.zeros((len(rows), size))
-        rows = in_float64(rows)
-        for row, vector in enumerate(dense):
-            span = slice(rows.starts[row], rows.starts[row + 1])
-            _fill(vector, self._features, rows.indices[span], rows.values[span])
-        return (dense - self._mean[:size]) @ self._weights.T + self._mean[size:]
+        centred = _full.dense(self._parts, rows) - self._mean[:size]
+        return centred @ self._weights.T + self._mean[size:]
 
     def has_room_for(self, rows: Rows) -> bool:
         """Tell whether every feature of these rows would get its place."""
@@ -113,7 +89,7 @@ class FullSolver(Solver):
         size, events = len(self._features), self._clock[_EVENTS]
         mean, shares = self._mean[:size], self._mean[size:]
         evidence = self._scatter.diagonal() + events * mean**2
-        offsets = shares - np.array([dot(weights, mean) for weights in self._weights])
+        offsets = shares - _full.fits_of_mean(self._parts)
         if events < size:
             # So far the intercept only tells which labels came first, and would be slow to unlearn.
             offsets[:] = 0.0
@@ -138,6 +114,15 @@ class FullSolver(Solver):
         self._fit_rule()
         require(np.isfinite(self._rule).all(), "full.clock", "disagrees with the moments")
 
+    @property
+    def _parts(self) -> tuple[Array, ...]:
+        moments = self._features, self._mean, self._scatter
+        return *moments, self._factor, self._weights, self._rule, self._clock
+
+    def _learn(self, rows: Rows, targets: Integers, scores: Floats) -> int:
+        stop_at_new = len(self._features) < FULL_LIMIT
+        return _full.learn(self._parts, self._beta, self._ridge, rows, targets, scores, stop_at_new)
+
     def _admit(self, new: Integers) -> None:
         """Add features that were 0 in every event so far, which leaves the solution as it is."""
         places = np.searchsorted(self._features, new)
@@ -150,131 +135,10 @@ class FullSolver(Solver):
         self._factor[slots, slots] = math.sqrt(self._ridge * self._clock[_RIDGE_LEFT])
 
     def _fit_rule(self) -> None:
-        n_classes, size = self._weights.shape
+        n_classes = len(self._weights)
         self._rule = np.empty((n_classes, n_classes + 1))
-        events = self._clock[_EVENTS]
-        fit_rule(self._rule, self._weights, self._scatter[size:], self._mean[size:], events)
+        _full.fit_rule(self._parts)
 
 
 def _with_zeros(matrix: Floats, rows: Integers, columns: Integers) -> Floats:
     return np.ascontiguousarray(np.insert(np.insert(matrix, rows, 0, axis=0), columns, 0, axis=1))
-
-
-@kernel
-def _score(
-    features: Integers, mean: Floats, weights: Floats, rule: Floats,
-    starts: Integers, indices: Integers, values: Floats,
-) -> Floats:  # fmt: skip
-    n_classes, size = weights.shape
-    scores = np.empty((len(starts) - 1, n_classes))
-    centred, fits = np.empty(size), np.empty(n_classes)
-    for row in range(len(scores)):
-        start, stop = starts[row], starts[row + 1]
-        _fill(centred, features, indices[start:stop], values[start:stop])
-        add_multiple(centred, -1.0, mean)
-        for k in range(n_classes):
-            fits[k] = dot(weights[k], centred)
-        for k in range(n_classes):
-            scores[row, k] = dot(fits, rule[k]) + rule[k, n_classes]
-    return scores
-
-
-@kernel
-def _learn(
-    features: Integers, mean: Floats, scatter: Floats, factor: Floats, weights: Floats,
-    rule: Floats, clock: Floats, beta: float, ridge: float,
-    starts: Integers, indices: Integers, values: Floats, targets: Integers, scores: Floats,
-    first: int, scored: int, stop_at_new: bool,
-) -> int:  # fmt: skip
-    """Stop at a row that is scored, but needs a place for a new feature to be learned."""
-    n_classes, size = weights.shape
-    centred = np.empty(size + n_classes)
-    errors = np.empty(n_classes)
-    for row in range(first, len(targets)):
-        start, stop = starts[row], starts[row + 1]
-        all_known = _fill(centred[:size], features, indices[start:stop], values[start:stop])
-        for k in range(n_classes):
-            centred[size + k] = k == targets[row]
-        add_multiple(centred, -1.0, mean)
-        for k in range(n_classes):
-            errors[k] = dot(weights[k], centred)
-        if row >= scored:
-            for k in range(n_classes):
-                scores[row, k] = dot(errors, rule[k]) + rule[k, n_classes]
-        if targets[row] < 0:
-            continue
-        if stop_at_new and not all_known:
-            return row
-
-        wild = False
-        for k in range(n_classes):
-            errors[k] = centred[size + k] - errors[k]
-            wild |= abs(errors[k]) > _WILD_ERROR
-        weight = _add_event(mean, scatter, clock, beta, centred)
-        if wild or refactoring_is_due(clock[_STEPS], size, clock[_RIDGE_LEFT]):
-            _refactor(mean, scatter, factor, weights, ridge)
-            clock[_STEPS], clock[_RIDGE_LEFT] = 0.0, 1.0
-        else:
-            # The paper's rank-one step, with the gain taken from the updated matrix.
-            gain = centred[:size]
-            update(factor, beta, weight, gain.copy())
-            solve(factor, gain)
-            for k in range(n_classes):
-                add_multiple(weights[k], weight * errors[k], gain)
-        fit_rule(rule, weights, scatter[size:], mean[size:], clock[_EVENTS])
-    return len(targets)
-
-
-@kernel
-def _fill(vector: Floats, features: Integers, indices: Integers, values: Floats) -> bool:
-    """Write a sparse row out in the order of `features`, and tell whether all of it had a place."""
-    for slot in range(len(vector)):
-        vector[slot] = 0.0
-    all_known = True
-    for entry in range(len(indices)):
-        low, high = 0, len(features)
-        while low < high:
-            middle = (low + high) >> 1
-            if features[middle] < indices[entry]:
-                low = middle + 1
-            else:
-                high = middle
-        if low < len(features) and features[low] == indices[entry]:
-            vector[low] += values[entry]
-        else:
-            all_known = False
-    return all_known
-
-
-@kernel
-def _add_event(mean: Floats, scatter: Floats, clock: Floats, beta: float, centred: Floats) -> float:
-    """Take Welford's step with forgetting, and return the weight of the event's outer product."""
-    events = beta * clock[_EVENTS] + 1.0
-    weight = (events - 1.0) / events
-    clock[_EVENTS] = events
-    clock[_STEPS] += 1.0
-    clock[_RIDGE_LEFT] *= beta
-    add_multiple(mean, 1.0 / events, centred)
-    for i in range(len(scatter)):
-        scale = weight * centred[i]
-        for j in range(scatter.shape[1]):
-            scatter[i, j] = beta * scatter[i, j] + scale * centred[j]
-    return float(weight)
-
-
-@kernel
-def _refactor(mean: Floats, scatter: Floats, factor: Floats, weights: Floats, ridge: float) -> None:
-    size = len(factor)
-    column = np.empty(size)
-    for i in range(len(scatter)):
-        vector = column[:i] if i < size else weights[i - size]
-        # What is left of a quiet feature becomes 0 before it is subnormal, and slow.
-        mean[i] *= abs(mean[i]) > 1e-100
-        for j in range(size):
-            scatter[i, j] *= abs(scatter[i, j]) > 1e-100
-        for j in range(len(vector)):
-            vector[j] = scatter[i, j]
-        if i < size:
-            extend(factor, vector, scatter[i, i] + ridge)
-        else:
-            solve(factor, vector)

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from driftline.jit import kernel
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -16,6 +15,14 @@ LEAST_SHARE = 1e-9
 ABSENT_SCORE = -1e6
 # Tables forget by weighting each event more than the last. Past this weight they are scaled back.
 LARGEST_UNIT = 2.0**20
+# In a table, the intercept is one more feature, which always has this value.
+CONSTANT = 0.3
+# Evidence stays within float32, and above 0, which marks a feature that was never learned.
+LEAST_EVIDENCE, MOST_EVIDENCE = 1e-30, 1e38
+# An error counts for at most this many standard deviations, so no weight can overflow.
+LARGEST_SURPRISE = 100.0
+# A vector whose squared length is this small beside its parts' is rounding error.
+CANCELLED = 1e-12
 
 
 class Solver(ABC):
@@ -69,19 +76,3 @@ def one_entry_each(row: Rows) -> Rows:
     """Return an empty row, and then a row for each entry of this one."""
     row = row.trimmed()
     return Rows(np.arange(-1, len(row.indices) + 1).clip(0), row.indices, row.values)
-
-
-@kernel
-def longest_row(starts: Integers) -> int:
-    longest = 0
-    for row in range(len(starts) - 1):
-        longest = max(longest, starts[row + 1] - starts[row])
-    return longest
-
-
-def in_float64(rows: Rows) -> Rows:
-    """Widen the values, so that a solver's kernels are compiled for one type only."""
-    if rows.values.dtype == np.float64:
-        return rows
-    rows = rows.trimmed()
-    return Rows(rows.starts, rows.indices, rows.values.astype(np.float64))

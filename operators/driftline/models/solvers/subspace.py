@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from driftline.models.solvers.class_sums import CANCELLED, ClassSums, absorb, normalise, products
-from driftline.models.solvers.solver import LEAST_SHARE
+from driftline.models.solvers import _class_sums
+from driftline.models.solvers.class_sums import ClassSums
+from driftline.models.solvers.solver import CANCELLED, LEAST_SHARE
 from driftline.rows import Floats, Rows
 
 
@@ -20,13 +21,12 @@ class IterativeSubspace:
             self.sums.add_direction()
 
     def learn(self, row: Rows, target: int) -> None:
-        _absorb(self.sums, self._beta, row, target)
+        _class_sums.learn(self.sums, row, target, self._beta)
 
     def project(self, rows: Rows) -> Floats:
         sums = self.sums
-        axes, image = np.zeros((self._n_components, len(sums.gram))), np.empty(len(sums.gram))
-        for direction, axis in zip(sums.directions, axes, strict=False):
-            normalise(sums.gram, direction, axis, image)
+        axes = np.zeros((self._n_components, len(sums.gram)))
+        axes[: len(sums.directions)] = _class_sums.axes(sums)
         return _project(sums, axes, rows)
 
 
@@ -49,14 +49,14 @@ class ExactSubspace:
 
     def learn(self, row: Rows, target: int) -> None:
         sums = self.sums
-        _absorb(sums, self._beta, row, target)
+        _class_sums.learn(sums, row, target, self._beta)
         self._current = None
         self._events_since += 1
         # From 32 classes on, the cubic cost of following the signs is spread over several events.
         if self._events_since > len(sums.counts) ** 2 // 1024:
             # The previous axes were combinations of the sums from before this row was added.
             images = self._previous @ sums.gram
-            overlaps = products(sums.table, row.indices, row.values)
+            overlaps = _class_sums.products(sums, row)
             images -= np.outer(self._previous[:, target] * sums.unit, overlaps)
             self._previous = self._current = self._axes_near(images)
             self._events_since = 0
@@ -91,19 +91,8 @@ def _eigenvectors(gram: Floats, counts: Floats, wanted: int) -> Floats:
     return axes
 
 
-def _absorb(sums: ClassSums, beta: float, row: Rows, target: int) -> None:
-    sums.unit = absorb(
-        sums.table, sums.gram, sums.directions, sums.counts, sums.unit, beta,
-        row.indices, row.values, target,
-    )  # fmt: skip
-
-
 def _project(sums: ClassSums, axes: Floats, rows: Rows) -> Floats:
     """Return each row's position on the axes, relative to the overall mean."""
-    overlaps = np.empty((len(rows), len(sums.gram)))
-    for row in range(len(rows)):
-        span = slice(rows.starts[row], rows.starts[row + 1])
-        overlaps[row] = products(sums.table, rows.indices[span], rows.values[span])
     centre = sums.gram[: len(sums.counts)].sum(axis=0) / sums.counts.sum()
-    positions: Floats = (overlaps - centre) @ axes.T
+    positions: Floats = (_class_sums.products(sums, rows) - centre) @ axes.T
     return positions

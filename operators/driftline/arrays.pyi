@@ -1,0 +1,3 @@
+from driftline.rows import Floats, Integers, Rows
+
+def take_rows(rows: Rows, positions: Integers) -> tuple[Integers, Integers, Floats]: ...

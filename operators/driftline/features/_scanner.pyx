@@ -1,0 +1,105 @@
+"""The kernels of `Scanner`: each family's keys, hashed, without repeats and with one value."""
+
+from libc.math cimport sqrt
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from driftline.arrays cimport Arrays, vectorized_void
+from driftline.features.extractors cimport Family, Span, extract, most_distinct_keys, most_keys
+from driftline.features.normalization cimport Folded
+
+from numpy import empty, float32, int64, uint32, zeros
+
+from driftline.features.extractors import ASPECTS
+
+cdef uint64_t MIX_1 = 0x9E3779B97F4A7C15, MIX_2 = 0xD6E8FEB86659FD93
+
+
+cdef struct Norm:
+    double weight, damping
+
+
+def scan(Folded folded not None, plan, weights, int bits):
+    """Return the starts, indices and values of a row for each string."""
+    cdef Py_ssize_t n_families = len(plan), room = 1, longest = 0, count = 0, found
+    arrays = Arrays()
+    families = <const Family*> arrays.read(plan, int64, 4 * n_families)
+    norms = <Norm*> arrays.vector(weights, 2 * n_families)
+    for at in range(folded.size):
+        if folded.strings[at].size:
+            longest = max(longest, folded.strings[at].size)
+            for family in range(n_families):
+                room += most_distinct_keys(families[family], folded.strings[at].size)
+
+    # As two blocks, the C library would hand them back to the system after every batch.
+    block, row_starts = empty(2 * room, uint32), zeros(folded.size + 1, int64)
+    indices = <uint32_t*> arrays.written(block, uint32, 2 * room)
+    values = <float*> indices + room
+    starts = <int64_t*> arrays.written(row_starts, int64, folded.size + 1)
+    keys = <uint64_t*> arrays.allocate(most_keys(longest), sizeof(uint64_t))
+    hashes = <uint32_t*> arrays.allocate(most_keys(longest), sizeof(uint32_t))
+    seen = <uint64_t*> arrays.allocate(1 << bits - 6, sizeof(uint64_t))
+    with nogil:
+        for at in range(folded.size):
+            found = 0
+            for family in range(n_families if folded.strings[at].size else 0):
+                found = extract(families[family], folded.strings[at], found, keys, NULL)
+                _hash(keys, found, families[family].salt, bits, hashes)
+                distinct = _append_distinct(hashes, found, seen, indices + count)
+                value = norms[family].weight / sqrt(distinct + norms[family].damping)
+                for entry in range(count, count + distinct):
+                    values[entry] = value
+                count += distinct
+            starts[at + 1] = count
+    return row_starts, block[:count], block[room : room + count].view(float32)
+
+
+def trace(Folded folded not None, plan, int bits):
+    """Return the origin of each entry in the rows that `scan` gives."""
+    arrays, traces = Arrays(), []
+    families = <const Family*> arrays.read(plan, int64, 4 * len(plan))
+    for string in folded.strings[: folded.size]:
+        keys = <uint64_t*> arrays.allocate(most_keys(string.size), sizeof(uint64_t))
+        hashes = <uint32_t*> arrays.allocate(most_keys(string.size), sizeof(uint32_t))
+        spans, found = <Span*> arrays.allocate(most_keys(string.size), sizeof(Span)), 0
+        for family in families[: len(plan) if string.size else 0]:
+            found = extract(family, string, found, keys, spans)
+            _hash(keys, found, family.salt, bits, hashes)
+            aspects, seen = ASPECTS.get(family.extractor), set()
+            for at in range(found):
+                if hashes[at] in seen:
+                    continue
+                seen.add(hashes[at])
+                if aspects:
+                    traces.append((0, 0, aspects[keys[at] & 0xFF]))
+                else:
+                    start, last = string.origins[spans[at].first], string.origins[spans[at].last]
+                    traces.append((start, last + 1, None))
+    return traces
+
+
+cdef vectorized_void _hash(
+    const uint64_t* keys, Py_ssize_t found, uint64_t salt, int bits, uint32_t* hashes
+) noexcept nogil:
+    for at in range(found):
+        mixed = (keys[at] ^ salt) * MIX_1
+        hashes[at] = (mixed ^ mixed >> 32) * MIX_2 >> 64 - bits
+
+
+cdef Py_ssize_t _append_distinct(
+    uint32_t* hashes, Py_ssize_t found, uint64_t* seen, uint32_t* indices
+) noexcept nogil:
+    """Write each hash once. `seen` has a bit for every index, and is clear before and after."""
+    cdef uint32_t index, is_first
+    cdef Py_ssize_t count = 0
+    # In one loop, each look at `seen` would wait for the write that the last look placed.
+    for at in range(found):
+        index = hashes[at]
+        word, bit = seen[index >> 6], <uint64_t> 1 << (index & 63)
+        seen[index >> 6], is_first = word | bit, word & bit == 0
+        hashes[at] = index << 1 | is_first
+    for at in range(found):
+        index, is_first = hashes[at] >> 1, hashes[at] & 1
+        seen[index >> 6] = 0
+        indices[count] = index
+        count += is_first
+    return count

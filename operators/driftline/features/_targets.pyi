@@ -1,0 +1,3 @@
+from driftline.rows import Integers
+
+def unusual(urls: list[str], wrapper_marks: Integers, longest: int) -> list[int]: ...

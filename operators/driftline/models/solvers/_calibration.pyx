@@ -1,0 +1,57 @@
+"""The kernel of `Calibration`."""
+
+from libc.math cimport INFINITY, exp
+
+from driftline.arrays cimport Arrays
+from driftline.models.solvers.linear cimport clip, total
+
+cdef double MEMORY = 0.999
+# Curvature that is assumed before any is seen. It bounds the steps on a young or easy stream.
+cdef double SCALE_PRIOR = 10.0, OFFSET_PRIOR = 5.0
+cdef double LARGEST_CURVATURE = 10.0, LARGEST_SCALE_STEP = 0.1
+cdef double LEAST_SCALE = 1e-3, LARGEST_SCALE = 1e3
+
+
+cdef struct Parameter:
+    double value, curvature
+
+
+def learn(table, scores, labels, calibrates, bint takes_offsets):
+    """Overwrite each row of scores with its logits, and then learn from it."""
+    cdef Py_ssize_t count = len(scores), n_classes = len(table) - 1
+    cdef double top
+    arrays = Arrays()
+    scale = <Parameter*> arrays.vector(table, 2 * (1 + n_classes))
+    offsets, logits = scale + 1, arrays.matrix(scores, count, n_classes)
+    # A solver may stop short of the last row.
+    targets, teaches = arrays.targets(labels[:count], count), arrays.mask(calibrates[:count], count)
+    scaled, odds = arrays.zeros(n_classes), arrays.zeros(n_classes)
+    with nogil:
+        for at in range(count):
+            top, target = -INFINITY, targets[at]
+            for k in range(n_classes):
+                scaled[k] = logits[at][k] * scale.value
+                logits[at][k] = scaled[k] + offsets[k].value
+                top = max(top, logits[at][k])
+            if not (teaches[at] and 0 <= target < n_classes):
+                continue
+
+            for k in range(n_classes):
+                odds[k] = 1.0 if logits[at][k] == top else exp(logits[at][k] - top)
+            all_odds, slope, square = total(odds, n_classes), 0.0, 0.0
+            for k in range(n_classes):
+                chance, gap = odds[k] / all_odds, scaled[k] - scaled[target]
+                slope += chance * gap
+                square += chance * gap * gap
+                offsets[k].curvature = MEMORY * offsets[k].curvature + chance * (1.0 - chance)
+                if takes_offsets:
+                    error = <double> (k == target) - chance
+                    offsets[k].value += error / (OFFSET_PRIOR + offsets[k].curvature)
+            _step_scale(scale, slope, square - slope * slope)
+
+
+cdef void _step_scale(Parameter* scale, double slope, double variance) noexcept nogil:
+    """The scale moves by a bounded ratio: it stays positive, and no outlier can wreck it."""
+    scale.curvature = MEMORY * scale.curvature + clip(variance, 0.0, LARGEST_CURVATURE)
+    step = clip(-slope / (SCALE_PRIOR + scale.curvature), -LARGEST_SCALE_STEP, LARGEST_SCALE_STEP)
+    scale.value = clip(scale.value * (1.0 + step), LEAST_SCALE, LARGEST_SCALE)

@@ -1,0 +1,7 @@
+from driftline.rows import Floats, Integers, Rows
+
+def score(table: Floats, intercept: Floats, n_classes: int, rows: Rows) -> Floats: ...
+def learn(
+    table: Floats, intercept: Floats, n_classes: int, unit: float, beta: float, ridge: float,
+    rows: Rows, labels: Integers,
+) -> tuple[Floats, float]: ...  # fmt: skip

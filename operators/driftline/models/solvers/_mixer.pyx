@@ -1,0 +1,137 @@
+"""The kernels of `Mixer`. Labels come in bursts and are sometimes wrong: a step allows for both."""
+
+from libc.math cimport INFINITY, exp
+
+from driftline.arrays cimport Arrays
+from driftline.models.solvers.linear cimport add_multiple, dot, fill, square, total
+from driftline.models.solvers.summaries cimport N_INPUTS, UNSEEN, Inputs
+
+from numpy import empty
+
+# The inputs before `UNSEEN` have one weight for all classes, and the others one for each.
+cdef enum:
+    SHARED = UNSEEN
+    OWN = N_INPUTS - UNSEEN
+
+# The share of the first variance that comes back at each step, so that the weights can drift.
+cdef double DRIFT = 5e-5
+cdef double LEAST_CURVATURE = 0.01
+# The share of labels that is taken to be wrong.
+cdef double WRONG_LABELS = 0.01
+# A run of one label is believed until this many others were to be expected in it.
+cdef double CREDIBLE_RUN = 3.0
+cdef double SHARE_MEMORY = 0.9999
+
+
+cdef struct Run:
+    double label, length
+
+
+cdef struct Mixer:
+    Py_ssize_t n_classes, size
+    double* weights
+    double** covariance
+    const double* first_variances
+    double* label_counts
+    Run* run
+    double* odds  # Scratch, as are the next two.
+    double* slope
+    double* gain
+
+
+def logits(weights, summaries):
+    cdef Py_ssize_t count = len(summaries), n_classes = summaries.shape[1]
+    arrays, result = Arrays(), empty((count, n_classes))
+    arrays.is_scoring = True
+    mix = arrays.vector(weights, SHARED + OWN * n_classes)
+    inputs = arrays.matrix(summaries, count, n_classes * N_INPUTS)
+    outputs = arrays.matrix(result, count, n_classes)
+    with nogil:
+        for at in range(count):
+            _mix(mix, <Inputs*> inputs[at], outputs[at], n_classes)
+    return result
+
+
+def learn(weights, covariance, first_variances, label_counts, run, summaries, labels, calibrates):
+    cdef Py_ssize_t count = len(summaries), n_classes = len(label_counts)
+    arrays, result, size = Arrays(), empty((count, n_classes)), SHARED + OWN * n_classes
+    cdef Mixer mixer = Mixer(
+        n_classes, size, arrays.vector(weights, size), arrays.matrix(covariance, size, size),
+        arrays.vector(first_variances, size), arrays.vector(label_counts, n_classes),
+        <Run*> arrays.vector(run, 2),
+        arrays.zeros(n_classes), arrays.zeros(size), arrays.zeros(size),
+    )
+    inputs = arrays.matrix(summaries, count, n_classes * N_INPUTS)
+    outputs = arrays.matrix(result, count, n_classes)
+    targets, teaches = arrays.targets(labels, count), arrays.mask(calibrates, count)
+    with nogil:
+        for at in range(count):
+            summary, target = <Inputs*> inputs[at], targets[at]
+            _mix(mixer.weights, summary, outputs[at], n_classes)
+            if teaches[at] and 0 <= target < n_classes and n_classes > 1:
+                trust, chance = _trust(mixer, target), _chance(mixer, summary, outputs[at], target)
+                # How likely the label is to be right. An absurd one hardly moves a confident model.
+                right = (1.0 - WRONG_LABELS) * chance
+                right /= right + WRONG_LABELS / (n_classes - 1) * (1.0 - chance)
+                _step(mixer, trust, right - chance, max(chance * (1.0 - chance), LEAST_CURVATURE))
+    return result
+
+
+cdef void _mix(
+    const double* weights, Inputs* summary, double* logits, Py_ssize_t n_classes
+) noexcept nogil:
+    for k in range(n_classes):
+        logit = 0.0
+        for i in range(<int> SHARED):
+            logit += weights[i] * summary[k][i]
+        for i in range(<int> SHARED, <int> N_INPUTS):
+            logit += weights[i + OWN * k] * summary[k][i]
+        logits[k] = logit
+
+
+cdef double _trust(Mixer mixer, Py_ssize_t target) noexcept nogil:
+    """Count a label, and return its weight: less than 1 in a run that is too long for chance."""
+    run, counts = mixer.run, mixer.label_counts
+    run.length = run.length + 1.0 if run.label == target else 1.0
+    run.label = target
+    labels = total(counts, mixer.n_classes)
+    missed = run.length * (labels - counts[target]) / (labels + 1e-100)
+    trust = square(CREDIBLE_RUN / missed) if missed > CREDIBLE_RUN else 1.0
+    for k in range(mixer.n_classes):
+        counts[k] += trust * ((k == target) - (1.0 - SHARE_MEMORY) * counts[k])
+    return trust
+
+
+cdef double _chance(
+    Mixer mixer, Inputs* summary, const double* logits, Py_ssize_t target
+) noexcept nogil:
+    """Return the target's probability, and fill in the slope of its log-odds in each weight."""
+    cdef double top = -INFINITY
+    odds, slope = mixer.odds, mixer.slope
+    for k in range(mixer.n_classes):
+        if k != target:
+            top = max(top, logits[k])
+    for k in range(mixer.n_classes):
+        odds[k] = 0.0 if k == target else 1.0 if logits[k] == top else exp(logits[k] - top)
+    all_odds = total(odds, mixer.n_classes)
+    fill(slope, 0.0, SHARED)
+    for k in range(mixer.n_classes):
+        share = 1.0 if k == target else -odds[k] / all_odds
+        add_multiple(slope, share, summary[k], SHARED)
+        for i in range(<int> SHARED, <int> N_INPUTS):
+            slope[i + OWN * k] = share * summary[k][i]
+    return 1.0 / (1.0 + all_odds * exp(min(top - logits[target], 100.0)))
+
+
+cdef void _step(Mixer mixer, double trust, double error, double curvature) noexcept nogil:
+    """Take a Newton step, as an extended Kalman filter does."""
+    size, gain, covariance = mixer.size, mixer.gain, mixer.covariance
+    for i in range(size):
+        gain[i] = dot(mixer.slope, covariance[i], size)
+    spread = 1.0 + trust * curvature * max(dot(mixer.slope, gain, size), 0.0)
+    add_multiple(mixer.weights, trust * error / spread, gain, size)
+    shrink, drift = trust * curvature / spread, trust * DRIFT
+    for i in range(size):
+        for j in range(size):
+            covariance[i][j] = (1.0 - drift) * (covariance[i][j] - gain[i] * gain[j] * shrink)
+        covariance[i][i] += drift * mixer.first_variances[i]

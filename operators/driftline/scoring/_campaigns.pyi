@@ -1,0 +1,6 @@
+from driftline.rows import Integers, Mask, Rows
+
+FIRST_SIZE: int
+
+def new_index() -> Integers: ...
+def assign(memory: Integers, rows: Rows, wanted: Mask) -> tuple[Integers, Integers]: ...
