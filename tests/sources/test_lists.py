@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from driftline.errors import SettingsError
-from driftline.sources import list_entries
+from driftline.sources import blocks, list_entries
 from harness.files import lines_and_values, read, saved
 
 HOSTS = ["ads.one.test", "two.test", "three.test"]
@@ -55,6 +55,17 @@ def test_a_block_list_may_come_from_standard_input(monkeypatch, kind):
 @pytest.mark.parametrize(("kind", "lines"), [("plain", [2, 4, 5]), ("hosts", [307, 307, 309])])
 def test_an_entrys_offset_is_its_line(tmp_path, kind, lines):
     assert [line for line, _ in lines_and_values(saved(tmp_path / "a", LISTS[kind]))] == lines
+
+
+def test_lists_of_several_kinds_may_be_joined(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 8)
+    plain = [f"h{n}.test" for n in range(300)]
+    rest = "0.0.0.0 a.test\n[Adblock Plus]\n! Title\n||b.test^\n@@||c.test^\n||d.test^$image\n"
+    path = saved(tmp_path / "a", "# all of them\n" + "\n".join([*plain, rest]))
+    assert [event["url"] for event in read(path)] == [*plain, "a.test", "b.test"]
+    assert list_entries(path) == [*plain, "a.test", "b.test"]
+    path = saved(tmp_path / "b", "# few\n||a.test^\n0.0.0.0 b.test\nhttp://c.test/?q\nx.test##.ad")
+    assert list_entries(path) == ["a.test", "b.test", "http://c.test/?q"]
 
 
 def test_an_adblock_rule_with_a_path_blocks_only_that_url(tmp_path):

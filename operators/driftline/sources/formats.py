@@ -25,6 +25,7 @@ _SUFFIXES = {
     ".mbx": "mbox",
     ".eml": "eml",
 }
+_JUDGED_BYTES = 1 << 17
 _PARQUET = re.compile(rb"PAR1[\x00-\x08\x15\x19]")
 _OFFICE_FILE = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _WORKBOOK_PART = re.compile(rb"xl/w|opendocument\.spreadsheet|W\0o\0r\0k\0b\0o\0o\0k\0")
@@ -56,7 +57,7 @@ def format_of(path: str, opening: bytes, options: FileOptions) -> str:
         return "excel"
     if _ARCHIVE.match(opening):
         raise SettingsError(f"{shown(path)} is an archive. Unpack it: only gzip is read directly.")
-    opening = next(as_utf8([opening], path, options.encoding, "replace"))
+    opening = next(as_utf8([opening[:_JUDGED_BYTES]], path, options.encoding, "replace"))
     if _FAILED_DOWNLOAD.match(opening):
         raise SettingsError(
             f"{shown(path)} is a web page or a Git LFS pointer, not data. Download the raw file."

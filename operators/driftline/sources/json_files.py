@@ -25,10 +25,12 @@ _DOCUMENT = re.compile(
 _BLANKS = re.compile(r"[\s,\ufeff]*+")
 
 
-def read_json(blocks: Iterable[bytes], path: str, context: ReadContext) -> Iterator[Chunk]:
-    encoding = context.options.encoding
-    text = as_utf8(blocks, path, encoding, "strict" if encoding else "surrogateescape")
-    opening = next(text).removeprefix(codecs.BOM_UTF8)
+def read_json(text: Iterator[bytes], path: str, context: ReadContext) -> Iterator[Chunk]:
+    encoding, opening = context.options.encoding, next(text)
+    if encoding or not opening.startswith(b"{") or b"\r" in opening:  # else it needs no decoding
+        errors = "strict" if encoding else "surrogateescape"
+        text = as_utf8(chain([opening], text), path, encoding, errors)
+        opening = next(text).removeprefix(codecs.BOM_UTF8)
     text = chain([opening], text)
     is_one_line = path.lower().endswith((".json", ".json.gz")) and b"\n" not in opening.strip()
     if is_one_line or _DOCUMENT.match(opening):

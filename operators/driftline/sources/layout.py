@@ -119,15 +119,16 @@ def data_rows(table: Table, rows: Iterable[Row], urls: list[int]) -> Iterator[Ro
     named = names[: max(at + 1 for at, name in enumerate(names) if name)]
     # Elsewhere "#" may start a text, or an id such as #12.
     has_comments = 0 in urls or (urls and filled(names) == 1)
+    doubtful = {"", "-", "#", names[0][:1]}
     for row in rows:
         number, cells = row
-        if _is_stray(cells, named):
-            continue
-        fits = len(cells) == width or (len(cells) >= len(named) and not filled(cells[width:]))
-        if (has_comments or (urls and not fits)) and _is_comment(cells):
-            continue
-        if not fits:
-            raise table.fault(number, _misfit(len(cells), width, table.delimiter))
+        if len(cells) != width or cells[0].lstrip()[:1].casefold() in doubtful:
+            fits = len(cells) >= len(named) and not filled(cells[width:])
+            may_be_comment = has_comments or (urls and not fits)
+            if _is_stray(cells, named) or (may_be_comment and _is_comment(cells)):
+                continue
+            if not fits:
+                raise table.fault(number, _misfit(len(cells), width, table.delimiter))
         yield row
 
 

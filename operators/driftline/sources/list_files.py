@@ -32,7 +32,8 @@ def list_entries(path: str, encoding: str | None = None) -> list[str]:
             return [entry for item in items if (entry := str(item).strip())]
     elif kind in ("jsonl", "csv", "tsv"):
         lines = Lines(blocks, path, encoding)
-        lines.read_ahead()
+        while lines.read_ahead():  # as the first entries tell what kind of list it is
+            pass
         entries = [entry for _, (entry,) in list_rows(lines) if entry]
         if (column := _one_column(entries)) is not None:
             return column[1:] if column and folded(column[0]) in _HEADERS else column

@@ -20,7 +20,7 @@ _ADBLOCK = re.compile(r"\[(?:Adblock|uBlock|AdGuard).*\]|(?:@@)?\|\|[\w*.-]++[\^
 # Other options limit a rule to some pages or kinds of request, or cancel it.
 _OPTION = r"(?:all|important|doc|document|popup|third-party|3p)"
 _RULE = re.compile(
-    r"(@@)?(?:\|\|(?:\*\.)?|\|(?=http)|(?=[^\W_][\w.-]*+$))"
+    r"(@@)?(?:\|\|(?:\*\.)?|\|?(?=https?://)|(?=[^\W_][\w.-]*+$))"
     rf"((?:https?://)?[\w-]++(?:\.[\w-]++)++(?:/[^\s*^$|]*+)?)\^?\|?(?:\${_OPTION}(?:,{_OPTION})*+)?"
 )
 
@@ -47,12 +47,21 @@ def _rows(text: Iterable[str], lines: Lines) -> Iterator[Row]:
 
 def _plain_rows(lines: Iterable[tuple[int, str]], is_hosts_file: bool) -> Iterator[Row]:
     for number, line in lines:
-        comment = _COMMENT.search(line)
-        entry = comment[1] or line[: comment.start()].rstrip() if comment else line
-        if is_hosts_file and _HOSTS_LINE.match(entry):
-            yield from ((number, [host]) for host in _blocked_hosts(entry) or [""])
+        if " " in line or "\t" in line or line.startswith(("#", ";", '"', "||", "@@")):
+            yield from ((number, [entry]) for entry in _entries(line, is_hosts_file) or [""])
         else:
-            yield number, [quoted[1] if (quoted := _QUOTED.fullmatch(entry)) else entry]
+            yield number, [line]
+
+
+def _entries(line: str, is_hosts_file: bool) -> list[str]:
+    """Any kind of line may come in any list, as people join them."""
+    if comment := _COMMENT.search(line):
+        line = comment[1] or line[: comment.start()].rstrip()
+    if _ADBLOCK.match(line):
+        return [rule[2]] if (rule := _RULE.fullmatch(line)) and not rule[1] else []
+    if (hosts := _blocked_hosts(line)) is not None or (is_hosts_file and _HOSTS_LINE.match(line)):
+        return hosts or []
+    return [quoted[1] if (quoted := _QUOTED.fullmatch(line)) else line]
 
 
 def _blocked_hosts(line: str) -> list[str] | None:
@@ -64,6 +73,12 @@ def _blocked_hosts(line: str) -> list[str] | None:
 
 def _adblock_rows(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
     """An exception may come after the rule that it lifts, so all rules are read first."""
-    rules = [(n, rule[1], rule[2]) for n, line in lines if (rule := _RULE.fullmatch(line))]
-    allowed = {target for _, is_exception, target in rules if is_exception}
-    yield from ((number, [target]) for number, _, target in rules if target not in allowed)
+    blocked, allowed = [], set()
+    for number, line in lines:
+        if not (rule := _RULE.fullmatch(line)):
+            blocked += [(number, host) for host in _blocked_hosts(line) or ()]
+        elif rule[1]:
+            allowed.add(rule[2])
+        else:
+            blocked.append((number, rule[2]))
+    yield from ((number, [target]) for number, target in blocked if target not in allowed)

@@ -67,12 +67,12 @@ def is_url(cell: str) -> bool:
 def _urls(cell: str) -> str | list[str]:
     """One URL, or a list of them as JSON, Python, NumPy, PostgreSQL or a person writes it."""
     cell = cell.strip()
-    if cell[:1] in "[({" and cell[-1:] in "])}" and cell:
+    if cell.endswith(("]", ")", "}")) and cell[0] in "[({":
         with suppress(msgspec.DecodeError):
             return msgspec.json.decode(cell, type=list[str])
         items = ["".join(groups) for groups in _LIST_ITEM.findall(cell[1:-1])]
         return items if not items or any(map(is_url, items)) else cell
-    if cell.count("://") > 1 and len(urls := _BEFORE_NEXT_URL.split(cell)) > 1:
+    if (" " in cell or "\n" in cell) and len(urls := _BEFORE_NEXT_URL.split(cell)) > 1:
         return urls
     return cell
 
