@@ -149,7 +149,7 @@ class SecuredKafka(LocalKafka):
             "ssl.principal.mapping.rules": "RULE:^.*$/root/",
             "connection.failed.authentication.delay.ms": 0,
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-            "super.users": "User:ANONYMOUS;User:root",
+            "super.users": "User:ANONYMOUS;User:root;User:root-renamed",
         }
 
 

@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import repeat
 from urllib.parse import parse_qsl
 
 from harness.secured import PASSWORD
@@ -13,7 +14,8 @@ from harness.secured import PASSWORD
 class TokenServer(ThreadingHTTPServer):
     """Gives "root" tokens for `lifetime` seconds, with the scope that was asked for.
 
-    It answers 503 to the requests whose numbers, from 1, are in `failing`.
+    It gives `failure` to the requests whose numbers, from 1, are in `failing`. The tokens name
+    the `subjects` in turn as their principal.
     """
 
     def __init__(self, lifetime=600):
@@ -21,6 +23,8 @@ class TokenServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/token"
         self.lifetime = lifetime
         self.failing = ()
+        self.failure = 503, {}
+        self.subjects = repeat("root")
         self.requests = 0
         self.issued = []
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -32,13 +36,13 @@ class TokenServer(ThreadingHTTPServer):
     def answer(self, authorization, form):
         self.requests += 1
         if self.requests in self.failing:
-            return 503, {}
+            return self.failure
         if authorization != "Basic " + base64.b64encode(f"root:{PASSWORD}".encode()).decode():
             return 401, {"error": "invalid_client", "error_description": authorization}
         if form.get("grant_type") != "client_credentials":
             return 400, {"error": "unsupported_grant_type"}
         now = time.time()
-        claims = {"sub": "root", "iat": now - 1, "exp": now + self.lifetime}
+        claims = {"sub": next(self.subjects), "iat": now - 1, "exp": now + self.lifetime}
         claims["scope"] = form.get("scope", "none")
         self.issued.append(f"{_encoded({'alg': 'none'})}.{_encoded(claims)}.")
         token = {"access_token": self.issued[-1], "token_type": "Bearer"}

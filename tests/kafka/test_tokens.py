@@ -3,23 +3,27 @@
 import base64
 import logging
 import os
+import socket
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from itertools import cycle
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from driftline.errors import SettingsError
-from driftline.kafka.client import DeliveryError, Forbidden, Unavailable
+from driftline.kafka.client import Commit, DeliveryError, Forbidden, Unavailable
 from driftline.kafka.connection import CLIENTS, Connection, connect
+from driftline.kafka.msk import sign_token
 from driftline.kafka.tokens import tokens_for
 from harness.clients import Clients, consume, read
 from harness.pipeline import Pipeline
 from harness.secured import PASSWORD
+from harness.sts import StandInSts
 from harness.token_server import TokenServer
 from harness.waiting import wait_until
 
@@ -68,8 +72,17 @@ def oauth(secured_broker, server):
 @pytest.fixture
 def aws(monkeypatch, tmp_path):
     """Made-up credentials, and no other place to look for any."""
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
+    for name in list(os.environ):
+        if name.startswith("AWS_") or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    resolve = socket.getaddrinfo
+
+    def only_loopback(host, *rest, **options):
+        if host not in ("127.0.0.1", "localhost"):
+            pytest.fail(f"An AWS library tried {host}")
+        return resolve(host, *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
     files = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG")
     variables = dict.fromkeys(files, str(tmp_path / "none")) | AWS_SECRETS
     variables |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "TESTONLY"}
@@ -103,6 +116,37 @@ def test_a_token_server_that_is_away_at_the_start_is_named(oauth, server, client
         connect(replace(oauth, client=client)).admin()
 
 
+def tokens_from(server):
+    account = {"sasl_username": "root", "sasl_password": PASSWORD, "oauth_token_url": server.url}
+    sasl = {"security_protocol": "SASL_SSL", "sasl_mechanism": "OAUTHBEARER"}
+    return tokens_for(Connection("127.0.0.1:9094", **sasl, **account))
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "error", "advice"),
+    [
+        (400, {"message": "no"}, Forbidden, "400.*--oauth-scope"),
+        (401, "no", Forbidden, "401.*--sasl-username"),
+        (400, {"error": "invalid_scope"}, Forbidden, "invalid_scope.*--oauth-scope"),
+        (404, {"error": "Not Found"}, Unavailable, "404.*Check the URL"),
+        (429, {"error": "slow_down"}, Unavailable, "429.*rate limit"),
+        (200, {}, Unavailable, "holds none"),
+    ],
+)
+def test_the_advice_goes_by_the_token_servers_status(server, status, body, error, advice):
+    server.failing, server.failure = range(sys.maxsize), (status, body)
+    with pytest.raises(error, match=advice):
+        tokens_from(server).start()
+    assert server.requests == (5 if status == 429 else 1)
+
+
+def test_a_rate_limit_at_the_start_is_waited_out(server):
+    server.failing, server.failure = [1, 2], (429, {"error": "slow_down"})
+    tokens = tokens_from(server)
+    tokens.start()
+    assert [tokens.current.value] == server.issued
+
+
 def test_workers_outlive_three_renewals_and_one_that_fails(secured_broker, oauth, unique, tmp_path):
     def outlive(client):
         with (
@@ -127,6 +171,23 @@ def test_workers_outlive_three_renewals_and_one_that_fails(secured_broker, oauth
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(outlive, CLIENTS))
+
+
+def test_a_refused_change_of_principal_stops_no_client(oauth, server, client, unique):
+    """The broker refuses the re-authentication, and takes the same token on a new connection."""
+
+    server.lifetime, server.subjects = 3, cycle(["root", "root-renamed"])
+    with Clients(replace(oauth, client=client)) as clients:
+        [partition] = clients.topic(unique)
+        consumer, reader = clients.consumer(unique, unique), clients.reader(unique)
+        when_ready, written = len(server.issued), 0
+        while len(server.issued) < when_ready + 5:
+            clients.write(unique, [b"value"])
+            written += 1
+            assert consume(consumer, 1).values[-1] == b"value"
+            assert read(reader, 1).offsets == [written - 1]
+            assert clients.admin.end_offsets([partition]) == {partition: written}
+            consumer.commit({partition: Commit(written, "")})
 
 
 def test_a_token_that_runs_out_is_an_outage_that_ends_with_the_next(oauth, server, unique, caplog):
@@ -177,6 +238,30 @@ def test_an_iam_token_reaches_the_broker_as_a_bearer_token(aws, secured_broker, 
     connection = Connection(address, client, ssl_ca_file=authority, aws_region="eu-west-1", **MSK)
     with pytest.raises(Forbidden, match=r"IAM policy.*invalid_token"):
         connect(connection).admin()
+
+
+@pytest.mark.parametrize("own_name", [None, "mine"])
+@pytest.mark.parametrize("way", ["web identity", "profile"])
+def test_an_assumed_role_keeps_one_session_name(aws, monkeypatch, tmp_path, way, own_name):
+    role, file = "arn:aws:iam::000000000000:role/test-only", tmp_path / "aws"
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    if way == "profile":
+        lines = ["[profile base]", "aws_access_key_id=TESTONLY", "aws_secret_access_key=test-only"]
+        lines += ["[profile worker]", f"role_arn={role}", "source_profile=base"]
+        lines += [f"role_session_name={own_name}"] if own_name else []
+        file.write_text("\n".join(lines))
+        variables = {"AWS_CONFIG_FILE": str(file), "AWS_PROFILE": "worker"}
+    else:
+        file.write_text("test-only-token")
+        variables = {"AWS_WEB_IDENTITY_TOKEN_FILE": str(file), "AWS_ROLE_ARN": role}
+        variables |= {"AWS_ROLE_SESSION_NAME": own_name} if own_name else {}
+    with StandInSts() as sts:
+        for name, value in (variables | {"AWS_ENDPOINT_URL": sts.url}).items():
+            monkeypatch.setenv(name, value)
+        for _ in range(2):
+            token = sign_token(Connection("127.0.0.1:9098", aws_region="eu-west-1", **MSK))
+    assert sts.session_names == [own_name or "driftline"] * 2
+    assert b"Credential=TESTONLYASSUMED" in base64.urlsafe_b64decode(token.value + "==")
 
 
 def test_missing_aws_credentials_are_named(aws, monkeypatch):

@@ -47,6 +47,13 @@ class OutOfRange(KafkaError):
     """The position that a `Reader` wants is not, or no longer, in the partition."""
 
 
+class Token(NamedTuple):
+    """A bearer token, and when it expires in seconds since the epoch."""
+
+    value: str
+    expires_at: float
+
+
 class Commit(NamedTuple):
     """The next offset to read in a partition, and the text stored with it."""
 

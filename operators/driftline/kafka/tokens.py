@@ -7,26 +7,16 @@ import weakref
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
-from typing import NamedTuple
 
 from driftline.errors import SettingsError
 from driftline.kafka import tuning
-from driftline.kafka.client import Forbidden, KafkaError, Unavailable
+from driftline.kafka.client import Forbidden, KafkaError, Token
 from driftline.kafka.failures import quieten
 from driftline.kafka.settings import MSK_IAM, OAUTH, Connection
 
 log = logging.getLogger("driftline.kafka")
 
-_ASSUMED_LIFETIME = 300
-"""For a token server that gives none."""
 _LONGEST_RETRY_PAUSE = 30.0
-
-
-class Token(NamedTuple):
-    """A token, and when it expires in seconds since the epoch."""
-
-    value: str
-    expires_at: float
 
 
 class Tokens:
@@ -80,10 +70,14 @@ def tokens_for(connection: Connection) -> Tokens | None:
     """Return the connection's tokens, or None if it signs in without."""
     if connection.sasl_mechanism == OAUTH:
         _require(OAUTH, "oauth", "authlib", "requests")
-        return Tokens(partial(_client_credentials, connection))
+        from driftline.kafka.oauth import fetch_token
+
+        return Tokens(partial(fetch_token, connection))
     if connection.sasl_mechanism == MSK_IAM:
         _require(MSK_IAM, "msk", "aws_msk_iam_sasl_signer", "botocore")
-        return Tokens(partial(_iam_signature, connection))
+        from driftline.kafka.msk import sign_token
+
+        return Tokens(partial(sign_token, connection))
     return None
 
 
@@ -95,44 +89,3 @@ def _require(mechanism: str, extra: str, *libraries: str) -> None:
         )
     for library in libraries:
         quieten(library)  # Their debug lines hold credentials.
-
-
-def _client_credentials(connection: Connection) -> Token:
-    from authlib.integrations.requests_client import OAuth2Session, OAuthError
-
-    asked_at, action = time.time(), "Cannot get a token from --oauth-token-url"
-    client = connection.sasl_username, connection.sasl_password
-    try:
-        with OAuth2Session(*client, scope=connection.oauth_scope) as session:
-            answer = session.fetch_token(
-                connection.oauth_token_url,
-                grant_type="client_credentials",
-                timeout=tuning.CONNECT_TIMEOUT,
-            )
-        lifetime = float(answer.get("expires_in") or _ASSUMED_LIFETIME)
-        return Token(str(answer["access_token"]), asked_at + lifetime)
-    except OAuthError as error:
-        # Its description may quote the request.
-        raise Forbidden(
-            f"{action}: it answered {error.error!r:.80}. Check --sasl-username (the client id), "
-            "the password (the client secret) and --oauth-scope."
-        ) from None
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        cause = error if isinstance(error, OSError) else "its answer holds none"
-        raise Unavailable(f"{action}: {cause}. Check the URL, and that its server is up.") from None
-
-
-def _iam_signature(connection: Connection) -> Token:
-    from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
-    from botocore.exceptions import BotoCoreError, ClientError
-
-    try:
-        value, expires_at_ms = MSKAuthTokenProvider.generate_auth_token(connection.msk_region)
-    except (BotoCoreError, ClientError, OSError, ValueError, AttributeError) as error:
-        # The signer reads an attribute of None where it finds no credentials.
-        cause = "none were found" if isinstance(error, AttributeError) else error
-        raise Forbidden(
-            f"Cannot sign with AWS credentials: {cause}. Give them as for the AWS CLI: in its "
-            "environment variables, by AWS_PROFILE or by a role."
-        ) from None
-    return Token(value, expires_at_ms / 1000)

@@ -71,6 +71,7 @@ class Manager(internals.ConnectionManager):
         )
         if not connection.init_future.is_done and connection not in self._watched:
             self._watched.add(connection)
+            connection.init_future.add_callback(lambda _: _survive_reauthentication(connection))
             seconds = (timeout_ms or self.socket_connection_setup_timeout_ms(node_id)) / 1000
             self.loop.call_later(seconds, lambda: _give_up(connection))
             connection.init_future.add_errback(self._note_failure, node_id)
@@ -86,6 +87,20 @@ class Manager(internals.ConnectionManager):
 def _give_up(connection: Any) -> None:
     if not connection.init_future.is_done:
         connection.close(errors.KafkaConnectionError("timed out"))
+
+
+def _survive_reauthentication(connection: Any) -> None:
+    """Make a refused re-authentication a lost connection. The next sign-in shows if it is final.
+
+    A broker refuses a change of principal, as when AWS gives an assumed role a new session.
+    """
+    close = connection.close
+
+    def close_retriably(error: Exception | None = None) -> None:
+        is_refusal = isinstance(error, errors.SaslAuthenticationFailedError)
+        close(errors.KafkaConnectionError(str(error)) if is_refusal else error)
+
+    connection.close = close_retriably
 
 
 class Network:

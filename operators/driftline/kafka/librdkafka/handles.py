@@ -34,6 +34,7 @@ _LOCAL_CODES = {
         *(KafkaError._TRANSPORT, KafkaError._RESOLVE, KafkaError._ALL_BROKERS_DOWN),
         *(KafkaError._WAIT_COORD, KafkaError._DESTROY_BROKER, KafkaError._SSL),
         KafkaError._NOENT,  # no leader
+        KafkaError._AUTHENTICATION,  # `Access` hears of it too, and knows whether it is final
     ),
     Code.REQUEST_TIMED_OUT,
 )
