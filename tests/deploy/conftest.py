@@ -15,7 +15,8 @@ def compose(tmp_path_factory):
     """`compose(NAME=value, ...)` returns the services that Compose would run with that .env."""
     command = find_compose()
     env_file = tmp_path_factory.mktemp("compose") / ".env"
-    shell = {k: v for k, v in os.environ.items() if not k.startswith(("DRIFTLINE_", "COMPOSE_"))}
+    read = ("DRIFTLINE_", "COMPOSE_", "AWS_", "REQUESTS_")
+    shell = {k: v for k, v in os.environ.items() if not k.startswith(read)}
 
     def services(**variables):
         env_file.write_text("".join(f"{name}={value}\n" for name, value in variables.items()))

@@ -74,6 +74,16 @@ def test_every_option_can_be_set_except_where_it_listens(compose, command, fixed
     assert {name for name, value in passed.items() if value == given[name]} == settable
 
 
+@pytest.mark.parametrize("service", ["worker", "serve"])
+def test_what_the_docs_name_for_aws_and_the_token_server_is_passed_on(compose, service):
+    named = re.findall(r"`((?:AWS|REQUESTS)_[A-Z_]+)`", (ROOT / "docs" / "security.md").read_text())
+    keys = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE"}
+    given = dict.fromkeys({*named, *keys} - {"AWS_MSK_IAM"}, "test-only")
+    assert "REQUESTS_CA_BUNDLE" in given
+    assert given.items() <= compose(**given)[service]["environment"].items()
+    assert not any(map(compose()[service]["environment"].get, given))
+
+
 def test_ports_are_published_on_loopback_only(compose):
     ports = [port for service in compose().values() for port in service.get("ports", ())]
     assert {port.get("host_ip") for port in ports} == {"127.0.0.1"}

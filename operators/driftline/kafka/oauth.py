@@ -5,7 +5,8 @@ from http import HTTPStatus
 from typing import Any
 
 from authlib.integrations.requests_client import OAuth2Session, OAuthError
-from requests.adapters import HTTPAdapter, Retry
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
 
 from driftline.kafka import tuning
 from driftline.kafka.client import Forbidden, Token, Unavailable
