@@ -68,6 +68,13 @@ def test_lists_of_several_kinds_may_be_joined(tmp_path, monkeypatch):
     assert list_entries(path) == ["a.test", "b.test", "http://c.test/?q"]
 
 
+def test_a_message_that_looks_like_a_rule_does_not_make_its_table_a_list(tmp_path):
+    texts = ["hello", "||spoiler.test/page", "see you", "bye"]
+    assert read(saved(tmp_path / "a.csv", "\n".join(["text", *texts]))) == [
+        {"text": t} for t in texts
+    ]
+
+
 def test_an_adblock_rule_with_a_path_blocks_only_that_url(tmp_path):
     path = saved(tmp_path / "a", "||host.test/bad.exe^$all\n|https://b.test/x|\n")
     assert list_entries(path) == ["host.test/bad.exe", "https://b.test/x"]

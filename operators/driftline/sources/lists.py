@@ -40,7 +40,8 @@ def _rows(text: Iterable[str], lines: Lines) -> Iterator[Row]:
     uncommented = (line.strip() for line in lines.ahead if line[0] not in "#!\n")
     top = list(islice(uncommented, SAMPLE_ROWS))
     numbered = enumerate(map(str.strip, text), lines.taken + 1)
-    if any(map(_ADBLOCK.match, top)):
+    rules = [bool(_ADBLOCK.match(line)) for line in top]
+    if any(rules) and (rules[0] or lines.ahead[0][0] == "!" or sum(rules) > len(rules) / 2):
         return _adblock_rows(numbered)
     return _plain_rows(numbered, any(_blocked_hosts(line) is not None for line in top))
 

@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from driftline.errors import DriftlineError
 from driftline.sources.blocks import shown, whole_lines
@@ -11,14 +12,16 @@ from driftline.sources.blocks import shown, whole_lines
 MAX_MESSAGE_BYTES = 2 << 20
 """Where a message is cut. Even if JSON spends six bytes on each, the event is not oversized."""
 
-_HEADER = re.compile(rb"[A-Za-z][\w-]*:(\s|$)")
-_DATED_POSTMARK = re.compile(
-    rb"From .{0,300} [A-Z][a-z]{2} +[A-Z][a-z]{2} +\d\d? +\d\d?:\d\d\S* .{0,12}\d{4}"
-)
-_LOOSE_POSTMARK = re.compile(rb"From (\S*\s*$|.{0,300}\d:\d\d)")
-# `git format-patch` starts each patch so, always with this date.
-_PATCH_POSTMARK = re.compile(rb"From [0-9a-f]{40,64} Mon Sep 17 00:00:00 2001")
-_ESCAPED_FROM = re.compile(rb">+From ")
+# Not every program escapes a body line that starts with `From `, so a postmark must also have a
+# full date, or else resemble one and be followed by a header.
+_DATED = rb".{0,300} [A-Z][a-z]{2} +[A-Z][a-z]{2} +\d\d? +\d\d?:\d\d\S* .{0,12}\d{4}"
+_LOOSE = rb"(?:\S*+[^\S\n]*+$|.{0,300}\d:\d\d)(?=.*+\n[A-Za-z][\w-]*+:\s)"
+# `git format-patch` starts each patch so, always with this date. Mail may quote one.
+_PATCH = rb"[0-9a-f]{40,64} Mon Sep 17 00:00:00 2001"
+_POSTMARK = re.compile(rb"^From (?!%b)(?:%b|%b).*+\n" % (_PATCH, _DATED, _LOOSE), re.MULTILINE)
+_POSTMARK_OF_PATCHES = re.compile(rb"^From (?:%b|%b).*+\n" % (_DATED, _LOOSE), re.MULTILINE)
+_FIRST_LINE = re.compile(rb"\s*+From (%b)?.*+\n" % _PATCH)
+_ESCAPED_FROM = re.compile(rb"\n>(?=>*+From )")
 
 
 def mail_event(identifier: str, message: bytes) -> bytes:
@@ -36,11 +39,39 @@ def read_message(blocks: Iterable[bytes]) -> bytes:
 
 
 def read_mbox(blocks: Iterable[bytes], path: str) -> Iterator[list[bytes]]:
-    """The messages that each block completes."""
-    splitter = _Splitter(path)
+    """The messages that each block completes. Each starts at a postmark, a `From ` line."""
+    texts = _settled_lines(blocks)
+    unmarked = (text.removeprefix(codecs.BOM_UTF8) for text in texts)
+    if not (opening := next(filter(bytes.strip, unmarked), b"")):
+        return
+    if not (first := _FIRST_LINE.match(opening)):
+        raise DriftlineError(
+            f"{shown(path)} is not an mbox, which starts with a line like 'From sender date'. "
+            "Give a single message a name that ends in .eml, or name another format with --format."
+        )
+    postmark, message = _POSTMARK_OF_PATCHES if first[1] else _POSTMARK, b""
+    for text in chain([opening[first.end() :]], texts):
+        more, *others = postmark.split(text)
+        *done, message = message + more[: MAX_MESSAGE_BYTES - len(message)], *others
+        message = message[:MAX_MESSAGE_BYTES]
+        yield list(map(_unescaped, done))
+    yield [_unescaped(message)]
+
+
+def _settled_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Runs of whole lines. A `From ` line waits for the next, which tells if it is a postmark."""
+    held: list[bytes] = []
     for lines in whole_lines(_with_line_feeds(blocks)):
-        yield splitter.feed(lines)
-    yield splitter.finish()
+        lines = held + lines
+        held = [lines.pop()] if lines[-1].startswith(b"From ") else []
+        yield b"\n".join([*lines, b""]).replace(b"\r\n", b"\n")
+    yield b"\n".join([*held, b""]).replace(b"\r\n", b"\n")
+
+
+def _unescaped(message: bytes) -> bytes:
+    message = _ESCAPED_FROM.sub(b"\n", b"\n" + message[:MAX_MESSAGE_BYTES])[1:]
+    # The empty line before a postmark belongs to the mbox, not to the message.
+    return message[:-1] if message.endswith(b"\n\n") else message
 
 
 def _with_line_feeds(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -50,74 +81,3 @@ def _with_line_feeds(blocks: Iterable[bytes]) -> Iterator[bytes]:
         if is_mac is None and (b"\n" in block or b"\r" in block[:-1]):
             is_mac = b"\n" not in block
         yield block.replace(b"\r", b"\n") if is_mac else block
-
-
-class _Splitter:
-    """Cuts an mbox at its postmarks, the `From ` lines that start messages.
-
-    Not every program escapes a body line that starts with `From `, so a postmark must also have a
-    full date, or else resemble one and be followed by a header. A patch that is quoted in a
-    message has a postmark too, which counts only in an mbox that starts with one.
-    """
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._message: bytearray | None = None
-        self._doubtful: bytes | None = None
-        self._done: list[bytes] = []
-        self._holds_patches = False
-
-    def feed(self, lines: list[bytes]) -> list[bytes]:
-        for line in (line.removesuffix(b"\r") for line in lines):
-            if self._message is None:
-                self._open(line.removeprefix(codecs.BOM_UTF8))
-                continue
-            self._settle(next_line=line)
-            if not line.startswith(b"From "):
-                self._keep(line[1:] if _ESCAPED_FROM.match(line) else line)
-            elif _PATCH_POSTMARK.match(line) and not self._holds_patches:
-                self._keep(line)
-            elif _DATED_POSTMARK.match(line):
-                self._next_message()
-            elif _LOOSE_POSTMARK.match(line):
-                self._doubtful = line
-            else:
-                self._keep(line)
-        done, self._done = self._done, []
-        return done
-
-    def finish(self) -> list[bytes]:
-        self._settle(next_line=b"")
-        self._next_message()
-        return self._done
-
-    def _open(self, line: bytes) -> None:
-        if line.startswith(b"From "):
-            self._holds_patches = bool(_PATCH_POSTMARK.match(line))
-            self._next_message()
-        elif line.strip():
-            raise DriftlineError(
-                f"{shown(self._path)} is not an mbox, which starts with a line like "
-                "'From sender date'. Give a single message a name that ends in .eml, "
-                "or name another format with --format."
-            )
-
-    def _settle(self, next_line: bytes) -> None:
-        if self._doubtful is None:
-            return
-        if _HEADER.match(next_line):
-            self._next_message()
-        else:
-            self._keep(self._doubtful)
-        self._doubtful = None
-
-    def _keep(self, line: bytes) -> None:
-        if self._message is not None and len(self._message) < MAX_MESSAGE_BYTES:
-            self._message += line + b"\n"
-
-    def _next_message(self) -> None:
-        if self._message is not None:
-            message = bytes(self._message[:MAX_MESSAGE_BYTES])
-            # The empty line before a postmark belongs to the mbox, not to the message.
-            self._done.append(message[:-1] if message.endswith(b"\n\n") else message)
-        self._message = bytearray()
