@@ -71,7 +71,8 @@ def test_every_option_can_be_set_except_where_it_listens(compose, command, fixed
     given = {name: f"{name.lower()}=a b" for name in options_of(worker) | options_of(serve)}
     passed = compose(**given)[command.name]["environment"]
     settable = options_of(command) - {f"DRIFTLINE_{name}" for name in fixed}
-    assert {name for name, value in passed.items() if value == given[name]} == settable
+    options = {name: value for name, value in passed.items() if name.startswith("DRIFTLINE_")}
+    assert {name for name, value in options.items() if value == given[name]} == settable
 
 
 @pytest.mark.parametrize("service", ["worker", "serve"])
