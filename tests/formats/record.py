@@ -1,4 +1,4 @@
-"""Writes the fixtures of the newest format level: `python -m tests.formats.record FOLDER`.
+"""Writes the fixtures of the newest format: `python -m tests.formats.record FOLDER`.
 
 Fixtures stand for what users have stored, so never write over those of a released version.
 """

@@ -11,7 +11,7 @@ import numpy as np
 
 from driftline.events.batch import Events
 from driftline.scoring import _campaigns
-from driftline.scoring.predictions import Campaign
+from driftline.scoring.decisions import Campaign
 
 FIRST_SIZE = _campaigns.FIRST_SIZE
 """So many near-copies make a campaign."""
