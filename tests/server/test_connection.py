@@ -185,6 +185,7 @@ def test_others_are_served_while_an_explanation_is_traced(server, monkeypatch):
 
 
 def test_a_malformed_expectation_is_not_logged(server, caplog):
+    assert server.post(URL, Expect="more").status == 417
     assert server.post(URL, Expect="\xff").status >= 400
     assert caplog.text == ""
 
@@ -254,8 +255,13 @@ def test_sigterm_lets_a_request_finish(model_path):
     with serving_process(model_path) as (server, process), server.connect() as connection:
         connection.sendall(POST + b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(body))
         assert b"100 Continue" in connection.recv(100)
-        process.terminate()
-        wait_until(lambda: not server.listens(), "the port to close")
+        with server.connect() as other:
+            other.sendall(posted(URL))
+            assert reply_on(other)[0] == 200
+            process.terminate()
+            wait_until(lambda: not server.listens(), "the port to close")
+            other.sendall(posted(URL))
+            assert (reply_on(other)[0], other.recv(1)) == (200, b"")
         connection.sendall(body)
         assert reply_on(connection)[0] == 200
         assert process.wait(60) == 0

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from driftline.events.batch import Rejection
 from driftline.events.fields import EventFormat
@@ -25,8 +24,10 @@ from driftline.server.submitting import Submitter
 from driftline.web.bodies import read_body
 from driftline.web.probes import probe_routes
 from driftline.web.refusal import Refusal
+from driftline.web.server import Respond, is_servers_fault
 
 log = logging.getLogger(__name__)
+log.addFilter(is_servers_fault)
 
 # Up to this size, reading a body takes less time than handing it to a thread.
 _SMALL_BYTES = 8 << 10
@@ -75,16 +76,15 @@ class Api:
         self._paths = [route.path for route in self._routes]
 
     def application(self) -> web.Application:
-        app = web.Application(middlewares=[self._answer])
+        app = web.Application()
         app.add_routes(self._routes)
         return app
 
-    @web.middleware
-    async def _answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def answer(self, respond: Respond, request: web.BaseRequest) -> web.StreamResponse:
         """Give every error as JSON, and count every answer."""
         path = request.path if request.path in self._paths else ""
         try:
-            response = await handler(request)
+            response = await respond(request)
         except Refusal as refusal:
             response = refusal.as_json()
         except web.HTTPNotFound:
@@ -93,6 +93,8 @@ class Api:
         except web.HTTPMethodNotAllowed as error:
             allowed = ", ".join(sorted(error.allowed_methods))
             response = Refusal(405, "wrong_method", f"use {allowed}", {"Allow": allowed}).as_json()
+        except web.HTTPExpectationFailed:
+            response = Refusal(417, "invalid_http", "Expect can only be 100-continue").as_json()
         except Exception:
             log.exception("A request to %s failed.", path)
             response = Refusal(500, "internal", "a fault of the server; see its log").as_json()

@@ -84,7 +84,7 @@ class Service:
             thread.start()
         self._http.listen()
         log.info("Ready at %s, with model version %d.", self.url, self._served.current()[1])
-        self._http.run(self._api.application())
+        self._http.run(self._api.application(), self._api.answer)
         log.info("Stopping.")
         done.set()
         deadline = time.monotonic() + _LAST_WRITES_SECONDS

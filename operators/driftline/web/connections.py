@@ -5,9 +5,10 @@ import logging
 import sys
 from dataclasses import dataclass, field
 from time import monotonic
+from typing import Any
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.http import RawRequestMessage
 
 from driftline.clock import Clock
 from driftline.monitoring.throttle import ThrottledLog
@@ -16,77 +17,87 @@ from driftline.web import limits
 log = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 1
+_DRAIN_POLL_SECONDS = 0.02
 
 
 @dataclass(slots=True)
 class _Activity:
     last_at: float = field(default_factory=monotonic)
-    has_asked: bool = False
-    request: web.Request | None = None
+    request: web.BaseRequest | None = None
+    """The newest one."""
     unread_since: float | None = None
+
+    @property
+    def is_unanswered(self) -> bool:
+        return self.request is not None and self.request.writer.output_size == 0
 
     @property
     def is_being_served(self) -> bool:
         """Whether the client waits for the server, and not the server for the client."""
-        return self.request is not None and self.request.content.is_eof()
+        return self.is_unanswered and self.request is not None and self.request.content.is_eof()
 
 
 class Connections:
     """The open connections of one server."""
 
-    def __init__(self) -> None:
-        self.is_draining = False
-        """While this is set, each answer closes its connection."""
+    def __init__(self, server: web.Server) -> None:
+        self._server = server
+        self._make_request, server.request_factory = server.request_factory, self._begin_request
+        self._is_draining = False
         self._open: dict[web.RequestHandler, _Activity] = {}
         self._capacity = _capacity()
         self._trouble = ThrottledLog(log, Clock())
 
-    @property
-    def has_requests(self) -> bool:
-        return any(activity.request is not None for activity in self._open.values())
-
-    @web.middleware
-    async def track(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        activity = self._open.get(request.protocol)
-        if activity is None:
-            activity = self._open[request.protocol] = _Activity()
-        activity.request, activity.has_asked, activity.last_at = request, True, monotonic()
-        try:
-            response = await handler(request)
-        finally:
-            activity.request = None
-        if self.is_draining:
-            response.force_close()
-        return response
-
-    def accept(self, server: web.Server) -> web.RequestHandler:
+    def accept(self) -> web.RequestHandler:
         """Return the protocol for a new connection, first making room for it."""
         if len(self._open) >= self._capacity:
-            self._refresh(server)
+            self._refresh()
         if len(self._open) >= self._capacity:
             self._close_idlest()
-        connection = server()
+        connection = self._server()
         self._open[connection] = _Activity()
         return connection
 
-    async def cut_off_slow_clients(self, server: web.Server) -> None:
+    async def cut_off_slow_clients(self) -> None:
         """Close connections that bring no first request, or leave an answer unread. Never ends."""
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
-            self._refresh(server)
+            self._refresh()
             now = monotonic()
             for connection, activity in self._open.items():
                 assert connection.transport
                 is_unread = connection.transport.get_write_buffer_size() > 0
                 activity.unread_since = (activity.unread_since or now) if is_unread else None
-                waiting_since = activity.unread_since if activity.has_asked else activity.last_at
+                waiting_since = (
+                    activity.unread_since if activity.request is not None else activity.last_at
+                )
                 if waiting_since and now - waiting_since > limits.REQUEST_SECONDS:
                     connection.transport.abort()
 
-    def _refresh(self, server: web.Server) -> None:
+    async def drain(self) -> None:
+        """Return once every answer is sent. Each further request is its connection's last."""
+        self._is_draining = True
+        while any(
+            activity.is_unanswered or connection.transport.get_write_buffer_size()
+            for connection, activity in self._open.items()
+            if connection.transport
+        ):
+            await asyncio.sleep(_DRAIN_POLL_SECONDS)
+
+    def _begin_request(
+        self, message: RawRequestMessage, payload: Any, connection: web.RequestHandler, *rest: Any
+    ) -> web.BaseRequest:
+        if self._is_draining:
+            message = message._replace(should_close=True)
+        request = self._make_request(message, payload, connection, *rest)
+        activity = self._open.get(connection) or self._open.setdefault(connection, _Activity())
+        activity.request, activity.last_at = request, monotonic()
+        return request
+
+    def _refresh(self) -> None:
         self._open = {
             connection: self._open.get(connection) or _Activity()
-            for connection in server.connections
+            for connection in self._server.connections
             if connection.transport
         }
 

@@ -4,7 +4,9 @@ import asyncio
 import logging
 import socket
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -19,6 +21,9 @@ else:
     from uvloop import run
 
 log = logging.getLogger(__name__)
+
+Respond = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+Around = Callable[[Respond, web.BaseRequest], Awaitable[web.StreamResponse]]
 
 _BACKLOG = 2048
 _POLL_SECONDS = 0.1
@@ -39,20 +44,19 @@ class HttpServer:
         """Let clients connect. They wait until `run`."""
         self._socket.listen(_BACKLOG)
 
-    def run(self, app: web.Application) -> None:
+    def run(self, app: web.Application, around: Around | None = None) -> None:
         """Serve until `stop`, then finish the requests in progress.
 
-        A handler is cancelled when its client leaves.
+        A handler is cancelled when its client leaves. `around` is given the application and each
+        request, as a middleware would be, but without aiohttp's 10 µs for running middlewares.
         """
-        run(self._serve(app))
+        run(self._serve(app, around))
 
     def stop(self) -> None:
         """Any thread may call this, and so may a signal handler."""
         self._must_stop = True
 
-    async def _serve(self, app: web.Application) -> None:
-        connections = Connections()
-        app.middlewares.insert(0, connections.track)
+    async def _serve(self, app: web.Application, around: Around | None) -> None:
         runner = web.AppRunner(
             app,
             handler_cancellation=True,
@@ -69,19 +73,19 @@ class HttpServer:
         await runner.setup()
         server = runner.server
         assert server
+        if around:
+            server.request_handler = partial(around, server.request_handler)
+        connections = Connections(server)
         listener = await asyncio.get_running_loop().create_server(
-            lambda: connections.accept(server), sock=self._socket, backlog=_BACKLOG
+            connections.accept, sock=self._socket, backlog=_BACKLOG
         )
-        watch = asyncio.create_task(connections.cut_off_slow_clients(server))
+        watch = asyncio.create_task(connections.cut_off_slow_clients())
         while not self._must_stop:
             await asyncio.sleep(_POLL_SECONDS)
         listener.close()
         # aiohttp's own shutdown stops reading, so a body that is on its way would never arrive.
-        connections.is_draining = True
         with suppress(TimeoutError):
-            async with asyncio.timeout(limits.LAST_REQUESTS_SECONDS):
-                while connections.has_requests:
-                    await asyncio.sleep(_POLL_SECONDS)
+            await asyncio.wait_for(connections.drain(), limits.LAST_REQUESTS_SECONDS)
         watch.cancel()
         await runner.cleanup()
 
@@ -99,7 +103,7 @@ def _bind(host: str, port: int, remedy: str) -> socket.socket:
     return listener
 
 
-def _is_servers_fault(record: logging.LogRecord) -> bool:
+def is_servers_fault(record: logging.LogRecord) -> bool:
     """aiohttp logs a traceback for malformed HTTP, with which anyone could fill the log."""
     error = record.exc_info[1] if record.exc_info else None
     if isinstance(error, UnicodeEncodeError):  # It fails to echo an Expect that is not UTF-8.
@@ -107,4 +111,4 @@ def _is_servers_fault(record: logging.LogRecord) -> bool:
     return not isinstance(error, HttpProcessingError | web.RequestPayloadError)
 
 
-log.addFilter(_is_servers_fault)
+log.addFilter(is_servers_fault)
