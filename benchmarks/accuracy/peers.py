@@ -41,7 +41,7 @@ def _token_groups(event: Event) -> list[list[str]]:
     text, extras = event.get("text") or event.get("url") or "", ""
     if "email" in event:
         mail = read_mail(event["email"])
-        text, extras = mail.text, " ".join([mail.headers, *mail.links])[:_WORD_CHARS]
+        text, extras = mail.text, " ".join([mail.headers, *mail.links, *mail.images])[:_WORD_CHARS]
     text = text[:_WORD_CHARS].lower()
     words = _TOKEN.findall(text)
     groups = (

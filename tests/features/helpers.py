@@ -8,6 +8,7 @@ from driftline.features.spec import VERSIONS, FeatureSpec
 
 FEATURIZER = Featurizer(FeatureSpec(VERSIONS[-1]))
 VERSION_1 = Featurizer(FeatureSpec(1))
+VERSION_2 = Featurizer(FeatureSpec(2))
 
 
 def entries(rows):
@@ -23,8 +24,8 @@ def indices(**fields):
     return {index for index, _ in row(**fields)}
 
 
-def parts(**fields):
-    return FEATURIZER.attribute(Content(**fields))[1]
+def parts(featurizer=FEATURIZER, **fields):
+    return featurizer.attribute(Content(**fields))[1]
 
 
 def _mixtures(*pieces):
@@ -48,7 +49,21 @@ strings = _mixtures(
         "urldefense.com/v3/__",
         "*",
     ),
-    *("__;", "google.com/url?q="),
+    *(
+        "__;",
+        "google.com/url?q=",
+        "&url=",
+        "**",
+        "_",
+        "<b>",
+        "[url=",
+        "](",
+        ")",
+        "&#",
+        "9;",
+        "<!--",
+    ),
+    *("\u202e", "\u200f", "א", "\u3002", "\U000f0000", "ᵃ", ".icu", "bing.com/ck/a?u=a1"),
 )
 messages = _mixtures(
     *(

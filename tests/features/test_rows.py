@@ -10,11 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftline.features import alphabet, extractors, recipes, url_lists, values
+from driftline.features import alphabet, extractors, fields, values
 from driftline.features.content import Content
 from driftline.features.featurizer import MAX_ROW_ENTRIES, Featurizer
 from driftline.features.normalization import MAX_EXPANSION, SHAPE_SHIFT, TABLE_SIZE
 from driftline.features.spec import FeatureSpec
+from driftline.features.versions import DEFINITIONS
 from tests.features.helpers import FEATURIZER, VERSION_1, contents, entries, indices, row
 
 GOLDEN_MAIL = """From ann@example.com  Mon Jun 25 13:11:28 2001
@@ -112,15 +113,14 @@ def most_entries(family):
     return len(set(every_reading().ravel() >> SHAPE_SHIFT)) if family.size == 1 else family.reach
 
 
-@pytest.mark.parametrize("version", recipes.RECIPES)
+@pytest.mark.parametrize("version", DEFINITIONS)
 def test_the_recipes_cannot_add_up_to_more_than_the_row_limit(version):
     most = {
-        name: sum(map(most_entries, r.families)) for name, r in recipes.RECIPES[version].items()
+        name: sum(map(most_entries, r.families)) for name, r in DEFINITIONS[version].recipes.items()
     }
-    prose = max(most["text"], most["body"] + most["header"]) + most["link"] + 1
+    prose = max(most["text"], most["body"] + most["header"]) + most["link"] + 4
     assert (
-        prose + max(most["url"], url_lists.MAX_LIST_ENTRIES * (version > 1)) + values.MAX_VALUES
-        <= MAX_ROW_ENTRIES
+        prose + max(most["url"], 16 * fields.MAX_LISTED_URLS) + values.MAX_VALUES <= MAX_ROW_ENTRIES
     )
 
 
@@ -151,7 +151,7 @@ def test_the_spec_sets_the_range_and_the_hash():
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"version": 3}, "Upgrade"), ({"bits": 25}, "from 8 to 24"), ({"bits": 0}, "from 8 to 24")],
+    [({"version": 4}, "Upgrade"), ({"bits": 25}, "from 8 to 24"), ({"bits": 0}, "from 8 to 24")],
 )
 def test_a_spec_that_this_build_cannot_serve_is_refused(settings, message):
     with pytest.raises(ValueError, match=message):

@@ -3,13 +3,15 @@
 import random
 
 import numpy as np
+import pytest
 
 from driftline.classifier.classifier import Classifier
 from driftline.events.labels import Labels
 from driftline.features.content import Content
-from driftline.features.url_lists import MAX_LIST_ENTRIES, choose_urls
+from driftline.features.featurizer import MAX_ROW_ENTRIES
+from driftline.features.url_lists import choose_urls
 from driftline.overrides import new_settings
-from tests.features.helpers import FEATURIZER, entries, row
+from tests.features.helpers import FEATURIZER, entries, parts, row
 
 WORDS = {"benign": ["news", "wiki", "shop", "docs"], "phishing": ["login", "verify", "bank", "pay"]}
 
@@ -39,8 +41,23 @@ def test_a_model_of_single_urls_flags_the_lists_that_hold_a_bad_one():
     assert verdicts.predictions() == labels[:100]
 
 
+@pytest.mark.parametrize("host", ["good{}.example", "host.example"])
+@pytest.mark.parametrize("place", [0, 40, 250])
+def test_every_url_of_a_long_list_is_seen(host, place):
+    urls = [f"https://{host.format(n)}/{n}" for n in range(250)]
+    urls.insert(place, "https://host.example/verify")
+    assert ("url", "verify") in parts(url=urls)
+
+
+def test_past_the_cap_no_place_in_a_list_is_safe_and_the_cap_is_a_feature():
+    urls = [f"https://good{n}.example/" for n in range(400)]
+    seen = set(parts(url=urls))
+    assert seen == set(parts(url=urls[::-1]))
+    assert ("text", "(cap reached)") in seen
+
+
 def test_rich_urls_share_the_room_of_a_list():
     rng = random.Random(1)
-    urls = ["".join(chr(rng.randrange(0x4E00, 0x9FA0)) for _ in range(200)) for _ in range(32)]
+    urls = ["".join(chr(rng.randrange(0x4E00, 0x9FA0)) for _ in range(200)) for _ in range(256)]
     rows, _, shares = FEATURIZER.attribute(Content(url=[f"a.example/{path}" for path in urls]))
-    assert len(rows.indices) == shares.shape[1] == MAX_LIST_ENTRIES
+    assert len(rows.indices) == shares.shape[1] == MAX_ROW_ENTRIES

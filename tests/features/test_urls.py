@@ -1,5 +1,6 @@
 """URLs are read as a browser would show them, wherever they stand."""
 
+from base64 import urlsafe_b64encode
 from urllib.parse import quote
 
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftline.features.links import find_links
-from driftline.features.targets import each_target, target
+from driftline.features.targets import follow, needing_a_look
 from driftline.features.urls import MAX_URLS
 from tests.features.helpers import indices, parts, row, strings
 
@@ -97,20 +98,47 @@ SAFE_LINK = f"https://eur02.safelinks.protection.outlook.com/?url={quote(BAD, sa
         "-2520&d=Dw",
         "https://urldefense.com/v3/__https://bad.example/a-b_c?x=1&y=*20__;JQ!!Ab$",
         "https://urldefense.com/v3/__https://bad.example/a-b_c?x=1&y**A20__;PSU!!Ab$",
+        *(
+            f"https://www.google.{end}/url?q={quote(BAD, safe='')}"
+            for end in ("fr", "co.jp", "com.br")
+        ),
+        f"https://google.com/url?q=two+words&%75rl={quote(BAD, safe='')}",
+        f"https://www.bing.com/ck/a?!&&p=1&u=a1{urlsafe_b64encode(BAD.encode()).decode()}&ntb=1",
+        f"https://duckduckgo.com/l/?uddg={quote(BAD, safe='')}",
+        pytest.param("google.com/amp/" * 20 + BAD.replace("%", "%" + "25" * 20), id="20 deep"),
+        pytest.param(" " * 70_000 + BAD, id="blanks"),
+        pytest.param("\u200b" * 70_000 + BAD, id="invisible"),
         "hxxps://bad[.]example/a-b_c?x=1&y=%20",
         " https://bad.exa\nmple/a-b_\tc?x=1&y=%20",
         "https:\\\\b%61d.example\\a-b_c?x=1&y=%20",
     ],
 )
 def test_a_wrapped_or_defanged_url_has_the_row_of_its_target(wrapped):
-    assert target(wrapped) == BAD
+    assert follow(wrapped) == [BAD]
     assert row(url=wrapped) == row(url=BAD)
 
 
-@pytest.mark.parametrize("host", ["bad.example", "notgoogle.com", "google.com.bad.example"])
+@pytest.mark.parametrize("query", ["q={good}&url={bad}", "q={bad}&url={good}", "q={good}&q={bad}"])
+def test_both_targets_of_a_wrapper_are_links(query):
+    url = "https://google.com/url?" + query.format(
+        good="https://a.example/", bad="http://b.example/"
+    )
+    assert sorted(follow(url)) == ["http://b.example/", "https://a.example/"]
+    assert row(url=url) == row(url=follow(url))
+
+
+def test_proofpoint_counts_a_run_in_bytes():
+    taken = urlsafe_b64encode("领取é#".encode()).decode()
+    wrapped = f"https://urldefense.com/v3/__https://bad.example/**E/caf*/*top__;{taken}!!Ab$"
+    assert follow(wrapped) == ["https://bad.example/领取/café/#top"]
+
+
+@pytest.mark.parametrize(
+    "host", ["bad.example", "notgoogle.com", "google.com.bad.example", "google.co.de"]
+)
 def test_a_site_cannot_pass_for_another_by_naming_it(host):
     url = f"https://{host}/url?q=https://bank.example/"
-    assert target(url) == url
+    assert follow(url) == [url]
 
 
 @pytest.mark.parametrize(
@@ -125,14 +153,14 @@ def test_a_site_cannot_pass_for_another_by_naming_it(host):
     ids=["user", "long user", "backslash", "numbers", "mail"],
 )
 def test_the_host_is_the_one_that_a_browser_visits(url, true):
-    assert target(url) == true
+    assert follow(url) == [true]
 
 
 @given(st.lists(strings, max_size=4))
 def test_the_quick_test_skips_only_urls_that_are_their_own_target(endings):
     urls = [start + end for end in endings for start in ("", "http://a.example", "a.example/x")]
-    urls = [url for url in urls if "xn--" not in url]
-    assert each_target(urls) == list(map(target, urls))
+    looked_at = needing_a_look(urls)
+    assert all(follow(url) == [url] for at, url in enumerate(urls) if url and at not in looked_at)
 
 
 def test_hosts_of_one_registered_domain_have_more_in_common_than_its_words():

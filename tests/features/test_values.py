@@ -162,3 +162,30 @@ def test_an_account_age_catches_spam_that_copies_good_text():
     ]
     predicted = learn(contents, targets).argmax(axis=1)
     assert np.mean(predicted[2_000:] == targets[2_000:]) > 0.98
+
+
+@pytest.mark.parametrize("beside", [{}, {"text": "hello"}])
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [(" 12.50", 12.5), ("-1e3", -1000), ("TRUE", True), ("n/a", None), ("", None), ("inf", None)],
+)
+def test_a_value_written_as_text_is_read_as_in_a_table(written, value, beside):
+    as_text, typed = ({"a": 1, "b": {"c": each}} for each in (written, value))
+    assert row(features=as_text, **beside) == row(features=typed, **beside)
+
+
+def test_codes_and_long_ids_keep_their_digits():
+    assert row(features={"area": "007"}) != row(features={"area": 7})
+    first, second = ({"user_id": str(10**18 + n), "plan": "free"} for n in (1, 2))
+    assert row(features=first) != row(features=second)
+
+
+@pytest.mark.parametrize("name", ["amount", "bytes_out", "start_balance", "format", "weights"])
+@pytest.mark.parametrize("size", [2 * 10**9, 2 * 10**12])
+def test_a_large_amount_is_no_time(name, size):
+    assert ("features", name) in parts(features={name: size})
+
+
+@pytest.mark.parametrize("name", ["ts", "time", "created_at", "lastSeen", "a.timestamp_ms", "date"])
+def test_a_number_under_the_name_of_a_time_is_its_hour(name):
+    assert parts(features={name: 1_700_000_000}) == [("features", f"{name} (hour)=22")]

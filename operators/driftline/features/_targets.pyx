@@ -15,7 +15,7 @@ cdef uint8_t[256] HOST_CODES = re.sub(rb"[^a-z0-9.-]", b"\0", bytes(range(256)).
 
 
 cdef struct Mark:
-    uint64_t host_end, path_letter
+    uint64_t host_end, path_start
 
 
 def unusual(list urls, wrapper_marks, Py_ssize_t longest):
@@ -41,6 +41,7 @@ cdef bint _is_odd(
     const uint8_t* url, Py_ssize_t size, const Mark* marks, Py_ssize_t n_marks
 ) noexcept nogil:
     cdef uint64_t last = 0  # The last eight characters.
+    cdef uint64_t path = 0
     cdef uint8_t before = ord("."), initial = 0, lowest = 255
     cdef bint is_odd = False
     cdef Py_ssize_t at = 0
@@ -54,9 +55,11 @@ cdef bint _is_odd(
         is_odd |= (code == 0) | ((code < ord("0")) & (before < ord("0")))
         initial = code if before == ord(".") else initial
         last, before, at = last << 8 | code, code, at + 1
+    for ahead in range(at, min(at + 4, size)):
+        path = path << 8 | url[ahead]
     for mark in marks[:n_marks]:
-        if last == mark.host_end:
-            is_odd |= mark.path_letter == 0 or (at + 1 < size and url[at + 1] == mark.path_letter)
+        if mark.host_end == last or not mark.host_end:
+            is_odd |= mark.path_start == path or not mark.path_start
     for ahead in range(at, size):
         lowest = min(lowest, url[ahead])
     return is_odd or initial < ord("a") or before == ord(".") or lowest <= ord(" ")

@@ -8,11 +8,11 @@ import numpy as np
 from driftline.features.attribution import Part, covered_parts, share_out
 from driftline.features.content import Content
 from driftline.features.fields import split
-from driftline.features.recipes import RECIPES
 from driftline.features.scanner import Scanner
-from driftline.features.spec import FeatureSpec
+from driftline.features.spec import NEWEST_VERSION, FeatureSpec
 from driftline.features.url_lists import as_lists, most_entries
 from driftline.features.values import value_rows
+from driftline.features.versions import DEFINITIONS
 from driftline.rows import Rows
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ __all__ = ["MAX_ROW_ENTRIES", "Featurizer", "Part"]
 
 MAX_ROW_ENTRIES = 32_768
 
-_DEFAULT_SPEC = FeatureSpec()
+_DEFAULT_SPEC = FeatureSpec(NEWEST_VERSION)
 
 
 class Featurizer:
@@ -35,11 +35,15 @@ class Featurizer:
     def __init__(self, spec: FeatureSpec = _DEFAULT_SPEC) -> None:
         spec.check()
         self.spec = spec
-        self._scanners = {name: Scanner(each, spec) for name, each in RECIPES[spec.version].items()}
+        self._version = DEFINITIONS[spec.version]
+        self._scanners = {name: Scanner(each, spec) for name, each in self._version.recipes.items()}
+
+    def __reduce__(self) -> tuple[type, tuple[FeatureSpec]]:
+        return Featurizer, (self.spec,)
 
     def rows(self, contents: Sequence[Content]) -> Rows:
         """Return one row for each content."""
-        fields = split(contents, self.spec.version)
+        fields = split(contents, self._version)
         blocks = [
             scanner.rows(strings)
             for name, scanner in self._scanners.items()
@@ -50,7 +54,8 @@ class Featurizer:
         ]
         if fields.url_lists:
             urls = self._scanners["url"].rows([url for urls in fields.url_lists for url in urls])
-            blocks.append(as_lists(urls, list(map(len, fields.url_lists))))
+            taken = sum((np.diff(block.starts) for block in blocks), np.zeros(len(contents), int))
+            blocks.append(as_lists(urls, list(map(len, fields.url_lists)), MAX_ROW_ENTRIES - taken))
         return _side_by_side(blocks) if blocks else Rows.empty(len(contents))
 
     def attribute(self, content: Content) -> tuple[Rows, list[Part], "csr_array"]:
@@ -58,7 +63,7 @@ class Featurizer:
 
         The shares have a line for each part and a column, which sums to 1, for each entry.
         """
-        fields = split([content], self.spec.version)
+        fields = split([content], self._version)
         covered = []
         for name, scanner in self._scanners.items():
             for string in getattr(fields, name):
@@ -66,8 +71,9 @@ class Featurizer:
                 covered += covered_parts(field, string, scanner.trace(string))
         for field, named in (("text", fields.signs), ("features", fields.features)):
             covered += [[Part(field, name)] for event in named for name, _ in event]
+        room = MAX_ROW_ENTRIES - len(covered)
         for url in (listed := fields.url_lists[0] if fields.url_lists else []):
-            traces = self._scanners["url"].trace(url)[: most_entries(len(listed))]
+            traces = self._scanners["url"].trace(url)[: most_entries(len(listed), room)]
             covered += [[Part("url", "(list)")], *covered_parts("url", url, traces)]
         return self.rows([content]), *share_out(covered)
 

@@ -1,37 +1,139 @@
-"""Links in text: all that a reader could click or type."""
+"""Links in text: all that a reader could click or type. Each ends where a chat client ends it."""
 
+import functools
 import re
+import zlib
 
-MAX_LINKS = 256
+from driftline.features.hosts import has_public_suffix
+from driftline.features.look_alikes import look_alikes
+from driftline.features.unseen import FILLERS, INVISIBLE, MAX_TEXT_CHARS, in_reading_order
 
-# A name without scheme or path is a link only under these, or `report.pdf` would be one.
-_ENDINGS = "com|net|org|info|biz|ru|cn|uk|de|io|xyz|top|club|online|site|shop|app|ly|tk|cc|tv|eu"
-_LABEL = "a-zA-Z0-9\u00c0-\u052f-"  # Not the scripts without spaces, whose words run into a link.
-_DOT = r"(?:\.|[\[({](?:\.|(?ai:dot))[\])}])"
-_REST = r"""(?:[^\s<>"]*[^\s<>".,;:!?)\]'])"""
+MAX_WORDS = 1_024
+GAP = "\0"
+"""Stands among links for those that a cap has left out."""
+
+# The contents of character classes. Scripts without spaces and emoji run into a link.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2190-\u2bff\u3040-\u9fff\uac00-\ud7a3"
+_UNSPACED += "\U0001f000-\U0001faff"
+_STOP = r'\s<>"`' + "«»\u2013\u2014\u2018-\u201f\u2026\u3001-\u303f\uff01-\uff65"
+_NO_HOST = rf"{_STOP}/?#\\@:*|~()\[\]{{}},;!'."
+_LETTERS = "a-zA-Z0-9\u00c0-\u052f\u13a0-\u13ff\u1d00-\u1eff\ua4d0-\ua4f7\ua722-\ua7ff"
+_LETTERS += "\U0001f150-\U0001f189"
+
 # Case is ignored only where it must be, as that slows every character that it covers.
-_LINK = re.compile(
-    rf"(?ai:(?:h(?:tt|xx)ps?|ftp)(?:://|\[:\]//|\[://\])){_REST}"
-    rf"|(?<![@.{_LABEL}])(?:[wW]{{3}}{_DOT}{_REST}"
-    rf"|(?:[{_LABEL}]{{1,63}}+{_DOT}){{1,8}}"
-    rf"(?:[a-zA-Z]{{2,24}}+(?::\d+)?/{_REST}?|(?ai:(?:{_ENDINGS})(?![a-z0-9@-]|\.[a-z])))"
-    rf"|(?:\d{{1,3}}{_DOT}){{3}}\d{{1,3}}(?::\d+)?/{_REST}?)"
+_DOT = r"(?:\.|[\[({](?:\.|(?ai:dot))[\])}])"
+_SCHEME = r"(?ai:(?:h(?:tt|xx)ps?|ftp)(?:://|\[:\]//|\[://\]))[/:]*+"
+_USER = rf"(?:[^{_STOP}/?#\\@*|~)\]]*+@)*+"
+_HOST = (
+    rf"(?:\[[\w:.]++\]?|(?:[wW]{{3}}\.)?[^{_NO_HOST}]++"
+    rf"(?:{_DOT}(?:[^{_NO_HOST}{_UNSPACED}]+(?<!_)|[{_UNSPACED}]++))*+(?:\.(?=/))?)"
 )
+# Brackets belong to a link only in pairs. Markup that closes, such as `**` or `[/url]`, ends it.
+_IN_PATH = (
+    rf"[^{_STOP}()\[\]|*]|\([^{_STOP}()]*+\)|\[(?!/)(?:[^{_STOP}\[\]]*+\])?|\(|\|(?!\|)"
+    r"|\*(?!\*(?![\w-])|\**+https?:)"
+)
+_REST = rf"(?::\d++)?(?:[/?#\\](?:{_IN_PATH})*(?<![.,;:!?'*~|(])(?<!__)(?<!_(?=_)))?"
+WITH_SCHEME = f"{_SCHEME}{_USER}{_HOST}{_REST}"
+_LABEL = rf"(?>(?!-)(?:(?![hH][tT][tT][pP][sS]?://)[{_LETTERS}-]){{1,63}}(?<!-))"
+# Mail addresses are matched too, so that no part of one passes for a link.
+_LINK = re.compile(
+    rf"({WITH_SCHEME}|(?<![{_LETTERS}])(?:[wW]{{3}}{_DOT}{_HOST}{_REST}"
+    rf"|(?:\d{{1,3}}{_DOT}){{3}}\d{{1,3}}(?=(?::\d+)?/){_REST}"
+    rf"|({_LABEL}(?:{_DOT}{_LABEL})++)(?:(?=(?::\d+)?/){_REST}|@[{_LETTERS}.-]++)?))"
+    rf"|@(?:(?!{_SCHEME})[{_LETTERS}.-])++"
+)
+_ANY_DOT = re.compile(_DOT)
+
 # The pattern above is slow, so it is given only the words with a dot, if all links have one.
-_INNER_DOT = re.compile(r"\.[\w\])}/%:-]\S*")
-_FAR_FROM_DOTS = re.compile(r":[\])}]?//(?![^\s.]{0,64}+\.)")
+_INNER_DOT = re.compile(r"\.[^\s\0-$&-(*-,.;-@\[\\^`{|~]\S*")
+_FAR_FROM_DOTS = re.compile(r":[\])}]?//(?![^\s.]{0,64}+\.\w)")
 _SPELLED_DOT = re.compile(r"[\[({][dD][oO][tT][\])}]")
 _MOST_BEFORE_DOT = 96
 
+# A path is matched only to be left as it is: its invisible characters are a part of it.
+_NOT_ASCII = re.compile(rf"\.[a-z]++/[a-zA-Z0-9/%?=&._+#{INVISIBLE}-]*+|([^\0-\x7f]++)")
+_DROPPED = re.compile(f"[{INVISIBLE}\u0332-\u0338\u20d0-\u20ff]++")  # With strokes and frames.
+_IDEOGRAPHIC_DOT = re.compile("[\u3002\uff61](?<=[a-zA-Z0-9].)(?=[a-z0-9])")
+
 
 def find_links(text: str) -> list[str]:
-    """Return the first links, with or without a scheme, and defanged ones as they are written."""
-    if _FAR_FROM_DOTS.search(text) or _SPELLED_DOT.search(text):
-        return _LINK.findall(text)[:MAX_LINKS]
+    """Return the links, with or without a scheme, and defanged ones as they are written.
+
+    Of more than `MAX_WORDS` words that may hold one, a sample is read, and `GAP` is added.
+    """
+    if not text.isascii():
+        text = _as_typed(text)
+    words = _words_to_search(text)
+    if not words:
+        return []
+    joined, gap = " ".join(words), []
+    if len(words) > MAX_WORDS or len(joined) > 2 * MAX_TEXT_CHARS:
+        joined, gap = " ".join(_fitting(sample(words, MAX_WORDS))), [GAP]
+    found = [_if_link(link, name) if name else link for link, name in _LINK.findall(joined)]
+    return [*filter(None, found), *gap]
+
+
+def sample(items: list[str], limit: int) -> list[str]:
+    """Return `limit` items in their order. They are drawn by content, so no position is safe."""
+    if len(items) <= limit:
+        return items
+    hashes = [zlib.crc32(item.encode(errors="replace")) for item in items]
+    salt = sum(hashes)
+    ranks = sorted(range(len(items)), key=lambda at: (hashes[at] ^ salt) * 0x9E3779B1 % 2**32)
+    return [items[at] for at in sorted(ranks[:limit])]
+
+
+def _words_to_search(text: str) -> list[str]:
+    has_brackets = "(" in text or "[" in text or "{" in text
+    if ("//" in text and _FAR_FROM_DOTS.search(text)) or (
+        has_brackets and _SPELLED_DOT.search(text)
+    ):
+        return [w for w in dict.fromkeys(text.split()) if "//" in w or _ANY_DOT.search(w)]
     words = []
     end = 0
     for dot in _INNER_DOT.finditer(text):
         start = dot.start()
         words.append(text[max(end, start - _MOST_BEFORE_DOT) : dot.end()].rsplit(None, 1)[-1])
         end = dot.end()
-    return _LINK.findall(" ".join(dict.fromkeys(words)))[:MAX_LINKS] if words else []
+    return list(dict.fromkeys(words)) if len(words) > 1 else words
+
+
+def _fitting(words: list[str]) -> list[str]:
+    return [word[: MAX_TEXT_CHARS // len(words) + 64] for word in words]
+
+
+def _if_link(link: str, name: str) -> str:
+    """A name alone needs a public suffix, or `report.pdf` would be a link."""
+    host = _ANY_DOT.sub(".", name)
+    ending = host.rpartition(".")[2]
+    if link != name:
+        has_ending = len(ending) > 1 and ending.isalpha()
+        return link if link[len(name)] != "@" and (has_ending or ending.startswith("xn--")) else ""
+    # `ok.It is` lacks a space. Countries apart, few suffixes start a sentence.
+    if len(ending) == 2 and ending.istitle():
+        return ""
+    if not ending.isdigit() and has_public_suffix(host.lower()):
+        return link
+    # No browser finds a `.com` with a Cyrillic letter, but a reader types what it looks like.
+    typed = host if host.isascii() else host.translate(look_alikes().confusable)
+    return typed if typed != host and typed.isascii() and has_public_suffix(typed.lower()) else ""
+
+
+def _as_typed(text: str) -> str:
+    """Take off the disguises that a browser or a reader would. Look-alikes name other hosts."""
+    if (shown := in_reading_order(text)) is not text:
+        text = f"{shown}\n{text}"  # A client links what was typed, and a reader types what shows.
+    text = _NOT_ASCII.sub(_undisguised, text)
+    return _IDEOGRAPHIC_DOT.sub(".", text) if "\u3002" in text or "\uff61" in text else text
+
+
+def _undisguised(run: re.Match[str]) -> str:
+    return _DROPPED.sub("", run[1]).translate(_typed()) if run[1] else run[0]
+
+
+@functools.cache
+def _typed() -> dict[int, str]:
+    marks = str.maketrans("\uff0e\u2024\ufe52\uff0f\uff1a\uff0d\uff3f", ".../:-_")
+    blanks = dict.fromkeys(map(ord, FILLERS), " ")
+    return look_alikes().restyled | {code: chr(to) for code, to in marks.items()} | blanks

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from email.utils import getaddresses
 from typing import NamedTuple
 
 from driftline.features import decoding, mime
-from driftline.features.links import find_links
+from driftline.features.links import GAP, find_links
+from driftline.features.unseen import MAX_SEARCHED_CHARS, MAX_TEXT_CHARS, cut
 
 MAX_LINE_CHARS = 256
 MAX_BODY_BYTES = 2 << 20
-MAX_PART_CHARS = 65_536
 MAX_NOTE_CHARS = 500
 
 _VERDICT_TAG = re.compile(
@@ -26,7 +27,7 @@ _NOT_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 class Mail(NamedTuple):
     """`text` is the subject and the bodies. `headers` has a line for each header and part.
 
-    The links that a reader can follow come before those of images.
+    `links` are those that a reader can follow, and `images` all that the message loads.
     """
 
     text: str = ""
@@ -34,14 +35,44 @@ class Mail(NamedTuple):
     headers: str = ""
     hides_text: bool = False
     capped: bool = False
+    images: tuple[str, ...] = ()
+
+
+class _Caps(NamedTuple):
+    """A part gets one of `shares` of each cap, or a `fraction` of its bytes if that is more."""
+
+    shares: int
+    fraction: float
 
 
 def read_mail(raw: str) -> Mail:
     """Read what can be read of a message, however broken it is."""
     data, is_text = as_bytes(raw)
     message = mime.parse(data)
-    shares = sum(1 for part in _parts(message, nested=True) if _has_text(part)) or 1
-    return _read(message, shares, is_text)
+    parts = list(_parts(message, nested=True))
+    sizes = [len(part.body) for part in parts if _has_text(part)]
+    caps = _Caps(len(sizes) or 1, MAX_BODY_BYTES / max(sum(sizes), 1))
+    mail = _read(message, caps, is_text)
+    has_unread = len(parts) >= mime.MAX_PARTS or (
+        len(parts) > mime.MAX_DEPTH and any(p.holds_parts and not p.children for p in parts)
+    )
+    is_cut = caps.fraction < 1 or len(data) >= mime.MAX_MESSAGE_BYTES
+    return mail._replace(capped=True) if has_unread or is_cut else mail
+
+
+def sender_of(raw: str) -> str:
+    """Return the address in a message's From header, in lower case, or "" if it has none.
+
+    >>> sender_of('From: "ann@bank.example" <Eve@Bad.example>\\n\\nHello')
+    'eve@bad.example'
+    """
+    value = mime.parse(as_bytes(raw)[0], depth=0).headers.get("from", (b"",))[0]
+    try:
+        # Encoded words stay encoded, or a display name could pose as the address.
+        found = getaddresses([value.decode(errors="replace")])
+    except RecursionError:  # Comments within comments.
+        return ""
+    return next((address.lower() for _, address in reversed(found) if "@" in address), "")
 
 
 def as_bytes(raw: str) -> tuple[bytes, bool]:
@@ -59,13 +90,13 @@ def as_bytes(raw: str) -> tuple[bytes, bool]:
         return data, len(data) == len(raw.encode(errors="ignore"))
 
 
-def _read(message: mime.Part, shares: int, is_text: bool) -> Mail:
-    """Read a message and those attached to it. Its parts get one of `shares` of each cap."""
+def _read(message: mime.Part, caps: _Caps, is_text: bool) -> Mail:
+    """Read a message and those attached to it."""
     parts = list(_parts(message, nested=False))
     charset = "utf-8" if is_text else next((part.charset for part in parts if part.charset), "")
     subject = decoding.decode_header(message.headers.get("subject", (b"",))[0], charset)
     subject = " ".join(_VERDICT_TAG.sub("", subject).split())
-    own = _read_bodies([part for part in parts if _has_text(part)], subject, shares, is_text)
+    own = _read_bodies([part for part in parts if _has_text(part)], subject, caps, is_text)
     lines = [
         *_header_lines(message, mime.HEADERS, charset, subject),
         *dict.fromkeys(map(_describe, parts)),
@@ -74,13 +105,13 @@ def _read(message: mime.Part, shares: int, is_text: bool) -> Mail:
     ]
     mail = own._replace(headers="\n".join([line[:MAX_LINE_CHARS] for line in lines if line]))
     attached = [
-        _read(p.children[0], shares, is_text and not p.body.isascii())
+        _read(p.children[0], caps, is_text and not p.body.isascii())
         for p in parts
         if p.holds_message and p.children
     ]
     if not attached:
         return mail
-    if len(mail.text) <= MAX_NOTE_CHARS and not mail.links:
+    if len(mail.text) <= MAX_NOTE_CHARS and not (mail.links or mail.images):
         # A report. Its own route and mail program are a colleague's, and say nothing of the spam.
         names = _header_lines(message, ("from", "subject"), charset, subject)
         return _joined([*attached, mail._replace(headers="\n".join(names))])
@@ -88,17 +119,18 @@ def _read(message: mime.Part, shares: int, is_text: bool) -> Mail:
     return _joined([mail._replace(headers=""), *named, Mail(headers=mail.headers)])
 
 
-def _read_bodies(parts: list[mime.Part], subject: str, shares: int, is_text: bool) -> Mail:
+def _read_bodies(parts: list[mime.Part], subject: str, caps: _Caps, is_text: bool) -> Mail:
     texts, links, images, tags = [], find_links(subject), [], []
     hides_text = capped = False
     # HTML is what the reader is shown, so a harmless plain alternative must not push it out.
     for part in sorted(parts, key=lambda part: (bool(part.filename), not _is_page(part))):
         charset = "utf-8" if is_text and not part.body.isascii() else part.charset
-        text = decoding.decode(part.content(MAX_BODY_BYTES // shares), charset)
+        limit = max(MAX_BODY_BYTES // caps.shares, int(len(part.body) * caps.fraction))
+        text = decoding.decode(part.content(limit), charset)
         if _is_page(part):
             from driftline.features.markup import read_html
 
-            page = read_html(text, shares)
+            page = read_html(text, caps.shares)
             text, hides_text = page.text, hides_text or page.hides_text
             capped |= page.capped
             links += page.links
@@ -106,14 +138,17 @@ def _read_bodies(parts: list[mime.Part], subject: str, shares: int, is_text: boo
             tags += page.tags
         elif part.breaks_words:
             text = mime.join_flowed(text)
-        texts.append(text := text.strip()[: MAX_PART_CHARS // min(shares, 4)])
+        text = cut(text.strip(), MAX_SEARCHED_CHARS)
+        texts.append(cut(text, MAX_TEXT_CHARS // min(caps.shares, 4)))
+        capped |= len(text) == MAX_SEARCHED_CHARS
         links += find_links(text)
     return Mail(
         "\n".join(filter(None, [subject, *texts])),
-        (*links, *images),
+        tuple(link for link in links if link != GAP),
         "html: " + " ".join(dict.fromkeys(tags)) if tags else "",
         hides_text,
-        capped,
+        capped or GAP in links,
+        tuple(images),
     )
 
 
@@ -174,4 +209,5 @@ def _joined(mails: list[Mail]) -> Mail:
         "\n".join([mail.headers for mail in mails if mail.headers]),
         any(mail.hides_text for mail in mails),
         any(mail.capped for mail in mails),
+        tuple(image for mail in mails for image in mail.images),
     )

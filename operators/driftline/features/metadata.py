@@ -10,7 +10,7 @@ import ipaddress
 import math
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -42,19 +42,28 @@ _PREFIXES = {4: (16, 24), 6: (32, 48, 64)}
 _FIRST_SECOND, _LAST_SECOND = 10**9, 4 * 10**9  # The years 2001 and 2096.
 
 
-def entries(values: Mapping[Any, Any], beside_text: bool) -> list[Entry]:
+def leaves(values: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    """Yield the values, however they are nested, under their dotted names."""
+    return islice(_flattened(values, "", MAX_DEPTH), MAX_VISITED)
+
+
+def entries(
+    values: Iterable[tuple[str, Any]], beside_text: bool, may_be_time: Callable[[str], bool]
+) -> list[Entry]:
     """Return the features of one event's values, by name."""
     amounts: list[Entry] = []
     ids: list[tuple[str, int]] = []
     hours: list[str] = []
     names: list[str] = []
-    for name, value in islice(_flattened(values, "", MAX_DEPTH), MAX_VISITED):
+    for name, value in values:
         if isinstance(value, NUMBERS):
             if value != value:  # NaN is a missing value.
                 continue
             if _is_id(name) and abs(value) < 2**128 and value == int(value):
                 ids.append((name, int(value)))
-            elif value >= _FIRST_SECOND and (hour := _hour(value)) is not None:
+            elif (
+                value >= _FIRST_SECOND and may_be_time(name) and (hour := _hour(value)) is not None
+            ):
                 hours.append(f"{name} (hour)={hour}")
             else:
                 amounts.append((name, float(min(max(value, -MAX_SIZE), MAX_SIZE))))

@@ -56,6 +56,10 @@ class Part(NamedTuple):
     def holds_message(self) -> bool:
         return self.content_type in _MESSAGES or self.filename.lower().endswith(".eml")
 
+    @property
+    def holds_parts(self) -> bool:
+        return self.holds_message or self.content_type.startswith("multipart/")
+
     def content(self, limit: int) -> bytes:
         """Return the first `limit` bytes of the body, without their transfer encoding."""
         body = self.body[:limit]
@@ -69,9 +73,9 @@ class Part(NamedTuple):
         return body
 
 
-def parse(data: bytes) -> Part:
+def parse(data: bytes, depth: int = MAX_DEPTH) -> Part:
     """Return the message with as many of its parts as the caps allow."""
-    return _message(data[:MAX_MESSAGE_BYTES], MAX_DEPTH, [MAX_PARTS])
+    return _message(data[:MAX_MESSAGE_BYTES], depth, [MAX_PARTS])
 
 
 def join_flowed(text: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from driftline.features import _scanner
 from driftline.features.alphabet import ALPHABET
-from driftline.features.normalization import Folded
+from driftline.features.normalization import Alphabet, Folded
 from driftline.features.spec import FeatureSpec
 from driftline.rows import Rows
 
@@ -34,6 +34,7 @@ class Recipe(NamedTuple):
     families: tuple[Family, ...]
     percent_encoded: bool = False
     joins_spaced_letters: bool = False
+    alphabet: Alphabet = ALPHABET
 
 
 # Where an entry comes from: the start and stop of a stretch, or else a named aspect of the string.
@@ -69,5 +70,5 @@ class Scanner:
         return _scanner.trace(self._fold([string]), self._plan, self._bits)
 
     def _fold(self, strings: Sequence[str]) -> Folded:
-        _, percent_encoded, joins_spaced_letters = self._recipe
-        return Folded(strings, ALPHABET, self._reach, percent_encoded, joins_spaced_letters)
+        _, percent_encoded, joins_spaced_letters, alphabet = self._recipe
+        return Folded(strings, alphabet, self._reach, percent_encoded, joins_spaced_letters)

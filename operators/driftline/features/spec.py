@@ -2,7 +2,7 @@
 
 import msgspec
 
-VERSIONS = (1, 2)
+VERSIONS = (1, 2, 3)
 NEWEST_VERSION = VERSIONS[-1]
 MIN_BITS = 8
 MAX_BITS = 24

@@ -11,18 +11,18 @@ import numpy as np
 
 from driftline.rows import Floats, Integers, Mask, Rows
 
-MAX_LIST_ENTRIES = 5_120
+
+def most_entries(count: int, room: int) -> int:
+    """Return how many entries each URL may have, of this many that share this room."""
+    return room // count - 1
 
 
-def most_entries(count: int) -> int:
-    """Return how many entries each URL in a list of this many may have."""
-    return MAX_LIST_ENTRIES // count - 1
-
-
-def as_lists(urls: Rows, counts: list[int]) -> Rows:
-    """Return a row for each count, made of the rows of that many URLs."""
+def as_lists(urls: Rows, counts: list[int], rooms: Integers) -> Rows:
+    """Return a row for each count, made of the rows of that many URLs, within its room."""
     sizes = np.diff(urls.starts)
-    limits = np.repeat([most_entries(count or 1) for count in counts], counts)
+    limits = np.repeat(
+        [most_entries(n or 1, room) for n, room in zip(counts, rooms, strict=True)], counts
+    )
     places = np.arange(urls.starts[-1]) - np.repeat(urls.starts[:-1], sizes)
     urls = _without(urls, places < np.repeat(limits, sizes))
     firsts = urls.starts[:-1]

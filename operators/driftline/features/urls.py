@@ -10,15 +10,7 @@ MAX_URLS = 16
 # The URLs of a list share the reach of the recipe, so that a long one cannot hide the others.
 _LIST_CHARS = 1_024
 
-_LINK = re.compile(r"""(?:[hH][tT][tT][pP][sS]?://|[wW][wW][wW]\.)[^\s<>"]*[^\s<>".,;:!?)\]']""")
 _PUNYCODE = re.compile(r"\bxn--([a-z0-9-]{1,59})\b", re.IGNORECASE | re.ASCII)
-
-
-def find_plain_links(text: str) -> list[str]:
-    """Return the first links that start with `http://`, `https://` or `www.`, for version 1."""
-    if "://" not in text and "ww." not in text and "WW." not in text:
-        return []
-    return [match[0] for match in islice(_LINK.finditer(text), MAX_URLS)]
 
 
 def url_lines(urls: Iterable[str]) -> str:

@@ -6,75 +6,107 @@ the target, `bad.example/?url=https://bank.example` would pass for the bank.
 
 import base64
 import contextlib
+import io
 import re
 import string
 from collections.abc import Callable
 from urllib.parse import unquote
 
+from driftline.features.hosts import is_under_a_registry
+
 _RUN_LENGTHS = string.ascii_uppercase + string.ascii_lowercase + string.digits + "-_"
 
+# Takes what follows the host, and returns the links in it.
+_Reader = Callable[[str], list[str]]
 
-def _unquoted(match: re.Match[str]) -> str:
-    return unquote(match[1], errors="surrogateescape")
+
+def _unquoted(text: str) -> str:
+    return unquote(text, errors="surrogateescape")
 
 
-def _from_base64(encoded: str) -> str:
+def _from_base64(encoded: str) -> bytes:
     with contextlib.suppress(ValueError):
-        return base64.urlsafe_b64decode(unquote(encoded) + "==").decode(errors="replace")
-    return ""
+        return base64.urlsafe_b64decode(unquote(encoded) + "==")
+    return b""
 
 
-def _proofpoint_2(match: re.Match[str]) -> str:
-    return unquote(match[1].replace("-", "%").replace("_", "/"), errors="surrogateescape")
+def _encoded(text: str) -> str:
+    return _from_base64(text).decode(errors="replace")
 
 
-def _proofpoint_3(match: re.Match[str]) -> str:
-    """Each `*` stands for the next character of a list in base64, and `**A` for the next two."""
-    taken = iter(_from_base64(match[2]))
-
-    def restore(mark: re.Match[str]) -> str:
-        count = _RUN_LENGTHS.index(mark[1]) + 2 if mark[1] else 1
-        return "".join([next(taken, "*") for _ in range(count)])
-
-    return re.sub(r"\*(?:\*([A-Za-z0-9_-]))?", restore, match[1])
+def _proofpoint_2(text: str) -> str:
+    return _unquoted(text.replace("-", "%").replace("_", "/"))
 
 
-def _parameter(name: str, path: str = "[^?]*") -> str:
-    return rf"{path}\?(?:[^&#]*+&)*?(?:amp;)?(?:{name})=([^&#]+)"
+def _proofpoint_3(rest: str) -> list[str]:
+    """A `*` stands for the next character of a list in base64, and `**A` for its next two bytes."""
+    if not (match := re.match(r"/v3/__(.+?)__;([\w=-]*)", rest)):
+        return []
+    taken = io.BytesIO(_from_base64(match[2]))
+
+    def restore(mark: re.Match[bytes]) -> bytes:
+        if mark[1]:
+            return taken.read(_RUN_LENGTHS.index(mark[1].decode()) + 2)
+        lead = taken.read(1) or b"*"
+        return lead + taken.read(sum(lead[0] >= first for first in (0xC0, 0xE0, 0xF0)))
+
+    link = re.sub(rb"\*(?:\*([A-Za-z0-9_-]))?", restore, match[1].encode(errors="replace"))
+    return [link.decode(errors="replace")]
 
 
-_Rule = tuple[str, Callable[[re.Match[str]], str]]
-_PROOFPOINT: list[_Rule] = [
-    (_parameter("u", "/v1/url"), _unquoted),
-    (_parameter("u", "/v2/url"), _proofpoint_2),
-    (r"/v3/__(.+?)__;([\w=-]*)", _proofpoint_3),
-]
-# For a host and those under it: patterns for what follows the host, and how each is decoded.
-WRAPPERS: dict[str, list[_Rule]] = {
-    "safelinks.protection.outlook.com": [(_parameter("url"), _unquoted)],
-    "safelinks.protection.office365.us": [(_parameter("url"), _unquoted)],
+def _parameter(*names: str, decode: Callable[[str], str] = _unquoted) -> _Reader:
+    """Read every parameter of these names, since which one a site follows is its own affair."""
+
+    def read(rest: str) -> list[str]:
+        query = rest.partition("#")[0].partition("?")[2]
+        pairs = (pair.removeprefix("amp;").partition("=") for pair in query.split("&"))
+        return [decode(value) for name, _, value in pairs if value and unquote(name) in names]
+
+    return read
+
+
+def _in_path(pattern: str) -> _Reader:
+    return lambda rest: [_unquoted(found[1])] if (found := re.match(pattern, rest)) else []
+
+
+_PROOFPOINT = {
+    "/v1/url": _parameter("u"),
+    "/v2/url": _parameter("u", decode=_proofpoint_2),
+    "/v3/": _proofpoint_3,
+}
+# For a host and those under it: how a wrapper's path starts, and how it is read.
+WRAPPERS: dict[str, dict[str, _Reader]] = {
+    "safelinks.protection.outlook.com": {"": _parameter("url")},
+    "safelinks.protection.office365.us": {"": _parameter("url")},
     "urldefense.proofpoint.com": _PROOFPOINT,
     "urldefense.com": _PROOFPOINT,
     "urldefense.us": _PROOFPOINT,
-    "linkprotect.cudasvc.com": [(_parameter("a"), _unquoted)],
-    "clicktime.symantec.com": [(_parameter("u"), _unquoted)],
-    "trendmicro.com": [(_parameter("url", "/wis/clicktime/v1/query"), _unquoted)],
-    "secure-web.cisco.com": [(r"/[^/]+/(http.+)", _unquoted)],
-    "protection.sophos.com": [(_parameter("u"), lambda match: _from_base64(match[1]))],
-    "google.com": [(_parameter("q|url", "/url"), _unquoted), (r"/amp/(?:s/)?(.+)", _unquoted)],
-    "youtube.com": [(_parameter("q", "/redirect"), _unquoted)],
-    "facebook.com": [(_parameter("u", r"/l\.php"), _unquoted)],
-    "l.instagram.com": [(_parameter("u"), _unquoted)],
-    "slack-redir.net": [(_parameter("url"), _unquoted)],
+    "linkprotect.cudasvc.com": {"": _parameter("a")},
+    "clicktime.symantec.com": {"": _parameter("u")},
+    "trendmicro.com": {"/wis/clicktime/v1/query": _parameter("url")},
+    "secure-web.cisco.com": {"": _in_path("/[^/]+/(http.+)")},
+    "protection.sophos.com": {"": _parameter("u", decode=_encoded)},
+    "google.com": {"/url": _parameter("q", "url"), "/amp/": _in_path("/amp/(?:s/)?(.+)")},
+    "bing.com": {"/ck/a": _parameter("u", decode=lambda value: _encoded(value[2:]))},
+    "duckduckgo.com": {"/l/?": _parameter("uddg")},
+    "youtube.com": {"/redirect": _parameter("q")},
+    "facebook.com": {"/l.php": _parameter("u")},
+    "l.instagram.com": {"": _parameter("u")},
+    "steamcommunity.com": {"/linkfilter": _parameter("u", "url")},
+    "slack-redir.net": {"": _parameter("url")},
 }
 _ENDINGS = tuple(f".{host}" for host in WRAPPERS)
+_GOOGLE_ABROAD = re.compile(r"\.google\.(?:(?:com?\.)?[a-z]{2}|cat)\Z")
 
 
-def unwrap(host: str, rest: str) -> str | None:
-    """Return the target of a link, given its host and what follows, if it is a wrapper."""
+def unwrap(host: str, rest: str) -> list[str]:
+    """Return the targets of a link, given its host and what follows, if it is a wrapper."""
     host = f".{host.lower()}"
+    # `google.co.de` is not Google's: a company owns `co.de`, and sells the names under it.
+    if (abroad := _GOOGLE_ABROAD.search(host)) and is_under_a_registry(abroad[0][1:]):
+        host = ".google.com"
     if host.endswith(_ENDINGS):
-        for pattern, decode in WRAPPERS[next(filter(host.endswith, _ENDINGS))[1:]]:
-            if match := re.match(pattern, rest):
-                return decode(match)
-    return None
+        for path, read in WRAPPERS[next(filter(host.endswith, _ENDINGS))[1:]].items():
+            if rest.startswith(path):
+                return [link for link in read(rest) if "." in link or "//" in link]
+    return []

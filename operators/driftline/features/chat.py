@@ -1,0 +1,88 @@
+"""A message or comment as it is shown, without its Markdown, BBCode and HTML.
+
+Which of them a site renders is unknown, so no words are dropped. Those that markup holds, such as
+a masked link's target or a comment, move to the end.
+"""
+
+import html
+import re
+
+from driftline.features.links import WITH_SCHEME
+
+_INLINE = (
+    "a|abbr|b|big|cite|code|del|em|font|i|img|ins|kbd|mark|q|s|small|span|strike|strong|sub|sup|tt"
+    "|u|var|wbr"
+)
+_BLOCKS = "blockquote|body|br|center|div|h[1-6]|hr|html|li|ol|p|pre|table|tbody|td|th|tr|ul"
+_BBCODE = f"{_INLINE}|center|color|colour|email|left|link|list|quote|right|size|spoiler|url"
+_VALUE = r"""(?:"[^"<>]*+"|'[^'<>]*+'|[^\s"'<>]++)"""
+_TAG = re.compile(
+    rf"</?(?:(?P<block>{_BLOCKS})|{_INLINE})(?P<attributes>(?:\s++[\w-]++={_VALUE})*+)\s*+/?>"
+    rf"|<!--(?P<held>[^<>]*)-->|\[/?(?:{_BBCODE})(?:=(?P<argument>[^\[\]]*+))?\](?!\()",
+    re.IGNORECASE | re.ASCII,
+)
+_ATTRIBUTE = re.compile(f"=({_VALUE})")
+_MASKED = re.compile(r"!?\[([^\[\]\n]*+)\]\(<?([^\s()<>\[]*+)>?\)")
+_EMPHASIS = re.compile(
+    r"(\*\*\*?)([^*\n]++)\1|(___?)([^_\n]++)\3|(~~)([^~\n]++)~~|(\|\|)([^|\n]++)\|\|"
+    r"|(`{1,3})([^`\n]++)\9|(\*)(?=\S)([^*\n]++)(?<=\S)\*"
+    r"|(_)(?<!\w_)(?=\S)([^_\n]++)(?<=\S)_(?!\w)|(~)(?<!\w~)(?=\S)([^~\n]++)(?<=\S)~(?!\w)"
+)
+_ENTITY = re.compile(r"&(?:#0*+(\d{1,7})(?!\d);?|#[xX]0*+([\da-fA-F]{1,6});?|[a-zA-Z]\w{1,31};)")
+_LINK = re.compile(WITH_SCHEME)
+# Once its markup is gone, such a name runs into the next word.
+_CLOSED_NAME = re.compile(r"(?<![\w.@/-])[\w-]++(?:\.[\w-]++)++(?=(?:[<\[]/\w++[>\]]|[*~|`]++)\w)")
+
+# While markup is taken off, a link is one character of a private plane, and so stays whole.
+_FIRST_STAND_IN, _MOST_LINKS = 0xF0000, 65_000
+_STAND_IN = re.compile("([\U000f0000-\U000fffff])(?=(\\S?))")
+_WORDS_OR_LINK = re.compile("\\S\\s+\\S|\\w\\.\\w|//|[\U000f0000-\U000fffff]")
+
+
+def as_shown(text: str) -> str:
+    """Return the text without markup, or the text itself if it has none.
+
+    >>> as_shown("fr**e**e <b>pri&#122;e</b> [here](https://bad.example/_a_)").splitlines()
+    ['free prize here', 'https://bad.example/_a_']
+    """
+    if "&" in text:
+        text = _ENTITY.sub(_character, text)
+    has_tags = ("<" in text or "[" in text) and (_TAG.search(text) or _MASKED.search(text))
+    may_emphasise = "*" in text or "_" in text or "~" in text or "||" in text or "`" in text
+    if not (has_tags or (may_emphasise and _EMPHASIS.search(text))):
+        return text
+    links: list[str] = []
+    held: list[str] = []
+
+    def stand_in(link: re.Match[str]) -> str:
+        if "." not in link[0]:  # Markup may have cut its host in two.
+            return link[0]
+        links.append(link[0])
+        return chr(_FIRST_STAND_IN + len(links) - 1)
+
+    def without_tag(tag: re.Match[str]) -> str:
+        values = [value.strip("\"'") for value in _ATTRIBUTE.findall(tag["attributes"] or "")]
+        held.extend(filter(None, (*values, tag["held"], tag["argument"])))
+        return "\n" if tag["block"] else ""
+
+    def unmasked(link: re.Match[str]) -> str:
+        if not _WORDS_OR_LINK.search(link[2]):
+            return link[0]
+        held.append(link[2])
+        return link[1]
+
+    def restored(mark: re.Match[str]) -> str:
+        return links[ord(mark[1]) - _FIRST_STAND_IN] + (" " if mark[2] not in ".,!?" else "")
+
+    text = _LINK.sub(stand_in, _STAND_IN.sub("\ufffd", text), _MOST_LINKS)
+    held += _CLOSED_NAME.findall(text)
+    text = _MASKED.sub(unmasked, _TAG.sub(without_tag, text))
+    for _ in range(3):  # For emphasis within emphasis.
+        text = _EMPHASIS.sub(lambda marked: marked[marked.lastindex or 0], text)
+    return _STAND_IN.sub(restored, "\n".join([text, *filter(_WORDS_OR_LINK.search, held)]))
+
+
+def _character(entity: re.Match[str]) -> str:
+    # Without its leading zeros, which Python would refuse by the thousand.
+    number = entity[1] or (entity[2] and f"x{entity[2]}")
+    return html.unescape(f"&#{number};" if number else entity[0])

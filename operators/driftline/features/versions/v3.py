@@ -1,0 +1,74 @@
+"""Feature version 3."""
+
+import functools
+import re
+from collections.abc import Mapping
+from typing import Any
+from unicodedata import ucd_3_2_0
+
+from driftline.features import alphabet, metadata
+from driftline.features.look_alikes import look_alikes
+from driftline.features.normalization import (
+    IMITATION,
+    Alphabet,
+)
+from driftline.features.typed_text import typed
+from driftline.features.unseen import FILLERS
+from driftline.features.values import Entry
+from driftline.features.versions import v2
+from driftline.features.versions.definition import CAPPED, HIDDEN_TEXT, MARKUP, REORDERED, Version
+
+_CODE = IMITATION - 1
+
+# The last word of a name, before a unit.
+_TIME_NAME = re.compile(
+    r"(?:time|stamp|date|epoch|created|updated|modified|registered|joined|posted|published|expires"
+    r"|expiry|deadline|signup|login|(?<![a-z])(?:t|ts|dt|at|on|when|seen|sent|since|until|start|end"
+    r"|received|started|ended|exp|iat))(?:_?(?:utc|unix|epoch|s|secs?|seconds|ms|millis|us|ns))*$"
+)
+
+
+def _cells_of(code: int) -> list[int]:
+    """Read a character by Unicode 3.2, and then by the look-alikes of newer releases."""
+    if chr(code) in FILLERS:
+        return alphabet.cells_of(ord(" "))
+    cells = alphabet.cells_of(code)
+    restyled, confusable = look_alikes()
+    plain = restyled.get(code) or confusable.get(code)
+    if plain and cells[0] & _CODE > 127 and not _has_case(code):
+        return [alphabet.cells_of(ord(plain))[0] | (IMITATION if plain.isalpha() else 0)]
+    return [_imitated().get(cell & _CODE, cell & _CODE) | cell & ~_CODE for cell in cells]
+
+
+def _has_case(code: int) -> bool:
+    return ucd_3_2_0.category(chr(code)) in ("Lu", "Ll")
+
+
+@functools.cache
+def _imitated() -> dict[int, int]:
+    """Return the Latin letter for each case-folded one, so that both cases are read alike."""
+    return {
+        folded: ord(plain.lower()) | IMITATION
+        for code, plain in look_alikes().confusable.items()
+        if _has_case(code) and (folded := alphabet.cells_of(code)[0] & _CODE) > 127
+    }
+
+
+def _entries(values: Mapping[Any, Any], beside_text: bool) -> list[Entry]:
+    leaves = metadata.leaves(values)
+    read = ((name, typed(value) if isinstance(value, str) else value) for name, value in leaves)
+    return metadata.entries(read, beside_text, _names_a_time)
+
+
+@functools.lru_cache(4_096)
+def _names_a_time(name: str) -> bool:
+    return bool(_TIME_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+
+
+_ALPHABET = Alphabet(_cells_of)
+
+VERSION = Version(
+    {name: recipe._replace(alphabet=_ALPHABET) for name, recipe in v2.VERSION.recipes.items()},
+    _entries,
+    signs={HIDDEN_TEXT: 0.3, MARKUP: 0.2, REORDERED: 0.3, CAPPED: 0.5},
+)
