@@ -288,16 +288,27 @@ groups:
           description: '{{ $labels.pipeline }} disagreed with {{ $value | humanizePercentage }} of the labels of 10 minutes.'
           runbook_url: docs/runbook.md#driftlinesurprisinglabels
 
+      - alert: DriftlineLabelsQuarantined
+        expr: |
+          max by (pipeline, reason) (driftline_model_quarantined_labels{reason!="paused"}) >= 10
+          or max by (pipeline, reason) (driftline_model_quarantined_labels{reason="paused"}) > 0
+            and on (pipeline) max by (pipeline) (driftline_model_paused) == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Labels are held back, and wait for a decision.
+          description: '{{ $labels.pipeline }} holds {{ $value }} labels for the reason {{ $labels.reason }}.'
+          runbook_url: docs/runbook.md#driftlinelabelsquarantined
+
       - alert: DriftlinePauseForgotten
         expr: |
-          max by (pipeline) (driftline_model_skipped_labels{reason="paused"})
-            - min by (pipeline) (min_over_time(driftline_model_skipped_labels{reason="paused"}[1h]))
+          max by (pipeline) (driftline_model_quarantined_labels{reason="paused"})
           and max by (pipeline) (driftline_model_paused) == 1
         for: 1h
         labels: { severity: warning }
         annotations:
           summary: Learning has been paused for an hour.
-          description: '{{ $labels.pipeline }} is paused, and dropped {{ $value }} labels in the last hour.'
+          description: '{{ $labels.pipeline }} is paused, and holds {{ $value }} labels.'
           runbook_url: docs/runbook.md#driftlinepauseforgotten
 
       - alert: DriftlineLateLabelsExpiring

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from driftline.errors import NewerFormat
+from driftline.events.labels import Label
 from driftline.features.spec import VERSIONS, FeatureSpec
 from driftline.models.spec import ModelSpec
 
@@ -44,6 +45,8 @@ class Behaviour(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Accept a deployment whose features differ from the pipeline's."""
     label_disorder: bool = True
     """Tolerate late labels that are stamped in the future, or come out of their events' order."""
+    quarantine: bool = True
+    """Hold back suspect labels, and those of a pause, until they are released."""
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -63,6 +66,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     audit_key: AuditKey = b""
     history: float = 0.0
     history_mb: int = 4096
+    labels: tuple[Label, ...] = ()
+    """The declared classes. With none, labels make their own."""
 
     @property
     def n_features(self) -> int:

@@ -384,13 +384,39 @@ tests:
               description: bad has read no label for an hour, after about 200 in the last day.
               runbook_url: docs/runbook.md#driftlinelabelsstopped
 
+  - name: labels wait in the quarantine
+    interval: 1m
+    input_series:
+      - { series: 'driftline_model_quarantined_labels{pipeline="bad",reason="burst"}', values: 0x4 75x20 }
+      - { series: 'driftline_model_quarantined_labels{pipeline="swapped",reason="burst"}', values: 0x4 75x2 0x17 }
+      - { series: 'driftline_model_quarantined_labels{pipeline="slip",reason="unknown_class"}', values: 1x25 }
+      - { series: 'driftline_model_quarantined_labels{pipeline="paused",reason="paused"}', values: 300x25 }
+      - { series: 'driftline_model_paused{pipeline="paused"}', values: 1x25 }
+      - { series: 'driftline_model_quarantined_labels{pipeline="half-resumed",reason="paused"}', values: 3x25 }
+      - { series: 'driftline_model_paused{pipeline="half-resumed"}', values: 1x4 0x20 }
+    alert_rule_test:
+      - { alertname: DriftlineLabelsQuarantined, eval_time: 12m }
+      - alertname: DriftlineLabelsQuarantined
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: bad, reason: burst }
+            exp_annotations:
+              summary: Labels are held back, and wait for a decision.
+              description: bad holds 75 labels for the reason burst.
+              runbook_url: docs/runbook.md#driftlinelabelsquarantined
+          - exp_labels: { severity: warning, pipeline: half-resumed, reason: paused }
+            exp_annotations:
+              summary: Labels are held back, and wait for a decision.
+              description: half-resumed holds 3 labels for the reason paused.
+              runbook_url: docs/runbook.md#driftlinelabelsquarantined
+
   - name: a pause is forgotten
     interval: 1m
     input_series:
       - { series: 'driftline_model_paused{pipeline="bad"}', values: 1x70 }
-      - { series: 'driftline_model_skipped_labels{pipeline="bad",reason="paused"}', values: 0x19 300x50 }
+      - { series: 'driftline_model_quarantined_labels{pipeline="bad",reason="paused"}', values: 0x19 300x50 }
       - { series: 'driftline_model_paused{pipeline="resumed"}', values: 1x40 0x30 }
-      - { series: 'driftline_model_skipped_labels{pipeline="resumed",reason="paused"}', values: 0x19 300x50 }
+      - { series: 'driftline_model_quarantined_labels{pipeline="resumed",reason="paused"}', values: 0x19 300x20 0x30 }
     alert_rule_test:
       - { alertname: DriftlinePauseForgotten, eval_time: 55m }
       - alertname: DriftlinePauseForgotten
@@ -399,7 +425,7 @@ tests:
           - exp_labels: { severity: warning, pipeline: bad }
             exp_annotations:
               summary: Learning has been paused for an hour.
-              description: bad is paused, and dropped 300 labels in the last hour.
+              description: bad is paused, and holds 300 labels.
               runbook_url: docs/runbook.md#driftlinepauseforgotten
 
   - name: late labels expire

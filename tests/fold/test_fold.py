@@ -116,11 +116,16 @@ def test_a_huge_number_leaves_the_model_finite():
         assert np.isfinite(folded(events, 10).model.score(read(events).events.rows).logits).all()
 
 
-def test_labels_that_arrive_during_a_pause_are_counted_and_never_learned():
-    fold, events = new_fold(), urls(30)
+@pytest.mark.parametrize(("level", "learned", "dropped"), [(2, 20, 10), (3, 30, 0)])
+def test_labels_of_a_pause_are_learned_once_after_it_but_an_old_log_dropped_them(
+    level, learned, dropped
+):
+    fold, events = new_fold(level), urls(30)
     first, second, third = updates(events, 10)
-    apply(fold, first, Pause(True), second, Pause(False), second, third)
-    assert (fold.model.learned, fold.counts.paused) == (20, 10)
+    apply(fold, first, Pause(True), second)
+    assert fold.model.learned == 10
+    apply(fold, Pause(False), second, third)
+    assert (fold.model.learned, fold.counts.paused) == (learned, dropped)
 
 
 def test_the_first_settings_and_the_first_start_win():

@@ -125,14 +125,18 @@ def test_one_label_that_is_repeated_too_late_blocks_no_other(desk):
     assert desk.counts == {"joined": 21, "expired": 1}
 
 
-def test_a_pause_keeps_out_the_labels_that_wait_and_those_that_come_meanwhile(desk):
+@pytest.mark.parametrize(("discard", "learned"), [(False, 30), (True, 10)])
+def test_labels_wait_across_a_pause_unless_they_came_in_one_that_is_discarded(
+    desk, discard, learned
+):
     events = urls(30)
     desk.receive(*labels_only(events[:10]))
     apply(desk.fold, Pause(True))
-    desk.receive(*labels_only(events[10:]))
-    apply(desk.fold, Pause(False))
-    desk.receive(*unlabelled(events))
-    assert (desk.fold.model.learned, desk.fold.counts.paused, desk.counts) == (0, 30, {})
+    desk.receive(*labels_only(events[10:]), *unlabelled(events[20:]))
+    assert desk.fold.model.learned == 0
+    apply(desk.fold, Pause(False, discard))
+    desk.receive(*unlabelled(events[:20]))
+    assert (desk.fold.model.learned, len(desk.fold.quarantine)) == (learned, 0)
     desk.receive(*labels_only(events), second=1)
     assert desk.fold.model.learned == 30
 

@@ -73,7 +73,7 @@ def test_a_rollback_undoes_poison_on_every_worker_and_for_good(pipeline, model_f
         "rollback", "--to", kept["model_version"], "--by", "ann", "--reason", "\x1b[2J"
     )
     pipeline.send(poison(100, seed=2))
-    wait_for_all(workers, "model_skipped_labels", 100, reason="paused")
+    wait_for_all(workers, "model_quarantined_labels", 100, reason="paused")
     assert [worker.metric("model_paused") for worker in workers] == [1, 1]
     assert live_scores(pipeline) == good
     state = pipeline.json("status")
@@ -82,7 +82,7 @@ def test_a_rollback_undoes_poison_on_every_worker_and_for_good(pipeline, model_f
     # Killed workers leave no snapshot, so their heir starts from one older than the rollback.
     for worker in workers:
         worker.kill()
-    pipeline.command("resume")
+    pipeline.command("resume", "--discard")
     assert re.search(r"rollback: to \d+ +ann +\\x1b\[2J", pipeline.command("history").stdout)
     heir = pipeline.start()
     assert f"from snapshot {kept['model_version']}" in heir.log

@@ -131,12 +131,11 @@ def test_all_criteria_must_hold_and_a_dry_run_writes_nothing():
     pipeline.send(lies(85, 100))
     pipeline.command()[0].pause(True)
     pipeline.send(lies(100, 110))
-    pipeline.command()[0].pause(False)
     pipeline.kafka.topics[NAMES.updates] += pipeline.kafka.topics[NAMES.updates][1:4]
     version, some = pipeline.fold.version, [EVENTS[at]["id"] for at in (5, 55, 82)]
     for selection, count in [
-        (Selection(["mallory"]), 45),
-        (Selection(["mallory", "eve"], since=since), 40),
+        (Selection(["mallory"]), 55),
+        (Selection(["mallory", "eve"], since=since), 50),
         (Selection(since=since, until=until), 25),
         (Selection(ids=some), 3),
         (Selection(["eve"], some), 1),

@@ -49,6 +49,29 @@ class LearnResult:
     """The rows that brought a third or later class."""
     rows: int = 0
     learned: int = 0
+    held: dict[int, str] = field(default_factory=dict)
+    """Why a row's label was held back."""
+    released: dict[int, int] = field(default_factory=dict)
+    """How many held labels were learned just after a row. `learned` includes them."""
+
+    @property
+    def taken(self) -> int:
+        """How many of the rows' labels were learned or held. The class limit refused any other."""
+        return self.learned - sum(self.released.values()) + len(self.held)
+
+    def extend(self, later: "LearnResult") -> None:
+        """Add what came of the rows that follow."""
+        self.verdicts += later.verdicts
+        self.drifts += [drift._replace(row=self.rows + drift.row) for drift in later.drifts]
+        self.new_classes += [self.rows + row for row in later.new_classes]
+        self.held |= {self.rows + row: reason for row, reason in later.held.items()}
+        self.released |= {self.rows + row: count for row, count in later.released.items()}
+        self.rows += later.rows
+        self.learned += later.learned
+
+    def add_released(self, row: int, count: int) -> None:
+        self.released[row] = self.released.get(row, 0) + count
+        self.learned += count
 
 
 class Classifier:

@@ -15,6 +15,7 @@ from driftline.cli import (
     demo,
     explain,
     history,
+    quarantine,
     replay,
     review,
     send,
@@ -44,7 +45,7 @@ for _command in (
     *(demo.demo, replay.replay, worker.worker, serve.serve, send.send, explain.explain),
     *(status.status, status.topics, snapshots.snapshots),
     *(control.pause, control.resume, control.set_, control.rollback, control.deploy),
-    *(control.upgrade, history.history, undo.undo, review.review),
+    *(control.upgrade, history.history, undo.undo, quarantine.quarantine, review.review),
 ):
     driftline.add_command(_command)
 

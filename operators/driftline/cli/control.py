@@ -16,7 +16,7 @@ from driftline.cli.history_options import (
     signature_options,
 )
 from driftline.cli.options import live_options, option
-from driftline.cli.terminal import printable, start_logging
+from driftline.cli.terminal import counted, printable, start_logging
 from driftline.errors import SettingsError
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
@@ -52,18 +52,28 @@ def open_history(
 @signature_options
 @pipeline_options
 def pause(signature: "Signature", names: Names, connection: Connection) -> None:
-    """Stop learning. Scoring goes on; labels are counted and dropped."""
+    """Stop learning. Scoring goes on; labels are held until `resume`."""
     with _control(connection, names, signature) as controller:
         click.echo(f"Learning is paused from version {controller.pause(True)}.")
 
 
 @click.command()
+@option("--discard", is_flag=True, help="Drop the labels that came during the pause.")
 @signature_options
 @pipeline_options
-def resume(signature: "Signature", names: Names, connection: Connection) -> None:
-    """Learn again after a pause."""
-    with _control(connection, names, signature) as controller:
-        click.echo(f"Learning is resumed from version {controller.pause(False)}.")
+def resume(discard: bool, signature: "Signature", names: Names, connection: Connection) -> None:
+    """Learn again after a pause, beginning with the labels that it held."""
+    from driftline.replication import quarantine
+
+    with open_history(connection, names, signature) as (controller, history):
+        result = quarantine.resume(controller, history, discard=discard)
+    lines = [f"Learning is resumed from version {result.version}.", *result.notes]
+    if result.labels:
+        fate = "discarded" if discard else "passed to the model"
+        lines.insert(1, f"The pause had held {counted(result.labels, 'label')}, now {fate}.")
+    if result.held:
+        lines.append(f"Still held: {result.held:,}. `driftline quarantine` says why.")
+    click.echo("\n".join(lines))
 
 
 @click.command("set")
@@ -122,7 +132,12 @@ def deploy(model_file: Path, signature: "Signature", names: Names, connection: C
 
     model = read_model(model_file).state()
     with _control(connection, names, signature, first=model) as controller:
+        controller.replica.catch_up()
+        expired = controller.fold.quarantine.counts.expired
         version = controller.deploy(model)
+        if lost := controller.fold.quarantine.counts.expired - expired:
+            held = counted(lost, "held label")
+            click.echo(f"Warning: {held} expired, as this model has other features.", err=True)
         if not controller.fold.starts:
             click.echo(f"{names.pipeline!r} is a new pipeline: no worker has ever run it.")
     served = f"{model_file}, which has learned {model.learned:,} events"

@@ -6,6 +6,7 @@ import click
 
 from driftline.cli.cluster_options import pipeline_options
 from driftline.cli.options import json_flag, option
+from driftline.cli.summary import describe_held
 from driftline.cli.terminal import percent, print_json, print_table, printable, start_logging, table
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
@@ -13,6 +14,7 @@ from driftline.kafka.topics import Names
 Entry = dict[str, Any]
 
 _FIGURES = ("labels", "disagreed", "rate", "times usual")
+_NUMBERS = (*_FIGURES, "held")
 _NAMES_SHOWN = 3
 
 
@@ -38,9 +40,12 @@ def history(top: int, as_json: bool, names: Names, connection: Connection) -> No
     if report["compared"]:
         share = percent(report["disagreed"] / report["compared"])
         click.echo(f"The model disagreed with {share} of {report['compared']:,} labels.")
+    if held := describe_held(report["quarantine"]):
+        click.echo(f"Held back: {held}")
     if not report["labellers"]:
         click.echo("No label has named its `labeller`.")
-    _show(["labeller", "last label", *_FIGURES], list(map(_labeller, report["labellers"])), top)
+    labellers = list(map(_labeller, report["labellers"]))
+    _show(["labeller", "last label", *_FIGURES, "held"], labellers, top)
     _show(["hour", *_FIGURES], [[e["hour"], *_figures(e)] for e in report["hours"]], top)
     actions = list(map(_action, reversed(report["actions"])))
     _show(["version", "time", "command", "by", "reason"], actions, top)
@@ -49,7 +54,7 @@ def history(top: int, as_json: bool, names: Names, connection: Connection) -> No
 def _show(headers: list[str], rows: list[list[str]], top: int) -> None:
     if not rows:
         return
-    listing = table(*headers, text_columns=len([h for h in headers if h not in _FIGURES]))
+    listing = table(*headers, text_columns=len([h for h in headers if h not in _NUMBERS]))
     for row in rows[:top]:
         listing.add_row(*map(printable, row))
     click.echo()
@@ -66,7 +71,7 @@ def _figures(entry: Entry) -> list[str]:
 
 def _labeller(entry: Entry) -> list[str]:
     name = entry["labeller"] + " (blocked)" * entry["blocked"]
-    return [name, entry["last_label"], *_figures(entry)]
+    return [name, entry["last_label"], *_figures(entry), f"{entry['held']:,}"]
 
 
 def _action(entry: Entry) -> list[str]:

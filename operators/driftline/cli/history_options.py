@@ -1,4 +1,4 @@
-"""Options that name a moment of the history, or who gave a command and why."""
+"""Options that choose labels, name a moment of the history, or say who gave a command and why."""
 
 import getpass
 from collections.abc import Callable, Iterator
@@ -11,9 +11,11 @@ import click
 from driftline.cli.options import Decorator, group, option
 from driftline.cli.terminal import progress_bar
 from driftline.errors import SettingsError
+from driftline.events.limits import MAX_ID_LENGTH, MAX_LABELLER_LENGTH
 from driftline.replication.times import iso_time, parse_time
 
 if TYPE_CHECKING:
+    from driftline.fold.log import Selection
     from driftline.replication.control import Signature
     from driftline.replication.history import History, OnProgress
 
@@ -48,6 +50,35 @@ def text_up_to(limit: int) -> Callable[[str], str]:
         return value.encode(errors="replace").decode()
 
     return text
+
+
+# The selection travels in one log record, and stays in every snapshot.
+_MAX_SELECTION_BYTES = 100_000
+LABELLER = text_up_to(MAX_LABELLER_LENGTH)
+
+
+@group(
+    "selection",
+    option("--labeller", type=LABELLER, multiple=True, help="Who gave them. Repeats."),
+    option(
+        "--id", "ids", type=text_up_to(MAX_ID_LENGTH), multiple=True, help="Their event. Repeats."
+    ),
+    time_option("--since", "Logged from this time on, such as 14:05 or '20m ago'."),
+    time_option("--until", "Logged up to this time.", may_be_ahead=True),
+)
+def selection_options(
+    labeller: tuple[str, ...], ids: tuple[str, ...], since: int | None, until: int | None
+) -> "Selection | None":
+    from driftline.fold.log import Selection
+
+    if since is not None and until is not None and since > until:
+        raise SettingsError("--since is later than --until. Swap them.")
+    if len(" ".join(labeller + ids).encode()) > _MAX_SELECTION_BYTES:
+        raise SettingsError(
+            f"One command takes {_MAX_SELECTION_BYTES:,} bytes of ids and labellers. Make several."
+        )
+    selection = Selection(sorted({name.strip() for name in labeller}), sorted({*ids}), since, until)
+    return None if selection == Selection() else selection
 
 
 class Moment(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from driftline.cli.terminal import percent, print_facts, print_table, printable, table
+from driftline.cli.terminal import counted, percent, print_facts, print_table, printable, table
 
 _STORY_LINES = 24
 _BAR_WIDTH = 24
@@ -52,6 +52,8 @@ def _facts(summary: dict[str, Any]) -> dict[str, str]:
 def describe_extras(summary: dict[str, Any]) -> dict[str, str]:
     """Describe drift, late labels, the budget and estimates, of a replay or of a live pipeline."""
     facts = {"drift": "alarms {drift_alarms}, promotions {drift_promotions}".format(**summary)}
+    if held := describe_held(summary["quarantine"]):
+        facts["quarantine"] = held
     if late := summary.get("late_labels"):
         facts["late labels"] = ", ".join(f"{count:,} {state}" for state, count in late.items())
     if budget := summary.get("budget"):
@@ -62,6 +64,12 @@ def describe_extras(summary: dict[str, Any]) -> dict[str, str]:
             else f"too few benign labels yet to hold the budget of {allowed}"
         )
     return facts | _estimates(summary.get("estimates") or {})
+
+
+def describe_held(quarantine: dict[str, Any]) -> str:
+    """Say how many labels are held and why, or nothing if there is none."""
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in quarantine["reasons"].items())
+    return f"{counted(quarantine['held'], 'label')} ({reasons})" if reasons else ""
 
 
 def _estimates(estimates: dict[str, Any]) -> dict[str, str]:

@@ -7,11 +7,10 @@ import click
 
 from driftline.cli.cluster_options import pipeline_options
 from driftline.cli.control import open_history
-from driftline.cli.history_options import signature_options, text_up_to, time_option
-from driftline.cli.options import group, json_flag, option
+from driftline.cli.history_options import LABELLER, selection_options, signature_options
+from driftline.cli.options import json_flag, option
 from driftline.cli.terminal import counted, print_json, printable
 from driftline.errors import SettingsError
-from driftline.events.limits import MAX_ID_LENGTH, MAX_LABELLER_LENGTH
 from driftline.kafka.connection import Connection
 from driftline.kafka.topics import Names
 
@@ -20,41 +19,13 @@ if TYPE_CHECKING:
     from driftline.replication.control import Signature
     from driftline.replication.undo import UndoReport
 
-# The selection travels in one log record, and stays in every snapshot.
-_MAX_SELECTION_BYTES = 100_000
-_LABELLER = text_up_to(MAX_LABELLER_LENGTH)
-
-
-@group(
-    "selection",
-    option("--labeller", type=_LABELLER, multiple=True, help="Who gave them. Repeats."),
-    option(
-        "--id", "ids", type=text_up_to(MAX_ID_LENGTH), multiple=True, help="Their event. Repeats."
-    ),
-    time_option("--since", "Logged from this time on, such as 14:05 or '20m ago'."),
-    time_option("--until", "Logged up to this time.", may_be_ahead=True),
-)
-def _selection_options(
-    labeller: tuple[str, ...], ids: tuple[str, ...], since: int | None, until: int | None
-) -> "Selection | None":
-    from driftline.fold.log import Selection
-
-    if since is not None and until is not None and since > until:
-        raise SettingsError("--since is later than --until. Swap them.")
-    if len(" ".join(labeller + ids).encode()) > _MAX_SELECTION_BYTES:
-        raise SettingsError(
-            f"One undo takes {_MAX_SELECTION_BYTES:,} bytes of ids and labellers. Make several."
-        )
-    selection = Selection(sorted({name.strip() for name in labeller}), sorted({*ids}), since, until)
-    return None if selection == Selection() else selection
-
 
 @click.command()
-@_selection_options
+@selection_options
 @option("--block", is_flag=True, help="Also refuse that labeller's future labels.")
 @option("--dry-run", is_flag=True, help="Only count the labels, and check that it can be done.")
 @option("--take-back", type=int, metavar="VERSION", help="Cancel the undo with this version.")
-@option("--unblock", type=_LABELLER, metavar="NAME", help="Accept this labeller's labels again.")
+@option("--unblock", type=LABELLER, metavar="NAME", help="Accept this labeller's labels again.")
 @signature_options
 @json_flag
 @pipeline_options

@@ -86,6 +86,11 @@ class Model(base.MiniBatchClassifier):
         """How many labels it has learned. One exported from a pipeline counts on from there."""
         return self._state.learned + self._version_offset
 
+    @property
+    def quarantined(self) -> int:
+        """How many labels are held back as suspect. `save` leaves them out."""
+        return len(self._fold.quarantine)
+
     def learn_one(self, x: Any, y: Any) -> None:
         """Learn one event. With a label of None or NaN, nothing is learned."""
         self._learn([self._reader.event(x)], self._checked_labels([y]))
@@ -173,7 +178,10 @@ class Model(base.MiniBatchClassifier):
         if problem := self._state.capacity_problem(rows):
             raise SettingsError(problem)
         feedback = [bool(events[at].feedback) for at in usable]
-        self._fold.apply(Examples(rows, Labels.of([labels[at][0] for at in usable], feedback)))
+        given = Labels.of([labels[at][0] for at in usable], feedback)
+        ids = [_text(events[at].id) for at in usable]
+        labellers = [_text(events[at].labeller).strip() for at in usable]
+        self._fold.apply(Examples(rows, given, ids, labellers))
         for at in usable:
             self._given_labels.setdefault(*labels[at])
 
@@ -211,6 +219,10 @@ def load_model(path: str | os.PathLike[str], fields: Fields | None = None) -> Mo
     model = Model(spec.model, spec.solver, spec.beta, spec.ridge, *budget, fields)
     model._state, model._version_offset = state, version - state.learned
     return model
+
+
+def _text(value: str | int | None) -> str:
+    return "" if value is None else str(value)
 
 
 def _frame(X: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import msgspec
 
-from driftline.classifier.classifier import LearnResult
 from driftline.labels.examples import Examples
 
 
@@ -11,6 +10,7 @@ class Counts(msgspec.Struct):
 
     repeated: int = 0
     paused: int = 0
+    """Labels that a pause dropped, as it did before there was a quarantine."""
     past_class_limit: int = 0
     invalid_records: int = 0
     alarms: int = 0
@@ -27,12 +27,6 @@ class Counts(msgspec.Struct):
     disagreed: int = 0
     log_bytes: int = 0
     """About how much the log has taken on disk."""
-
-    def add_learned(self, examples: Examples, result: LearnResult) -> None:
-        self.past_class_limit += int(examples.labels.present.sum()) - result.learned
-        for drift in result.drifts:
-            self.alarms += drift.kind == "alarm"
-            self.promotions += drift.kind == "promotion"
 
     def add_kinds(self, examples: Examples) -> None:
         present = examples.labels.present

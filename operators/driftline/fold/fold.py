@@ -9,6 +9,7 @@ from driftline.classifier.classifier import Classifier, LearnResult, ModelState
 from driftline.classifier.replacement import replacement_model
 from driftline.errors import NewerFormat
 from driftline.fold import log
+from driftline.fold.admission import Admission
 from driftline.fold.history.commands import Action, CommandHistory, exclusions_of
 from driftline.fold.history.excluded_events import ExcludedEvents
 from driftline.fold.history.label_stats import LabelStats
@@ -16,16 +17,20 @@ from driftline.fold.log_format import decode_record
 from driftline.fold.migrations import after_upgrade
 from driftline.fold.outcome import InvalidRecord, Outcome, validating
 from driftline.fold.record_examples import check_join, examples_of_join, examples_of_update
+from driftline.fold.releases import PAUSED, Releases, check_resend
 from driftline.fold.snapshots import decode_snapshot
 from driftline.fold.staging import Staging
 from driftline.fold.state import DriftEvent, Progress, Snapshot
 from driftline.fold.tail import Tail
 from driftline.labels.estimates import LEAST_ANSWERED, Estimates, estimate
 from driftline.labels.examples import Examples
+from driftline.labels.held import HeldLabel
 from driftline.labels.label_table import LabelTable
+from driftline.labels.quarantine import Quarantine
 from driftline.labels.records import Origin
 from driftline.labels.sampling import add_to_tally, sample_weights
 from driftline.labels.tally import Seen, Tally
+from driftline.overrides import DEFAULT_HISTORY_SECONDS
 from driftline.settings import Settings
 
 __all__ = ["Fold", "Outcome"]
@@ -50,6 +55,11 @@ class Fold:
         """The offset of the next log record."""
         self.created_with = progress.created_with
         self.paused = progress.paused
+        self.holds_when_paused = True
+        """A fold that is paused only to score, and never resumes, turns this off."""
+        self.quarantine = Quarantine(progress.quarantine)
+        self._paused_at = dict(progress.paused_at)
+        """The watermarks when the pause began."""
         self.digest = progress.digest
         """A running checksum of every score that the fold has computed."""
         self.watermarks = dict(progress.watermarks)
@@ -86,6 +96,8 @@ class Fold:
         progress = Progress(
             created_with=self.created_with,
             paused=self.paused,
+            quarantine=self.quarantine.state(),
+            paused_at=list(self._paused_at.items()),
             digest=self.digest,
             watermarks=list(self.watermarks.items()),
             starts=list(self.starts.values()),
@@ -106,6 +118,10 @@ class Fold:
     @property
     def settings(self) -> Settings:
         return self.model.settings
+
+    @property
+    def drops_labels(self) -> bool:
+        return self.paused and not (self.settings.behaviour.quarantine and self.holds_when_paused)
 
     def estimates(self, now: int) -> Estimates:
         """Return the served predictions' figures, as far as they hold at this time in ms."""
@@ -159,7 +175,11 @@ class Fold:
 
     def replace_model(self, state: ModelState, *, is_rollback: bool) -> None:
         """Serve another model under the pipeline's settings. Raises `ValueError` if it cannot."""
+        features = self.settings.features
         self.model = replacement_model(self.model, state, is_rollback=is_rollback)
+        self.quarantine.end_trial(is_promotion=False)
+        if self.settings.features != features:
+            self.quarantine.expire_all()  # Their rows mean nothing under other features.
         if self._keeps_books:
             self.tally.forget()
         self._staging.clear()
@@ -185,10 +205,15 @@ class Fold:
             case log.Start():
                 self.starts.setdefault(record.topic, record)
             case log.Pause():
-                self.paused = record.paused
-                if self.paused:
-                    # They may be the very labels that the pause is meant to keep out.
-                    self.counts.paused += self.late_labels.abandon_waiting()
+                self._pause(record)
+            case log.Resolve(selection, discard):
+                fate = log.Fate.DISCARD if discard else log.Fate.RELEASE
+                self._note_released(self._releases.resolve(selection, fate))
+            case log.Resend() if record.features == self.settings.features:
+                with validating():
+                    check_resend(record, self.settings.n_features)
+                if not (self.paused and record.fate == log.Fate.RESUME):
+                    self._note_released(self._releases.resend(record))
             case log.Change():
                 self._change(record)
             case log.Upgrade():
@@ -246,7 +271,7 @@ class Fold:
         self._count_labels(outcome, now)
 
     def _count_labels(self, outcome: Outcome, now: int) -> None:
-        if self.paused or not self._keeps_books:
+        if self.drops_labels or not self._keeps_books:
             return
         if isinstance(outcome.record, log.Update):
             self.label_stats.count_given(outcome.examples, self.version - 1, now)
@@ -260,16 +285,17 @@ class Fold:
     def _learn(self, examples: Examples, now: int, outcome: Outcome) -> None:
         """Test, then train, row by row."""
         outcome.examples, rows, labels = examples, examples.rows, examples.labels
-        if self.paused:
+        if self.drops_labels:
             self.counts.paused += int(labels.present.sum()) + len(examples.late_labels)
             outcome.result = LearnResult([self.model.score(rows)], rows=len(rows))
         else:
             for label in examples.late_labels:
                 if self.late_labels.offer(label, self.settings, now):
                     outcome.newly_waiting.append(label.id)
-            weights = sample_weights(examples, self.tally, self.model)
-            outcome.result = self.model.learn(rows, labels, weights)
-            self.counts.add_learned(examples, outcome.result)
+                elif label.id in self.quarantine.ids:
+                    self._note_released(self._releases.confirm(label, is_paused=self.paused))
+            outcome.result = self._learn_or_hold(examples, now)
+            self.counts.past_class_limit += int(labels.present.sum()) - outcome.result.taken
             if self._keeps_books:
                 self.counts.add_kinds(examples)
             self._note(outcome.result)
@@ -277,10 +303,54 @@ class Fold:
             self._staging.drop_if_abandoned(now)
             self._add_to_tally(outcome, now)
 
+    def _learn_or_hold(self, examples: Examples, now: int) -> LearnResult:
+        weights, quarantine = sample_weights(examples, self.tally, self.model), self.quarantine
+        if not self.settings.behaviour.quarantine:
+            return self.model.learn(examples.rows, examples.labels, weights)
+        quarantine.expire(now, round(1000 * (self.settings.history or DEFAULT_HISTORY_SECONDS)))
+
+        def place(row: int) -> tuple[int, int]:
+            position = row if examples.positions is None else int(examples.positions[row])
+            return quarantine.new_key(self.version - 1, position), now
+
+        admission = Admission(quarantine, self.model, examples, weights, place)
+        return admission.hold_all() if self.paused else admission.learn()
+
+    def _pause(self, record: log.Pause) -> None:
+        was_paused, self.paused = self.paused, record.paused
+        if self.drops_labels:
+            # They may be the very labels that the pause is meant to keep out.
+            self.counts.paused += self.late_labels.abandon_waiting()
+        if self.paused and not was_paused:
+            self._paused_at = dict(self.watermarks)
+        if was_paused and record.discard:
+            self.quarantine.counts.discarded += self.late_labels.abandon_waiting(
+                lambda label: label.offset >= self._paused_at.get(label.origin, 0)
+            )
+        if not self.paused:
+            fate = log.Fate.DISCARD if record.discard else log.Fate.RESUME
+            self._note_released(self._releases.resolve(PAUSED, fate))
+
+    @property
+    def _releases(self) -> Releases:
+        return Releases(self.quarantine, self.model, self._forget_label)
+
+    def _forget_label(self, held: HeldLabel) -> None:
+        """A discarded label is no repeat if it comes again."""
+        self.late_labels.unlearn(held.id, held.group.label)
+        if self.settings.label_window:
+            self._excluded_events.note([held.id], (), self.settings.label_capacity)
+
+    def _note_released(self, result: LearnResult) -> None:
+        self.counts.past_class_limit += result.rows - result.taken
+        self._note(result)
+
     def _note(self, result: LearnResult) -> None:
         for verdicts in result.verdicts:
             self.digest = zlib.crc32(verdicts.logits.tobytes(), self.digest)
         for kind, _, learned, figures in result.drifts:
+            self.counts.alarms += kind == "alarm"
+            self.counts.promotions += kind == "promotion"
             sequence = self.drift_events[-1].sequence + 1 if self.drift_events else 1
             self.drift_events.append(DriftEvent(sequence, kind, self.version, learned, figures))
 
@@ -326,6 +396,7 @@ class Fold:
         self.label_stats.follow_undo(record, self.exclusions)
         self.model, self.tally, self.exclusions = rebuilt.model, rebuilt.tally, exclusions
         self.late_labels, self._excluded_events = rebuilt.late_labels, rebuilt._excluded_events
+        self.quarantine = rebuilt.quarantine
         outcome.newly_waiting = self.late_labels.waiting_ids()
         self.tail.close()
         self._staging.clear()

@@ -1,5 +1,6 @@
 """The records of a pipeline's log. `log_format` turns them into bytes."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import msgspec
@@ -7,6 +8,7 @@ import numpy as np
 
 from driftline.events.labels import Label
 from driftline.features.spec import FeatureSpec
+from driftline.labels.held import Reason
 from driftline.labels.records import (
     Count,
     EventId,
@@ -81,9 +83,10 @@ class Signed(_Record, kw_only=True):
 
 
 class Pause(Signed, tag="pause"):
-    """Stops or restarts learning."""
+    """Stops or restarts learning. A restart learns the labels in between, unless `discard`."""
 
     paused: bool
+    discard: bool = False
 
 
 class Change(Signed, tag="change"):
@@ -136,6 +139,47 @@ class Selection(_Record):
         return not is_early and (self.until is None or timestamp <= self.until)
 
 
+class HeldSelection(Selection):
+    """Held labels. With no criterion, all of them."""
+
+    labels: list[Label] = []
+    reasons: list[Reason] = []
+
+
+class Resolve(Signed, tag="resolve"):
+    """Learns or discards the selected held labels. Those that overflowed come in a `Resend`."""
+
+    selection: HeldSelection
+    discard: bool
+    labels: Count
+
+
+class Fate(StrEnum):
+    RELEASE = "release"
+    RESUME = "resume"
+    """Learn it as if it came now, so that it may be held for another reason."""
+    DISCARD = "discard"
+    EXPIRE = "expire"
+
+    @property
+    def learns(self) -> bool:
+        return self in (Fate.RELEASE, Fate.RESUME)
+
+
+class Resent(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    key: int
+    id: EventId = ""
+    row: bytes = b""
+
+
+class Resend(_Record, tag="resend"):
+    """Held labels that overflowed, with what the fold did not keep of them."""
+
+    labels: list[Resent]
+    fate: Fate
+    features: FeatureSpec
+
+
 class BeginUndo(_Record, tag="begin-undo"):
     """From here on the fold keeps its records, for the rebuilt state that will be staged."""
 
@@ -173,5 +217,5 @@ class Unblock(Signed, tag="unblock"):
     labeller: Labeller
 
 
-Command = Pause | Change | Upgrade | Switch | Rollback | Undo | TakeBack | Unblock
-LogRecord = Create | Start | Update | Join | Stage | BeginUndo | Command
+Command = Pause | Change | Upgrade | Switch | Rollback | Undo | TakeBack | Unblock | Resolve
+LogRecord = Create | Start | Update | Join | Resend | Stage | BeginUndo | Command

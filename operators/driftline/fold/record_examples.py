@@ -55,6 +55,7 @@ def examples_of_join(
 ) -> Examples:
     """Return the events that met their labels, and close their audits."""
     audits = [tally.close_audit(match.event.id) for match in matches]
+    positions = {(event.origin, event.offset): at for at, event in enumerate(join.events)}
     pairs = list(zip(matches, audits, strict=True))
     return Examples(
         unpack_rows(b"".join(match.event.row for match in matches), n_features),
@@ -68,4 +69,6 @@ def examples_of_join(
         audited=np.array([drawn or not m.event.needs_audit for m, (drawn, _) in pairs], np.bool_),
         served=[served if drawn else m.event.served for m, (drawn, served) in pairs],
         traffic=join.traffic,
+        corrections=np.array([m.is_correction and not m.label.feedback for m in matches], np.bool_),
+        positions=np.array([positions[m.event.origin, m.event.offset] for m in matches], np.int64),
     )

@@ -12,6 +12,7 @@ from driftline.fold.history.commands import CommandHistoryState
 from driftline.fold.history.label_stats import LabelStatsState
 from driftline.fold.log import Start
 from driftline.labels.label_table import TableState
+from driftline.labels.quarantine import QuarantineState
 from driftline.labels.records import Origin
 from driftline.labels.tally import TallyState
 from driftline.settings import Settings
@@ -60,6 +61,8 @@ class Progress(msgspec.Struct):
     label_stats: LabelStatsState = msgspec.field(default_factory=LabelStatsState)
     tail: TailState | None = None
     excluded_events: list[str] = []
+    quarantine: QuarantineState = msgspec.field(default_factory=QuarantineState)
+    paused_at: list[tuple[Origin, int]] = []
 
 
 class Snapshot(msgspec.Struct):

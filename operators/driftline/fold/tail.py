@@ -9,6 +9,7 @@ from driftline.fold.state import TailRecord, TailState
 MAX_TAIL_BYTES = 128 << 20
 # A command opens the tail only for its last few seconds, so after this long it has died.
 _ABANDONED_MS = 120_000
+_KEPT_COMMANDS = log.Pause | log.Change | log.Upgrade | log.Resolve | log.Resend
 
 
 class Tail:
@@ -36,7 +37,7 @@ class Tail:
             if timestamp - tail.opened_at > _ABANDONED_MS or tail.size > MAX_TAIL_BYTES:
                 self.close()
                 return
-        elif not isinstance(record, log.Pause | log.Change | log.Upgrade):
+        elif not isinstance(record, _KEPT_COMMANDS):
             return
         tail.records.append(TailRecord(encode_record(record), offset, timestamp))
         tail.size += len(tail.records[-1].data)

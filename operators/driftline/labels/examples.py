@@ -27,16 +27,24 @@ class Examples:
     """What was predicted for each row. With None, the fold's own scores stand in."""
     late_labels: Sequence[LateLabel] = ()
     traffic: Traffic | None = None
+    hold_reasons: Sequence[str] | None = None
+    """For each row a `Reason` to hold its label whatever the model says, or ""."""
+    corrections: Mask | None = None
+    """Which rows pass for feedback only because they replace an earlier label."""
+    positions: Integers | None = None
+    """Where each row is in its log record. None if that is where it is here."""
 
     @classmethod
     def concatenate(cls, parts: Sequence["Examples"]) -> "Examples":
-        """Return the rows of parts that have the same columns, without ids and labellers."""
+        """Return the rows of parts that have the same columns."""
         audits = [part.audited for part in parts if part.audited is not None]
         served = [name for part in parts for name in part.served or ()]
         labels = Labels.concatenate([part.labels for part in parts])
         rows = Rows.concatenate([part.rows for part in parts])
         audited = np.concatenate(audits) if audits else None
-        return cls(rows, labels, audited=audited, served=served or None)
+        ids = [event_id for part in parts for event_id in part.ids or [""] * len(part.rows)]
+        labellers = [name for part in parts for name in part.labellers or [""] * len(part.rows)]
+        return cls(rows, labels, ids, labellers, audited=audited, served=served or None)
 
     @property
     def samples(self) -> Mask:
@@ -58,4 +66,7 @@ class Examples:
             labellers=chosen(self.labellers),
             audited=None if self.audited is None else self.audited[positions],
             served=chosen(self.served),
+            hold_reasons=chosen(self.hold_reasons),
+            corrections=None if self.corrections is None else self.corrections[positions],
+            positions=positions if self.positions is None else self.positions[positions],
         )

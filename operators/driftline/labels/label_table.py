@@ -1,6 +1,7 @@
 """Late labels inside the fold: which ids wait for their event, and what was learned for each."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -122,12 +123,19 @@ class LabelTable:
         self.counts.corrected += earlier is not None
         return Match(event, label, is_correction=earlier is not None)
 
-    def abandon_waiting(self) -> int:
-        """Give up on every label that waits, and return how many there were."""
+    def abandon_waiting(self, chosen: Callable[[LateLabel], bool] = lambda label: True) -> int:
+        """Give up on the chosen labels that wait, and return how many there were."""
         waiting = self.counts.waiting
-        for event_id in self.waiting_ids():
-            self._store(replace(self._entries[event_id], state=State.SETTLED))
-        return waiting
+        for entry in map(self._entries.__getitem__, self.waiting_ids()):
+            if chosen(entry.latest):
+                self._store(replace(entry, state=State.SETTLED))
+        return waiting - self.counts.waiting
+
+    def unlearn(self, event_id: str, label: str) -> None:
+        """Note that a joined label never reached the model, so that it counts if it comes again."""
+        entry = self._entries.get(event_id)
+        if entry and entry.learned and entry.learned.label == label:
+            self._store(replace(entry, learned=None))
 
     def _store(self, entry: Entry) -> None:
         if old := self._entries.get(entry.latest.id):

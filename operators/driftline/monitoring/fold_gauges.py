@@ -25,6 +25,10 @@ def read_fold(fold: Fold, now: float) -> Iterator[Reading]:
     yield Reading(m.SKIPPED_LABELS, counts.repeated, ("repeated",))
     yield Reading(m.SKIPPED_LABELS, counts.paused, ("paused",))
     yield Reading(m.SKIPPED_LABELS, counts.past_class_limit, ("class_limit",))
+    for reason, count in fold.quarantine.by_reason.items():
+        yield Reading(m.QUARANTINED_LABELS, count, (str(reason),))
+    for outcome, count in asdict(fold.quarantine.counts).items():
+        yield Reading(m.RESOLVED_LABELS, count, (outcome,))
     yield Reading(m.INVALID_RECORDS, counts.invalid_records)
     for state, count in asdict(fold.late_labels.counts).items():
         yield Reading(m.LATE_LABELS, count, (state,))

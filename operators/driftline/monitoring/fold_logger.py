@@ -10,6 +10,7 @@ from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import (
     Change,
     Pause,
+    Resolve,
     Rollback,
     Switch,
     TakeBack,
@@ -19,6 +20,7 @@ from driftline.fold.log import (
     Upgrade,
 )
 from driftline.labels.estimates import describe_bias
+from driftline.labels.held import Reason
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.throttle import ThrottledLog
@@ -37,6 +39,7 @@ class FoldLogger:
         self._metrics = metrics
         self._digests: OrderedDict[int, int] = OrderedDict()
         self._records, self._replicas, self._classes = (ThrottledLog(log, clock) for _ in range(3))
+        self._held = ThrottledLog(log, clock)
         self._bias: tuple[str, str] | None = None
 
     def follow(self, fold: Fold, outcome: Outcome) -> None:
@@ -52,11 +55,15 @@ class FoldLogger:
             )
         self._check_classes(fold, outcome.result)
         self._check_bias(fold)
+        if reasons := sorted(set(outcome.result.held.values()) - {Reason.PAUSED}):
+            self._held.warning(f"Labels held: {', '.join(reasons)}. See `driftline quarantine`.")
         match outcome.record:
             case Update(writer_version=version, writer_digest=digest):
                 self._compare(version, digest)
             case Pause(paused):
                 log.info("Learning is %s.", "paused" if paused else "resumed")
+            case Resolve(discard=discard, labels=labels):
+                log.info("%s %d held labels.", "Discarded" if discard else "Released", labels)
             case Change(overrides):
                 log.info("Settings changed: %s.", describe_options(overrides.given()))
             case Upgrade():
@@ -82,7 +89,7 @@ class FoldLogger:
 
     def _check_classes(self, fold: Fold, result: LearnResult) -> None:
         classes = fold.model.classes
-        if not fold.paused and result.learned < result.rows:
+        if not fold.paused and result.taken < result.rows:
             self._classes.warning(f"Not learning labels past the first {MAX_CLASSES} classes.")
         elif len(classes) == 1 and fold.model.learned >= _ONE_CLASS_TOO_LONG:
             self._classes.warning(

@@ -125,8 +125,18 @@ PAUSED = _gauge("model_paused", "1 while learning is paused.")
 DEPLOYMENTS = _gauge("model_deployments", "Deployments and rollbacks so far.")
 SKIPPED_LABELS = _gauge(
     "model_skipped_labels",
-    "Labels not learned so far: repeated, paused, blocked or class_limit.",
+    "Labels not learned so far: repeated, blocked, class_limit, or paused before format 3.",
     "reason",
+)
+QUARANTINED_LABELS = _gauge(
+    "model_quarantined_labels",
+    "Labels held now: burst, feedback_burst, unknown_class, ambiguous_id or paused.",
+    "reason",
+)
+RESOLVED_LABELS = _gauge(
+    "model_resolved_labels",
+    "Held labels so far that were released, confirmed, settled, corrected, discarded or expired.",
+    "outcome",
 )
 INVALID_RECORDS = _gauge("model_invalid_records", "Foreign or invalid log records skipped so far.")
 LATE_LABELS = _gauge(

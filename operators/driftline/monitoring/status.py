@@ -40,6 +40,8 @@ def describe_pipeline(
         "estimates": fold.estimates(now).summary(),
         "labels_are_biased": fold.tally.bias is not None,
         "paused": fold.paused,
+        "quarantined": len(fold.quarantine),
+        "quarantine": fold.quarantine.summary(),
         "drift_alarms": fold.counts.alarms,
         "drift_promotions": fold.counts.promotions,
         "settings": fold.settings.options(),

@@ -14,6 +14,7 @@ from driftline.events.limits import MAX_CLASSES, MAX_LABEL_LENGTH
 from driftline.events.parsing import Unreadable, decode_object, list_fields
 from driftline.events.records import Records
 from driftline.fold.fold import Fold
+from driftline.labels.held import Reason
 from driftline.replay.label_order import LabelOrder
 from driftline.replay.source_forms import SourceForms
 
@@ -23,6 +24,7 @@ rejections_log = log.getChild("rejections")
 _REJECTIONS_LOGGED = 20
 # More events than this without a label are traffic, not stray rows.
 _MOST_STRAY_ROWS = 3
+_NAMES_SHOWN = 30
 
 
 class InputReport:
@@ -148,6 +150,13 @@ class InputReport:
             yield (
                 f"{self.unusable_labels} labels were not learned. A label is one text of at most "
                 f"{MAX_LABEL_LENGTH} characters, a number or a boolean."
+            )
+        if unknown := fold.quarantine.stored(lambda group: group.reason == Reason.UNKNOWN_CLASS):
+            names = list(dict.fromkeys(repr(held.group.label) for held in unknown))
+            shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
+            yield (
+                f"Labels that are none of the classes were held back: {shown}. Mend slips with "
+                "--label-map, or declare the classes with --labels."
             )
         if fold.counts.past_class_limit:
             yield (

@@ -60,6 +60,7 @@ class Replay:
         """Drift events and new classes, by position in the stream."""
         self._options = options
         self._fold = Fold(model)
+        self._fold.holds_when_paused = False
         self._fold.apply(Pause(not options.learn))
         self._reader = BatchReader(options.event_format, model.settings.features)
         self._scorer = Scorer()
@@ -103,6 +104,8 @@ class Replay:
             "rejected_by_reason": dict(report.rejected),
             "skipped": report.skipped,
             "unusable_labels": report.unusable_labels + fold.counts.past_class_limit,
+            "quarantined": len(fold.quarantine),
+            "quarantine": fold.quarantine.summary(),
             "drift_alarms": fold.counts.alarms,
             "drift_promotions": fold.counts.promotions,
             **self.evaluation.summary(self.model.classes),
@@ -134,14 +137,16 @@ class Replay:
     def _learn_all(self, events: Events) -> None:
         """The fold scores each row just before it learns it, so one pass gives the predictions."""
         audited = draw_audits(events.ids, self.model.settings)
-        examples = Examples(events.rows, events.labels, audited=audited)
+        examples = Examples(events.rows, events.labels, events.ids, events.labellers, audited)
         is_new = np.ones(len(events), np.bool_)
         if self._delay:
             examples, is_new = self._delay.weave(examples)
         versions = np.full(len(examples.rows), self.model.learned)
         result = self._apply(examples, is_new).result
         if result.learned:
-            taught = examples.labels.targets(self.model.classes) >= 0
+            taught = (examples.labels.targets(self.model.classes) >= 0).astype(np.int64)
+            taught[list(result.held)] = 0
+            taught[list(result.released)] += np.array([*result.released.values()], np.int64)
             versions += taught.cumsum() - taught
         row = served = 0
         for verdicts in merge_verdicts(result.verdicts):
@@ -160,7 +165,7 @@ class Replay:
         labels = replace(events.labels, codes=np.where(is_given, events.labels.codes, NO_LABEL))
         audited = decisions.picks.audited if decisions.picks else None
         served = decisions.verdicts.predictions()
-        examples = Examples(events.rows, labels, audited=audited, served=served)
+        examples = Examples(events.rows, labels, events.ids, events.labellers, audited, served)
         if self._delay:
             examples = self._delay.weave(examples)[0]
         if len(given := np.flatnonzero(examples.labels.present)):
@@ -206,7 +211,9 @@ class Replay:
         # Files have no timestamps. Offsets that rise across all of them make the last label win.
         self._late_labels += 1
         origin = Origin(records.topics[record.position], 0)
-        label = LateLabel(record.id, record.label, record.feedback, 0, origin, self._late_labels)
+        label = LateLabel(
+            record.id, record.label, record.feedback, 0, origin, self._late_labels, record.labeller
+        )
         if self._joiner:
             self._joiner.want(self._fold.apply(Examples(late_labels=[label])).newly_waiting)
             self._join()

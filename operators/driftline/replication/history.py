@@ -100,6 +100,13 @@ class History:
             follower.apply_encoded(data, offset, timestamp)
             self._on_progress(task, offset + 1 - start, end - start)
 
+    def records(self, start: int, end: int, task: str) -> Iterator[tuple[bytes | None, int, int]]:
+        """Yield what the log still has from offset `start` up to `end`, with offset and time."""
+        start = max(start, self._admin.start_offsets([self._names.log])[self._names.log])
+        for record in self._read(start, end):
+            yield record
+            self._on_progress(task, record[1] + 1 - start, end - start)
+
     def _read(self, start: int, end: int) -> Iterator[tuple[bytes | None, int, int]]:
         if start >= end:
             return

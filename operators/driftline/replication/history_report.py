@@ -1,5 +1,6 @@
 """What `driftline history` shows: who labelled, when the model disagreed, and each command."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,10 +19,12 @@ Entry = dict[str, Any]
 
 def describe_history(fold: Fold, start: HistoryStart) -> dict[str, Any]:
     """Labellers and hours come most suspect first, and actions oldest first."""
+    held = Counter(label.group.labeller for label in fold.quarantine.select(lambda group: True))
     labellers = (
         {
             "labeller": name,
             "labels": stats.labels,
+            "held": held[name],
             **_disagreement(fold, stats.compared, stats.disagreed),
             "last_label": iso_time(stats.last_at / 1000),
             "blocked": name in fold.exclusions.blocked,
@@ -40,6 +43,7 @@ def describe_history(fold: Fold, start: HistoryStart) -> dict[str, Any]:
         "since": iso_time(start.time, round_up=True),
         "compared": fold.counts.compared,
         "disagreed": fold.counts.disagreed,
+        "quarantine": fold.quarantine.summary(),
         "labellers": _ranked(labellers),
         "hours": _ranked(hours),
         "blocked": sorted(fold.exclusions.blocked),
@@ -62,8 +66,12 @@ def describe_action(action: Action) -> Entry:
 
 def _describe(record: log.Command) -> tuple[str, Entry]:
     match record:
-        case log.Pause(paused):
-            return "pause" if paused else "resume", {}
+        case log.Pause(paused, discard):
+            return "pause" if paused else "resume", {"discard": True} if discard else {}
+        case log.Resolve(selection, discard, labels):
+            criteria = asdict(selection)
+            criteria["label"] = criteria.pop("labels")
+            return "discard" if discard else "release", {"labels": labels} | _given(criteria)
         case log.Change(overrides):
             return "set", overrides.given()
         case log.Upgrade():
@@ -77,13 +85,16 @@ def _describe(record: log.Command) -> tuple[str, Entry]:
             return "rollback", {"to": record.version}
         case log.Undo():
             criteria = asdict(record.selection) | {"block": record.block}
-            given = {name: value for name, value in criteria.items() if value}
-            times = {end: iso_time(given[end] / 1000) for end in ("since", "until") if end in given}
-            return "undo", {"labels": record.labels} | given | times
+            return "undo", {"labels": record.labels} | _given(criteria)
         case log.TakeBack():
             return "take-back", {"undo": record.version}
         case log.Unblock():
             return "unblock", {"labeller": record.labeller}
+
+
+def _given(criteria: Entry) -> Entry:
+    given = {name: value for name, value in criteria.items() if value}
+    return given | {end: iso_time(given[end] / 1000) for end in ("since", "until") if end in given}
 
 
 def _disagreement(fold: Fold, compared: int, disagreed: int) -> Entry:

@@ -14,6 +14,7 @@ from driftline.fold.state import DriftEvent, Snapshot
 from driftline.kafka.client import Admin, Cluster, Forbidden, Producer, Unsupported
 from driftline.kafka.topics import Names, set_up
 from driftline.kafka.transfer import confirm_all, read_until
+from driftline.labels.quarantine import Quarantine
 from driftline.labels.records import Origin
 from driftline.replication.commit_note import CommitNote
 from driftline.replication.history_start import HistoryStart, history_start
@@ -93,8 +94,8 @@ class Maintenance:
         whole = self._store.whole(self._log_id)
         plan = plan_retention(whole, snapshot.model.settings, now)
         # In this order, a kill between the two leaves no stretch of the log without its snapshot.
-        if plan.trim_before and self._may_trim:
-            self._trim(plan.trim_before)
+        if (before := min(plan.trim_before, _first_needed(snapshot))) and self._may_trim:
+            self._trim(before)
         self._store.prune(self._producer, {whole[at] for at in plan.kept}, now)
         self.refresh()
         return True
@@ -157,3 +158,10 @@ class Maintenance:
         except (Forbidden, Unsupported) as error:
             self._may_trim = False
             log.warning("The log will grow without bound, as it cannot be trimmed. %s", error)
+
+
+def _first_needed(snapshot: Snapshot) -> int:
+    """Return the offset from which the log has the only rows of labels that a pause holds."""
+    progress = snapshot.progress
+    needed = Quarantine(progress.quarantine).first_offset_needed() if progress else None
+    return snapshot.model_version if needed is None else needed

@@ -12,7 +12,7 @@ from driftline.labels.records import HeldEvent
 
 
 class LabelSearch:
-    """Counts as the fold would have: no repeats, and nothing that came during a pause."""
+    """Counts as the fold would have: no repeats, and nothing that a pause dropped."""
 
     def __init__(self, fold: Fold, selection: log.Selection, undone: Exclusions) -> None:
         self.fold = fold
@@ -51,7 +51,7 @@ class LabelSearch:
             self._ids_of_rows |= self._ids.intersection(update.ids or ())
             self._ids_of_late_labels |= self._ids & {label.id for label in update.late_labels}
         examples = self.fold.admit(update)
-        if examples is None or self.fold.paused:
+        if examples is None or self.fold.drops_labels:
             return
         matches = selected(self._selection, examples, timestamp)
         if not (count := int(matches.sum())):

@@ -1,0 +1,177 @@
+"""Between a record and the model: each label is learned, or held, or settles one that is held."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from driftline.classifier.classifier import Classifier, LearnResult
+from driftline.events.labels import Labels
+from driftline.events.limits import MAX_CLASSES
+from driftline.labels.examples import Examples
+from driftline.labels.held import Group, HeldLabel, Reason
+from driftline.labels.quarantine import Quarantine
+from driftline.packing import pack_rows, unpack_rows
+from driftline.rows import Floats, Mask
+
+# From this many learned labels on, a new class must be named this often, and not as feedback.
+MATURE_MODEL, NAMINGS_FOR_A_CLASS = 1000, 5
+
+Place = Callable[[int], tuple[int, int]]
+"""Gives the key and the timestamp under which a row is held."""
+
+
+class Admission:
+    """Takes one run of examples, in order. The result does not depend on where runs are cut.
+
+    Labels that are `trusted` were released by a person, so only `--labels` can hold them again.
+    """
+
+    def __init__(
+        self,
+        quarantine: Quarantine,
+        model: Classifier,
+        examples: Examples,
+        weights: Floats,
+        place: Place,
+        *,
+        trusted: bool = False,
+    ) -> None:
+        self._quarantine = quarantine
+        self._model = model
+        self._examples = examples
+        self._weights = weights
+        self._place = place
+        self._trusted = trusted
+        self._result = LearnResult()
+
+    @classmethod
+    def of_held(
+        cls, quarantine: Quarantine, model: Classifier, held: Sequence[HeldLabel], *, trusted: bool
+    ) -> "Admission":
+        """Take labels that have left the quarantine. One that is held again keeps its place."""
+        groups = [label.group for label in held]
+        examples = Examples(
+            unpack_rows(b"".join(label.row for label in held), model.settings.n_features),
+            Labels.of([group.label for group in groups], [group.feedback for group in groups]),
+            ids=[label.id for label in held],
+            labellers=[group.labeller for group in groups],
+        )
+        # Chosen labels are no fair sample, but all those of a pause still are.
+        weights = np.array([group.is_sample and not trusted for group in groups], np.float64)
+        places = [(label.key, label.timestamp) for label in held]
+        return cls(quarantine, model, examples, weights, places.__getitem__, trusted=trusted)
+
+    def learn(self) -> LearnResult:
+        size, result = len(self._examples.rows), self._result
+        while result.rows < size:
+            classes = self._model.classes
+            for row in np.flatnonzero(self._special_rows()).tolist():
+                if row >= result.rows and self._model.classes == classes:
+                    self._learn_up_to(row, trusted=self._trusted)
+                    self._take_special(row)
+            if self._model.classes == classes:
+                self._learn_up_to(size, trusted=self._trusted)
+        return result
+
+    def hold_all(self) -> LearnResult:
+        """Score the rows, and hold every label for the end of a pause."""
+        rows, reasons = self._examples.rows, self._examples.hold_reasons
+        self._result = LearnResult([self._model.score(rows)], rows=len(rows))
+        for row in np.flatnonzero(self._examples.labels.present).tolist():
+            self._hold(row, Reason(reasons[row]) if reasons and reasons[row] else Reason.PAUSED)
+        return self._result
+
+    def _special_rows(self) -> Mask:
+        """Mark the rows whose fate depends on more than the model's surprise."""
+        examples, model = self._examples, self._model
+        declared = model.settings.labels or model.classes
+        special = examples.labels.targets([n for n in model.classes if n in declared]) < 0
+        if examples.hold_reasons:
+            special |= np.array(examples.hold_reasons, object) != ""
+        # An id that comes twice in the run may be held the first time.
+        ids, held = examples.ids or (), self._quarantine.ids
+        if len(distinct := set(ids)) < len(ids) or not held.keys().isdisjoint(distinct):
+            given = Counter(np.array(ids, object)[examples.labels.present].tolist())
+            special |= np.array([bool(i) and (i in held or given[i] > 1) for i in ids])
+        return special & examples.labels.present
+
+    def _take_special(self, row: int) -> None:
+        examples, model = self._examples, self._model
+        group = self._group(row, Reason.UNKNOWN_CLASS)
+        if examples.hold_reasons and examples.hold_reasons[row]:
+            self._hold_next(Reason(examples.hold_reasons[row]))
+            return
+        is_confirmed = self._settle_earlier(row, group)
+        if self._is_refused_class(group):
+            self._hold_next(Reason.UNKNOWN_CLASS)
+            return
+        is_new = group.label not in model.classes
+        self._learn_up_to(row + 1, trusted=self._trusted or is_confirmed)
+        if is_new and group.label in model.classes:
+            self._release_class(row, group.label)
+
+    def _settle_earlier(self, row: int, group: Group) -> bool:
+        """Drop the held labels that this one replaces. Return whether it confirms any."""
+        examples, counts = self._examples, self._quarantine.counts
+        is_correction = examples.corrections is not None and bool(examples.corrections[row])
+        is_report = group.feedback and not is_correction
+        event_id = examples.ids[row] if examples.ids else ""
+        earlier = self._quarantine.of_event(event_id, group.labeller if is_report else None)
+        is_confirmed = False
+        for held in earlier:
+            if not self._has_content_of(held, row):
+                continue
+            if not is_report and held.is_confirmed_by(group.label, group.labeller):
+                is_confirmed = True
+                counts.confirmed += self._quarantine.remove([held])
+            elif held.group.label != group.label or held.group.labeller == group.labeller:
+                counts.corrected += self._quarantine.remove([held])
+        return is_confirmed
+
+    def _has_content_of(self, held: HeldLabel, row: int) -> bool:
+        theirs = unpack_rows(held.row, self._model.settings.n_features)
+        return np.array_equal(theirs.indices, self._examples.rows[row : row + 1].trimmed().indices)
+
+    def _is_refused_class(self, group: Group) -> bool:
+        model = self._model
+        if declared := model.settings.labels:
+            return group.label not in declared
+        if self._trusted or group.label in model.classes or len(model.classes) == MAX_CLASSES:
+            return False
+        namings = self._quarantine.namings[group.label] + (not group.feedback)
+        return model.learned >= MATURE_MODEL and namings < NAMINGS_FOR_A_CLASS
+
+    def _release_class(self, row: int, label: str) -> None:
+        quarantine, wanted = self._quarantine, (label, Reason.UNKNOWN_CLASS)
+        if held := quarantine.stored(lambda group: (group.label, group.reason) == wanted):
+            quarantine.counts.released += quarantine.remove(held)
+            learned = Admission.of_held(quarantine, self._model, held, trusted=True).learn().learned
+            self._result.add_released(row, learned)
+
+    def _learn_up_to(self, stop: int, *, trusted: bool) -> None:
+        examples, start = self._examples, self._result.rows
+        if start == stop:
+            return
+        span = slice(start, stop)
+        part = self._model.learn(examples.rows[span], examples.labels[span], self._weights[span])
+        self._result.extend(part)
+
+    def _hold_next(self, reason: Reason) -> None:
+        row = self._result.rows
+        verdict = self._model.score(self._examples.rows[row : row + 1])
+        self._result.extend(LearnResult([verdict], rows=1))
+        self._hold(row, reason)
+
+    def _hold(self, row: int, reason: Reason) -> int:
+        examples, (key, timestamp) = self._examples, self._place(row)
+        packed = bytes(pack_rows(examples.rows[row : row + 1], np.ones(1, np.bool_))[0])
+        event_id = examples.ids[row] if examples.ids else ""
+        self._quarantine.add(HeldLabel(key, timestamp, self._group(row, reason), event_id, packed))
+        self._result.held[row] = reason
+        return key
+
+    def _group(self, row: int, reason: Reason) -> Group:
+        labels, labellers = self._examples.labels, self._examples.labellers
+        label, labeller = labels.names[labels.codes[row]], labellers[row] if labellers else ""
+        return Group(label, labeller, reason, bool(labels.feedback[row]), bool(self._weights[row]))
