@@ -151,11 +151,15 @@ class World:
     def published(self, topic):
         return [value for _, _, value in self.cluster.logs[Partition(topic, 0)]]
 
-    def command(self, kind):
+    def controller(self):
         replica = Replica(self.cluster, self.cluster, NAMES)
-        controller = Controller(replica, self.cluster, self.cluster.producer())
         replica.restore()
         replica.catch_up()
+        return Controller(replica, self.cluster, self.cluster.producer())
+
+    def command(self, kind):
+        controller = self.controller()
+        replica = controller.replica
         settings = replica.fold.settings
         if kind == "set":
             controller.change(Overrides(max_fpr=self.random.choice([0, 0.1, 0.2]), benign="ham"))

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from driftline.errors import NewerFormat
+from driftline.events.fields import EVENT_FIELDS, FieldMapping, merge_mappings
 from driftline.events.labels import Label
 from driftline.features.spec import VERSIONS, FeatureSpec
 from driftline.models.spec import ModelSpec
@@ -68,6 +69,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     history_mb: int = 4096
     labels: tuple[Label, ...] = ()
     """The declared classes. With none, labels make their own."""
+    fields: FieldMapping = ()
+    """The `--field` flags that the model is trained with. The fold only keeps them."""
 
     @property
     def n_features(self) -> int:
@@ -82,6 +85,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Return the settings that have a flag, under the names of `Overrides`."""
         return asdict(self.model) | {name: getattr(self, name) for name in LIVE}
 
+    def with_fields(self, flags: FieldMapping) -> "Settings":
+        """Return these settings with the flags in place of the stored sources, field by field."""
+        return replace(self, fields=merge_mappings(flags, self.fields))
+
     def for_live_traffic(self) -> "Settings":
         """Return these settings with a label window, if answers to reviews would lack one."""
         if self.asks_for_labels and not self.label_window:
@@ -95,6 +102,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         self.model.check()
         self.features.check()
         self._check_ranges()
+        if not all(name in EVENT_FIELDS and source for name, source in self.fields):
+            raise ValueError("its field mapping is not FIELD=SOURCE")
 
     def _check_ranges(self) -> None:
         if self.max_fpr and not MIN_FPR <= self.max_fpr <= 0.5:

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from driftline.classifier.classifier import Classifier, ModelState
+from driftline.events.fields import merge_mappings
 
 
 def replacement_model(current: Classifier, state: ModelState, *, is_rollback: bool) -> Classifier:
@@ -12,7 +13,10 @@ def replacement_model(current: Classifier, state: ModelState, *, is_rollback: bo
     if theirs.features != ours.features and not ours.behaviour.feature_changes:
         raise ValueError("the model has other feature settings than the pipeline")
     own_budget = model.budget
-    model.change_settings(replace(ours, model=theirs.model, features=theirs.features))
+    fields = ours.fields if is_rollback else merge_mappings(ours.fields, theirs.fields)
+    model.change_settings(
+        replace(ours, model=theirs.model, features=theirs.features, fields=fields)
+    )
     # The benign rows since then may be the very labels that a rollback is to be rid of.
     keeps_budget = is_rollback and model.budget is own_budget
     if theirs.features == ours.features and not keeps_budget:

@@ -9,6 +9,7 @@ import click
 from click.core import ParameterSource
 
 from driftline.cli.cluster_options import pipeline_options
+from driftline.cli.event_options import field_option, parse_fields
 from driftline.cli.history_options import (
     Moment,
     moment_options,
@@ -18,6 +19,7 @@ from driftline.cli.history_options import (
 from driftline.cli.options import live_options, option
 from driftline.cli.terminal import counted, printable, start_logging
 from driftline.errors import SettingsError
+from driftline.events.fields import EventFormat, describe_mapping
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
@@ -78,24 +80,33 @@ def resume(discard: bool, signature: "Signature", names: Names, connection: Conn
 
 @click.command("set")
 @live_options
+@field_option
 @signature_options
 @pipeline_options
 def set_(
-    overrides: "Overrides", signature: "Signature", names: Names, connection: Connection
+    overrides: "Overrides",
+    field: tuple[str, ...],
+    signature: "Signature",
+    names: Names,
+    connection: Connection,
 ) -> None:
-    """Change the budget, the label window, the rates or the history."""
+    """Change the budget, the label window, the rates, the history or the field mapping."""
     from driftline.overrides import Overrides
     from driftline.settings import LIVE, flag_of
 
     # In a worker's environment, one flag must not put the other settings back as they began.
     source = click.get_current_context().get_parameter_source
     typed = {k: v for k, v in overrides.given().items() if source(k) is ParameterSource.COMMANDLINE}
-    overrides = Overrides(**typed) if typed else overrides
-    if not overrides.given():
-        raise SettingsError(f"Name what to change: any of {', '.join(map(flag_of, LIVE))}.")
+    is_typed = source("field") is ParameterSource.COMMANDLINE
+    fields = EventFormat(parse_fields(field if is_typed else ())).mapping
+    overrides = Overrides(**typed) if typed or fields else overrides
+    given = overrides.given() | ({"field": describe_mapping(fields)} if fields else {})
+    if not given:
+        flags = ", ".join(map(flag_of, [*LIVE, "field"]))
+        raise SettingsError(f"Name what to change: any of {flags}.")
     with _control(connection, names, signature) as controller:
-        version = controller.change(overrides)
-    changes = ", ".join(f"{name} is {value}" for name, value in overrides.given().items())
+        version = controller.change(overrides, fields)
+    changes = ", ".join(f"{name} is {value}" for name, value in given.items())
     click.echo(printable(f"From version {version}, {changes}."))
 
 

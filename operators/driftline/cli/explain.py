@@ -63,12 +63,13 @@ def explain(
     start_logging()
     if (event is None) == (text is None and not url and email is None):
         raise SettingsError("Give the event either as JSON or with --text, --url or --email.")
+    model = _model(load, moment, names, connection)
     if event is None:
         message = email and email.read(MAX_RECORD_BYTES).decode(errors="surrogateescape")
         content = Content(text, list(url) or None, message)
     else:
-        content = _parse(event, EventFormat(parse_fields(field)))
-    explanation = explain_content(_model(load, moment, names, connection), content)
+        content = _parse(event, EventFormat(parse_fields(field), stored=model.settings.fields))
+    explanation = explain_content(model, content)
     if as_json:
         print_json(asdict(explanation))
     else:

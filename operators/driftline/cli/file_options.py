@@ -57,4 +57,5 @@ def open_files(
 
     logging.getLogger("driftline.sources").setLevel(logging.INFO)
     fields, keep = event_format.fields, tuple(event_format.kept.values())
+    options = dataclasses.replace(options, stored_fields=event_format.stored)
     return EventFiles(files, dataclasses.replace(options, fields=fields, keep=keep, seed=seed))

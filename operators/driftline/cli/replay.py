@@ -89,8 +89,10 @@ def replay(
     inputs = [*files, *(name.split("=")[-1] for name in files)]
     _refuse_to_overwrite(inputs, predictions, save, plot, report)
     _refuse_to_overwrite([load] if load else [], predictions, plot, report)
-    source = open_files(files, file_options, event_format, seed)
     model = _first_model(load, overrides, seed)
+    event_format = event_format.over(model.settings.fields)
+    model.change_settings(model.settings.with_fields(event_format.fields))
+    source = open_files(files, file_options, event_format, seed)
     how = ReplayOptions(event_format, not no_learn, label_delay, labels_for=labels_for)
     collector = Collector(model, how) if report else None
     title = ", ".join(Path(name).name for name in files)

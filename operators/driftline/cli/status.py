@@ -87,6 +87,7 @@ def _facts(state: dict[str, Any]) -> dict[str, str]:
         "lag": f"{state['lag']:,} records"
         + (f", of which {blocked:,} wait behind an open transaction" if blocked else ""),
         "model": "{model}, solver {solver}, beta {beta}, ridge {ridge}".format(**state["settings"]),
+        **({"fields": " ".join(state["fields"])} if state["fields"] else {}),
         "format level": f"{state['level']}"
         + (
             "; a new worker or `driftline upgrade` migrates it"

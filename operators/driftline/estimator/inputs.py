@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from driftline.events.fields import CONTENT_FIELDS, EventFormat
+from driftline.events.fields import CONTENT_FIELDS, EventFormat, FieldMapping
 from driftline.events.labels import spell_label
 from driftline.events.limits import MAX_LABEL_LENGTH
 from driftline.events.parsing import Event, EventParser, list_fields
@@ -23,22 +23,23 @@ _MAX_DEPTH = 8
 class EventReader:
     """Reads dicts, raw messages and the rows of data frames."""
 
-    def __init__(self, fields: Fields | None) -> None:
-        self._fields = fields
+    def __init__(self, fields: Fields | None, stored: FieldMapping = ()) -> None:
+        self._fields, self._stored = fields, stored
         pairs = [
             (field, source)
             for field, sources in (fields or {}).items()
             for source in ([sources] if isinstance(sources, str) else sources)
         ]
-        event_format = EventFormat(tuple(pairs))
+        event_format = EventFormat(tuple(pairs), stored=stored)
+        self.mapping = event_format.mapping
         self._parser = EventParser(event_format)
         self._sources = event_format.sources()
         self._takes_other_keys = _OTHER_KEYS in self._sources["features"]
         self._keys = {key for sources in self._sources.values() for key in _keys_of(sources)}
 
-    def __reduce__(self) -> tuple[type, tuple[Fields | None]]:
+    def __reduce__(self) -> tuple[type, tuple[Fields | None, FieldMapping]]:
         """Let `multiprocessing` pass it on, which the compiled parser would prevent."""
-        return EventReader, (self._fields,)
+        return EventReader, (self._fields, self._stored)
 
     def event(self, x: object) -> Event:
         """Return the event, or raise `ValueError` if there is nothing to score."""

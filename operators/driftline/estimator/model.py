@@ -71,8 +71,8 @@ class Model(base.MiniBatchClassifier):
         self.model, self.solver, self.beta, self.ridge = model, solver, beta, ridge
         self.max_fpr, self.benign, self.fields = max_fpr, benign, fields
         overrides = Overrides(model, solver, beta, ridge, max_fpr, label_of(benign)[0] or None)
-        self._settings = new_settings(overrides)
         self._reader = EventReader(fields)
+        self._settings = new_settings(overrides).with_fields(self._reader.mapping)
         self._given_labels: dict[str, Any] = {}
         self._version_offset = 0
 
@@ -211,12 +211,18 @@ class Model(base.MiniBatchClassifier):
 def load_model(path: str | os.PathLike[str], fields: Fields | None = None) -> Model:
     """Load a file from `Model.save`, `driftline replay --save` or `driftline snapshots export`.
 
+    It reads events by the file's field mapping, which `fields` overrides field by field.
     Raises `DriftlineError` if the file is missing, damaged or from a later release.
     """
     state, version = read_model_and_version(Path(path))
     settings, spec = state.settings, state.settings.model
     budget = settings.max_fpr or None, settings.benign or None
     model = Model(spec.model, spec.solver, spec.beta, spec.ridge, *budget, fields)
+    model._reader = EventReader(fields, settings.fields)
+    if settings.fields:  # So that a clone reads the same keys.
+        mapping = model._reader.mapping
+        model.fields = {name: [b for a, b in mapping if a == name] for name, _ in mapping}
+    state.change_settings(settings.with_fields(model._reader.mapping))
     model._state, model._version_offset = state, version - state.learned
     return model
 

@@ -1,7 +1,7 @@
 """How the fields of a user's own JSON map onto an event's."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,12 +19,26 @@ PREDICTION_FIELDS = (
 _HEADER = "@header."
 _OTHER_FIELDS = "*"
 
+FieldMapping = tuple[tuple[str, str], ...]
+"""Pairs of an event field and a source, as `--field` gives them."""
+
+
+def merge_mappings(first: FieldMapping, second: FieldMapping) -> FieldMapping:
+    """Return the first mapping, and the second's sources for the fields that the first lacks."""
+    named = {name for name, _ in first}
+    pairs = [*first, *(pair for pair in second if pair[0] not in named)]
+    return tuple(sorted(pairs, key=lambda pair: pair[0]))
+
+
+def describe_mapping(mapping: FieldMapping) -> str:
+    return " ".join(map("=".join, mapping))
+
 
 @dataclass(frozen=True)
 class EventFormat:
     """How input records are read, and what of them is copied into predictions."""
 
-    fields: tuple[tuple[str, str], ...] = ()
+    fields: FieldMapping = ()
     label_map: Mapping[str, str] = field(default_factory=dict)
     keep: tuple[str, ...] = ()
     """Each is `SOURCE`, or `NAME=SOURCE` to copy it under another name."""
@@ -33,9 +47,11 @@ class EventFormat:
     envelope: str | None = None
     plain_topics: frozenset[str] = frozenset()
     """Topics in Driftline's own JSON. Of the settings above, only what is kept applies to them."""
+    stored: FieldMapping = ()
+    """The model's own mapping. It yields to `fields`, and falls back to the standard names."""
 
     def __post_init__(self) -> None:
-        for name, source in self.fields:
+        for name, source in self.mapping:
             if name not in EVENT_FIELDS or not source:
                 raise SettingsError(
                     f"--field {name + '=' + source!r} is not FIELD=SOURCE. FIELD is one of "
@@ -49,6 +65,19 @@ class EventFormat:
                     f"--keep {name} would replace a prediction's own field {name!r}. Copy it under "
                     f"another name: --keep sent_{name}={source}."
                 )
+
+    def over(self, stored: FieldMapping) -> "EventFormat":
+        return replace(self, stored=stored)
+
+    @cached_property
+    def mapping(self) -> FieldMapping:
+        return merge_mappings(self.fields, self.stored)
+
+    @cached_property
+    def fallbacks(self) -> frozenset[str]:
+        """The fields that are read from their standard name where their sources have no value."""
+        named = {name for name, _ in self.fields} | {a for a, b in self.stored if a == b}
+        return frozenset(name for name, _ in self.stored) - named
 
     @cached_property
     def kept(self) -> dict[str, str]:
@@ -72,10 +101,11 @@ class EventFormat:
         }
         return {flag: value for flag, value in flags.items() if value}
 
-    def sources(self) -> dict[str, list[str]]:
+    def sources(self, *, fallbacks: bool = True) -> dict[str, list[str]]:
         """Return where each event field is read from."""
+        pairs = [*self.mapping, *((name, name) for name in self.fallbacks if fallbacks)]
         return {
-            name: [source for target, source in self.fields if target == name] or [name]
+            name: [source for target, source in pairs if target == name] or [name]
             for name in EVENT_FIELDS
         }
 
@@ -90,7 +120,7 @@ class EventFormat:
 
     @cached_property
     def _taken_names(self) -> set[str] | None:
-        if ("features", _OTHER_FIELDS) not in self.fields:
+        if ("features", _OTHER_FIELDS) not in self.mapping:
             return None
         sources = [source for found in self.sources().values() for source in found]
         return {*sources, *(source.partition(".")[0] for source in sources)}

@@ -51,8 +51,10 @@ class EventParser:
         self._format = event_format
         self._schemas = schemas
         self._keep = list(event_format.kept.values())
-        self._sources = event_format.sources()
-        self._decode_plain = None if self._keep else _plain_decoder(self._sources)
+        self._sources = event_format.sources(fallbacks=False)
+        self._decode_plain = (
+            None if self._keep else _plain_decoder(self._sources, event_format.fallbacks)
+        )
 
     def parse_plain(self, values: list[Any]) -> list[Event] | None:
         """Decode a batch in one sweep, or return None if any record needs a closer look."""
@@ -113,6 +115,12 @@ class EventParser:
             name: gather(name, sources, document, key, headers)
             for name, sources in self._sources.items()
         }
+        for name in self._format.fallbacks:
+            standard = gather(name, [name], document, key, headers)
+            if found[name] is None:
+                found[name] = standard
+            elif name == "features" and standard and "*" in self._sources[name]:
+                found[name] |= standard  # Or any stray field would hide them.
         feedback = found["feedback"]
         return KeepingEvent(
             text=found["text"],
@@ -127,15 +135,29 @@ class EventParser:
         )
 
 
-def _plain_decoder(sources: dict[str, list[str]]) -> Callable[[bytes], Event] | None:
+def _plain_decoder(
+    sources: dict[str, list[str]], fallbacks: frozenset[str]
+) -> Callable[[bytes], Event] | None:
     """Return a compiled decoder, if each field comes from one top-level name of its own."""
-    names = {field: found[0] for field, found in sources.items() if len(found) == 1}
-    if len(set(names.values())) < len(sources) or not all(
+    spares = {f"standard_{field}": field for field in fallbacks}
+    names = {field: found[0] for field, found in sources.items() if len(found) == 1} | spares
+    if len(set(names.values())) < len(sources) + len(spares) or not all(
         map(_PLAIN_NAME.fullmatch, names.values())
     ):
         return None
-    fields = [(field.name, field.type, None) for field in msgspec.structs.fields(Event)]
-    renamed = msgspec.defstruct("Event", fields, bases=(Event,), rename=names, gc=False)
+    types = {field.name: field.type for field in msgspec.structs.fields(Event)}
+    fields = [(name, types[spares.get(name, name)], None) for name in (*types, *spares)]
+    pairs = tuple(spares.items())
+
+    def fall_back(event: Event) -> None:
+        for spare, field in pairs:
+            if getattr(event, field) is None:
+                setattr(event, field, getattr(event, spare))
+
+    methods = {"__post_init__": fall_back} if spares else {}
+    renamed = msgspec.defstruct(
+        "Event", fields, bases=(Event,), namespace=methods, rename=names, gc=False
+    )
     return cast(Callable[[bytes], Event], msgspec.json.Decoder(renamed).decode)
 
 

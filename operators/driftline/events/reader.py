@@ -29,13 +29,18 @@ class BatchReader:
         schemas: Schemas | None = None,
         reread: Reread | None = None,
     ) -> None:
-        self._format = event_format
-        self._parser = EventParser(event_format, schemas)
+        self._schemas, self._reread = schemas, reread
         self._plain_parser = EventParser(EventFormat(keep=event_format.keep))
-        self._changes = (
-            ChangeReader(event_format, self._parser, reread) if event_format.envelope else None
-        )
         self._featurizer = Featurizer(features)
+        self.use_format(event_format)
+
+    def use_format(self, event_format: EventFormat) -> None:
+        """Parse by this format from now on. It must keep the same fields."""
+        self._format = event_format
+        self._parser = parser = EventParser(event_format, self._schemas)
+        self._changes = (
+            ChangeReader(event_format, parser, self._reread) if event_format.envelope else None
+        )
 
     def use_features(self, features: FeatureSpec) -> None:
         """Featurize by this spec from now on."""

@@ -364,6 +364,8 @@ class Fold:
     def _change(self, change: log.Change) -> None:
         with validating():
             settings = change.overrides.live().applied_to(self.settings).for_live_traffic()
+            settings = settings.with_fields(change.fields)
+            settings.check()
         if settings.asks_for_labels != self.settings.asks_for_labels:
             self.tally.forget()  # It counted other events as drawn.
         self.model.change_settings(settings)

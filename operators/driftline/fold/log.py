@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from driftline.events.fields import FieldMapping
 from driftline.events.labels import Label
 from driftline.features.spec import FeatureSpec
 from driftline.labels.held import Reason
@@ -93,6 +94,8 @@ class Change(Signed, tag="change"):
     """New values for the settings that can change on a live pipeline."""
 
     overrides: Overrides = msgspec.field(name="choices")
+    fields: FieldMapping = ()
+    """Sources that take the place of their fields' stored ones."""
 
 
 class Upgrade(Signed, tag="upgrade"):

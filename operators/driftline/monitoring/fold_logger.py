@@ -5,6 +5,7 @@ from collections import OrderedDict
 
 from driftline.classifier.classifier import LearnResult
 from driftline.clock import Clock
+from driftline.events.fields import describe_mapping
 from driftline.events.limits import MAX_CLASSES
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import (
@@ -64,6 +65,8 @@ class FoldLogger:
                 log.info("Learning is %s.", "paused" if paused else "resumed")
             case Resolve(discard=discard, labels=labels):
                 log.info("%s %d held labels.", "Discarded" if discard else "Released", labels)
+            case Change(_, fields) if fields:
+                log.info("The stored --field is %r.", describe_mapping(fold.settings.fields))
             case Change(overrides):
                 log.info("Settings changed: %s.", describe_options(overrides.given()))
             case Upgrade():

@@ -45,6 +45,7 @@ def describe_pipeline(
         "drift_alarms": fold.counts.alarms,
         "drift_promotions": fold.counts.promotions,
         "settings": fold.settings.options(),
+        "fields": list(map("=".join, fold.settings.fields)),
         "late_labels": asdict(fold.late_labels.counts) if fold.settings.label_window else None,
         "budget": _budget(fold, now),
     }

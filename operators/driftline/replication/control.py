@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from driftline.classifier.classifier import ModelState
 from driftline.errors import DriftlineError, SettingsError
+from driftline.events.fields import FieldMapping
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import Change, Command, LogRecord, Pause, Rollback, Stage, Switch, Upgrade
 from driftline.fold.snapshots import cut_into_chunks, encode_snapshot
@@ -49,14 +50,14 @@ class Controller:
     def pause(self, paused: bool) -> int:
         return self.submit(Pause(paused))
 
-    def change(self, overrides: Overrides) -> int:
+    def change(self, overrides: Overrides, fields: FieldMapping = ()) -> int:
         self.replica.catch_up()
         overrides.applied_to(self.fold.settings)
         classes = self.fold.model.classes
         if overrides.benign and len(classes) > 1 and overrides.benign not in classes:
             known = ", ".join(map(repr, classes))
             raise SettingsError(f"--benign {overrides.benign!r} is no class. Use one of {known}.")
-        return self.submit(Change(overrides))
+        return self.submit(Change(overrides, fields))
 
     def migrate(self) -> None:
         migrate(self.replica, self.admin, self._producer, *self._signature)

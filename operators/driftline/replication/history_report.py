@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from driftline.events.fields import describe_mapping
 from driftline.fold import log
 from driftline.fold.fold import Fold
 from driftline.fold.history.commands import Action
@@ -72,8 +73,9 @@ def _describe(record: log.Command) -> tuple[str, Entry]:
             criteria = asdict(selection)
             criteria["label"] = criteria.pop("labels")
             return "discard" if discard else "release", {"labels": labels} | _given(criteria)
-        case log.Change(overrides):
-            return "set", overrides.given()
+        case log.Change(overrides, fields):
+            mapping = {"field": describe_mapping(fields)} if fields else {}
+            return "set", overrides.given() | mapping
         case log.Upgrade():
             return "upgrade", {
                 "level": record.level,

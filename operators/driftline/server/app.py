@@ -151,12 +151,20 @@ class Api:
         return _json(self._description)
 
     async def _split(self, body: bytes, kind: str, memory: Reservation) -> tuple[list[bytes], bool]:
+        self._follow_fields()
         if len(body) <= _SMALL_BYTES:
             return bodies.split(body, kind, self._format)
         memory.grow_to(len(body))
         values, is_array = await asyncio.to_thread(bodies.split, body, kind, self._format)
         memory.grow_to(len(body) + _EVENT_OVERHEAD * len(values))
         return values, is_array
+
+    def _follow_fields(self) -> None:
+        """Read by the served model's field mapping, which a deployment or a worker may change."""
+        if (stored := self._served.current()[0].settings.fields) != self._format.stored:
+            self._format = self._format.over(stored)
+            for part in (self._scorer, *(self._writers or ())):
+                part.use_format(self._format)
 
     def _count_timings(self) -> Iterable[Reading]:
         """Move the timings into their histogram. A scrape calls this too, and gets no gauge."""

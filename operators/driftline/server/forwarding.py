@@ -36,7 +36,7 @@ class Forwarder:
     ) -> None:
         self._producer = producer
         self._topic = topic
-        self._remover = LabelRemover(event_format)
+        self.use_format(event_format)
         self._metrics = metrics
         self._queue: deque[tuple[bytes, str, bytes | None]] = deque()
         # Each total, like each series of the metric, is written by one thread only.
@@ -44,6 +44,9 @@ class Forwarder:
         self._trouble = ThrottledLog(log, Clock())
         for outcome in ("written", "queue_full", "too_large", "refused"):
             metrics.add(m.FORWARDED, 0, outcome)
+
+    def use_format(self, event_format: EventFormat) -> None:
+        self._remover = LabelRemover(event_format)
 
     @property
     def queued_bytes(self) -> int:

@@ -50,16 +50,19 @@ class Scorer:
 
     def __init__(self, served: Served, event_format: EventFormat, metrics: Metrics) -> None:
         self._served = served
-        self._format = event_format
         self._metrics = metrics
         self._step = step.Scorer()
-        features = served.current()[0].settings.features
-        self._reader, self._thread_reader = (BatchReader(event_format, features) for _ in range(2))
+        self.use_format(event_format)
         self._thread = ThreadPoolExecutor(1, "reading")
         # An event without an id is named after its place, which this makes unique.
         self._name, self._count = f"http-{secrets.token_hex(8)}", 0
         self._waiting: list[_Waiting] = []
         self._batching: asyncio.Task[None] | None = None
+
+    def use_format(self, event_format: EventFormat) -> None:
+        self._format = event_format
+        features = self._served.current()[0].settings.features
+        self._reader, self._thread_reader = (BatchReader(event_format, features) for _ in range(2))
 
     def warm_up(self) -> None:
         """Explain one event, so that no request waits for imports."""

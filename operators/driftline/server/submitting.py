@@ -35,9 +35,12 @@ class Submitter:
     def __init__(self, producer: Producer, topic: str, event_format: EventFormat) -> None:
         self._producer = producer
         self._topic = topic
+        self._queue: SimpleQueue[_Submission] = SimpleQueue()
+        self.use_format(event_format)
+
+    def use_format(self, event_format: EventFormat) -> None:
         self._parser = EventParser(event_format)
         self._label_is_key = "@key" in event_format.sources()["label"]
-        self._queue: SimpleQueue[_Submission] = SimpleQueue()
 
     def keys_of(self, values: list[bytes], *, late_labels: bool) -> list[bytes | None] | Rejection:
         """Return each record's key, or the first that a worker could not use."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from driftline.errors import SettingsError
-from driftline.events.fields import EventFormat
+from driftline.events.fields import EventFormat, FieldMapping, merge_mappings
 
 FORMATS = ("jsonl", "csv", "tsv", "parquet", "excel", "mbox", "index")
 OTHER_COLUMNS = "*"
@@ -26,6 +26,8 @@ class FileOptions:
     decimal_comma: bool = False
     shuffle: bool = False
     seed: int = 0
+    stored_fields: FieldMapping = ()
+    """A loaded model's mapping. A file need not have its columns."""
 
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:
@@ -51,9 +53,9 @@ class FileOptions:
     @property
     def other_columns(self) -> bool:
         """Whether all columns that are left are features."""
-        return ("features", OTHER_COLUMNS) in self.fields
+        return ("features", OTHER_COLUMNS) in merge_mappings(self.fields, self.stored_fields)
 
     def sources_of(self, *fields: str) -> list[str]:
         """The keys that these event fields are read from."""
-        sources = EventFormat(self.fields).sources()
+        sources = EventFormat(self.fields, stored=self.stored_fields).sources()
         return [source for field in fields for source in sources[field]]

@@ -76,7 +76,7 @@ class Worker:
         self._metrics = metrics
         self._clock = clock
         self._commit_timer = Timer(clock, _COMMIT_SECONDS)
-        self._format = source.event_format
+        self._format = source.event_format.over(replica.fold.settings.fields)
         self._features = replica.fold.settings.features
         self._joins_labels = replica.fold.settings.label_window > 0
         self._outdated = replica.fold.counts.outdated_records
@@ -254,7 +254,11 @@ class Worker:
         return self.state is State.READING
 
     def _follow_settings(self) -> None:
-        """Read records again once the features, or the use of late labels, have changed."""
+        """Read records again once the fields, the features or the use of late labels change."""
+        if self._format.stored != self._fold.settings.fields:
+            self._format = self._format.over(self._fold.settings.fields)
+            self._reader.use_format(self._format)
+            self._move(Cause.INVALIDATED)
         if self._features != self._fold.settings.features:
             self._features = self._fold.settings.features
             self._reader.use_features(self._features)

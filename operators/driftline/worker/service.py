@@ -32,6 +32,7 @@ from driftline.worker.startup import (
     identify_inputs,
     join_pipeline,
     join_review,
+    record_fields,
     record_starts,
 )
 
@@ -77,6 +78,7 @@ class Service:
         producer = stack.enter_context(closing(cluster.producer()))
         replica = stack.enter_context(closing(Replica(cluster, admin, names)))
         join_pipeline(replica, admin, producer, options.overrides)
+        record_fields(replica, producer, options.event_format.fields)
         record_starts(replica, admin, producer, inputs, options.start_at_latest)
         event_format = options.event_format
         if _needs_review_topics(replica.fold, options):

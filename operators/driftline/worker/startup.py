@@ -4,8 +4,9 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from driftline.errors import SettingsError
+from driftline.events.fields import FieldMapping, describe_mapping, merge_mappings
 from driftline.events.records import Partition
-from driftline.fold.log import Start
+from driftline.fold.log import Change, Start
 from driftline.kafka.client import Admin, Producer, Topic
 from driftline.kafka.topics import find_inputs, set_up
 from driftline.labels.records import Origin
@@ -35,6 +36,22 @@ def join_pipeline(replica: Replica, admin: Admin, producer: Producer, overrides:
         f"snapshot {restored_at}" if restored_at else "the start of the log",
         describe_options(fold.settings.options()),
     )
+
+
+def record_fields(replica: Replica, producer: Producer, flags: FieldMapping) -> None:
+    """Store this worker's `--field` flags for the fields that the pipeline does not map yet."""
+    stored = replica.fold.settings.fields
+    # Until a label was learned, what is stored may be the slip that this start corrects.
+    wanted = (stored, flags) if replica.fold.model.learned else (flags, stored)
+    if (mapping := merge_mappings(*wanted)) != stored:
+        replica.append(producer, Change(Overrides(), mapping, by="worker"))
+        replica.catch_up()
+    if merge_mappings(flags, mapping) != mapping:
+        log.warning(
+            "This worker's --field overrides the pipeline's %r. Servers and exported models go "
+            "by the pipeline's; change it with `driftline set --field`.",
+            describe_mapping(mapping),
+        )
 
 
 def record_starts(
