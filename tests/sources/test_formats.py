@@ -103,7 +103,7 @@ def test_a_workbook_is_read_past_titles_stray_rows_and_other_sheets(tmp_path, ca
 
 
 def test_a_workbook_with_no_header_is_a_list_or_takes_columns(tmp_path):
-    path = as_workbook(tmp_path / "a.xlsx", top=[[1, "a.test"], [2, "b.test"]])
+    path = as_workbook(tmp_path / "a.xlsx", top=[["Top sites"], [], [1, "a.test"], [2, "b.test"]])
     assert [event["url"] for event in read(f"good={path}")] == ["a.test", "b.test"]
     assert read(path, columns=("id", "text"))[0] == {"id": 1, "text": "a.test"}
 

@@ -65,6 +65,14 @@ def test_columns_name_the_cells_of_a_file_with_no_header(tmp_path, delimiter, he
     assert read(path, columns=("text", "label")) == EVENTS
 
 
+@pytest.mark.parametrize("title", ["Export\n\n", "Export,\nof May,\n,\n"])
+def test_a_title_above_an_empty_row_is_skipped_where_there_is_no_header(tmp_path, title):
+    path = saved(tmp_path / "a.csv", title + table(ROWS * 4, header=None))
+    assert read(path, columns=("text", "label")) == EVENTS * 4
+    path = saved(tmp_path / "b.csv", title + "1,a.test\n" * 9)
+    assert read(f"good={path}") == [{"url": "a.test", "label": "good"}] * 9
+
+
 def test_a_comma_in_one_text_does_not_outvote_tabs_that_end_each_row(tmp_path):
     path = saved(tmp_path / "export", "spam\tWin, now\t\nham\tsee you\t\nham\tbye\t\n")
     assert read(path, columns=("label", "text"))[0] == {"label": "spam", "text": "Win, now"}

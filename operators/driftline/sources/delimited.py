@@ -18,6 +18,7 @@ from driftline.sources.layout import (
     headerless_names,
     may_be_list,
     names_in_header,
+    title_rows,
 )
 from driftline.sources.lists import first_entries, list_rows
 
@@ -83,6 +84,9 @@ def _open(lines: Lines, delimiters: str, context: ReadContext, labelled: bool) -
         )
     if width == 1 and not may_be_list(context):
         delimiter = options.separator or "\t"  # which keeps a message with a comma whole
+    elif width != 1:
+        top = islice(lines.ahead, MAX_TITLE_LINES + 1)
+        lines.skip(title_rows([split_line(line, delimiter) for line in top]))
     names = headerless_names(sample_rows(lines.ahead, delimiter), context, labelled)
     return _table(lines, names, delimiter, context) if names else None
 

@@ -85,6 +85,12 @@ def headerless_names(sample: Rows, context: ReadContext, labelled: bool) -> list
     return []
 
 
+def title_rows(top: Rows) -> int:
+    """How many rows of titles, with the empty row that ends them, top a table with no header."""
+    wide = next((index for index, row in enumerate(top) if filled(row) > 1), 0)
+    return wide if wide and not filled(top[wide - 1]) else 0
+
+
 def may_be_list(context: ReadContext) -> bool:
     """Whether --columns allows that a file is a list of URLs."""
     given = context.options.columns
@@ -147,7 +153,8 @@ def _misfit(cells: int, width: int, delimiter: str | None) -> str:
         return f"{problem} Give --columns a name for each, or an empty one to skip it."
     return (
         f"{problem} Give each row every cell, and put quotes around one that holds {delimiter!r} "
-        f"or a line break. If {delimiter!r} is not what separates the cells, use --delimiter."
+        f"or a line break. If {delimiter!r} is not what separates the cells, use --delimiter. "
+        "--columns needs a name for each cell, or an empty one to skip it."
     )
 
 

@@ -9,21 +9,17 @@ from functools import partial
 import msgspec
 
 from driftline.events.limits import MAX_NORMALISED_LENGTH
+from driftline.features.typed_text import MISSING, NUMBER, typed
 
 Reader = Callable[[str], object]
 """Gives a cell's value, or None if it has none. Raises `UnclearCell`."""
 
-_MISSING = re.compile(r"|null|nan|n/a|\\N|#N/A|#(DIV/0|NULL|NUM|REF|VALUE)!|#NAME\?", re.IGNORECASE)
 _HOST = r"(?:[\w*-]++(?:\.|\[\.\]))++(?:[^\W\d][\w-]++)|\d{1,3}(?:\.\d{1,3}){3}"
 _URL = re.compile(rf"[a-z][a-z+]*+(?::|\[:\])//\S++|(?:{_HOST})\.?(?::\d++)?(?:[/?#]\S*+)?", re.I)
 _JUDGED_LENGTH = 300
 _LIST_ITEM = re.compile(r"""'([^']*+)'|"([^"]*+)"|([^\s,]++)""")
 # With no space, a comma and a second URL may belong to the first one's query.
 _BEFORE_NEXT_URL = re.compile(r"(?<![\s,;|])[,;|]?\s[\s,;|]*+(?=[a-zA-Z]++://)")
-_BOOLEANS = {"true": True, "false": False}
-_NUMBER = re.compile(
-    r"[+-]?(((0|[1-9]\d*+)(\.\d*+)?|\.\d++)(e[+-]?\d++)?|inf|infinity)", re.ASCII | re.IGNORECASE
-)
 _FORMATTED_NUMBER = re.compile(
     r"""[+-]? \d++ (\.\d{3})*+ (,\d++)++ (\.\d++)?     # 1,5  1,200  1.200,5
       | [+-]? \d{1,3} ([ ']\d{3})++ ([.,]\d++)?       # 1 200
@@ -84,7 +80,7 @@ def _unless_empty(cell: str) -> str | None:
 def _trimmed(cell: str) -> str | None:
     """None for the ways in which databases, spreadsheets and data frames write "no value"."""
     cell = cell.strip()
-    return None if _MISSING.fullmatch(cell) else cell
+    return None if MISSING.fullmatch(cell) else cell
 
 
 def _feature(cell: str, decimal_comma: bool) -> object:
@@ -95,7 +91,7 @@ def _feature(cell: str, decimal_comma: bool) -> object:
     plain = plain.replace("\N{MINUS SIGN}", "-")
     if decimal_comma and _DECIMAL_COMMA.fullmatch(plain):
         return float(plain.translate(_TO_DECIMAL_POINT))
-    if _NUMBER.fullmatch(plain):
+    if NUMBER.fullmatch(plain):
         if decimal_comma and "." in plain:
             raise UnclearCell(
                 f"{cell[:40]!r} has a decimal point. Leave out --decimal-comma, or write every "
@@ -112,4 +108,4 @@ def _feature(cell: str, decimal_comma: bool) -> object:
     if cell.startswith("{"):
         with suppress(msgspec.DecodeError, RecursionError):
             return msgspec.json.decode(cell)
-    return _BOOLEANS.get(cell.lower(), cell)
+    return typed(cell)

@@ -10,7 +10,13 @@ from driftline.sources.blocks import shown
 from driftline.sources.cells import SAMPLE_ROWS, Row
 from driftline.sources.context import ReadContext
 from driftline.sources.hints import listed, no_content_column
-from driftline.sources.layout import Table, header_row, headerless_names, names_in_header
+from driftline.sources.layout import (
+    Table,
+    header_row,
+    headerless_names,
+    names_in_header,
+    title_rows,
+)
 from driftline.sources.typed_cells import as_cell, check_readable
 
 _BLOCK_ROWS = 2_000
@@ -31,7 +37,8 @@ def open_workbook(path: str, context: ReadContext, labelled: bool) -> Table | No
         )
     top = _top(sheet)
     header = names_in_header(top, top, context)
-    skipped, names = header or (0, headerless_names(top, context, labelled))
+    titles = title_rows(top)
+    skipped, names = header or (titles, headerless_names(top[titles:], context, labelled))
     if not names:
         raise no_content_column(path, top, context.options)
     context.progress.bytes_read += os.path.getsize(path)
