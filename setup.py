@@ -18,7 +18,7 @@ DIRECTIVES = {
     "binding": False,
 }
 # A fused multiply-add rounds differently, which would let replicas on different CPUs drift apart.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno"]
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
 NO_COMPILER = (
     "Driftline needs a C compiler and Python's headers. Run `apt install gcc libc6-dev "
     "python3-dev`, `dnf install gcc python3-devel` or, on macOS, `xcode-select --install`."

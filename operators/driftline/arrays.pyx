@@ -1,8 +1,8 @@
 """NumPy arrays and sparse rows as checked pointers, for kernels."""
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.bytearray cimport PyByteArray_AS_STRING
-from libc.string cimport memcpy
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
+from libc.string cimport memcpy, memset
 
 from numpy import ascontiguousarray, bool_, empty, float32, float64, int32, int64, uint32, zeros
 
@@ -38,9 +38,9 @@ cdef class Arrays:
         return <const uint8_t*> self.read(array, bool_, size)
 
     cdef void* allocate(self, Py_ssize_t count, Py_ssize_t item_size) except NULL:
-        block = bytearray(count * item_size)
+        block = PyByteArray_FromStringAndSize(NULL, count * item_size)
         self._held.append(block)
-        return PyByteArray_AS_STRING(block)
+        return memset(PyByteArray_AS_STRING(block), 0, count * item_size)
 
     cdef double* zeros(self, Py_ssize_t size) except NULL:
         return <double*> self.allocate(size, sizeof(double))
@@ -71,7 +71,7 @@ cdef class Batch(Arrays):
     """`Rows` whose starts lie in order within the entries, and indices below any `n_features`."""
 
     def __cinit__(self, rows, n_features=None):
-        self.size, self._n_entries = len(rows), len(rows.indices)
+        self.size, self._n_entries = max(len(rows.starts) - 1, 0), len(rows.indices)
         self.is_wide = rows.values.itemsize == sizeof(double)
         self.starts = <const int64_t*> self.read(rows.starts, int64, self.size + 1)
         self.indices = <const uint32_t*> self.read(rows.indices, uint32, self._n_entries)

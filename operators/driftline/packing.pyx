@@ -117,8 +117,8 @@ cdef bint _unpack(
                 return False
             data += RUN_HEADER
             for entry in range(count, count + length):
-                indices[entry], values[entry] = _read(data, INDEX_BYTES), value
-                highest = max(highest, indices[entry])
+                index = _read(data, INDEX_BYTES)
+                indices[entry], values[entry], highest = index, value, max(highest, index)
                 data += INDEX_BYTES
             count += length
         starts[row + 1] = count

@@ -36,7 +36,7 @@ def scan(Folded folded not None, plan, weights, int bits):
     values = <float*> indices + room
     starts = <int64_t*> arrays.written(row_starts, int64, folded.size + 1)
     keys = <uint64_t*> arrays.allocate(most_keys(longest), sizeof(uint64_t))
-    hashes = <uint32_t*> arrays.allocate(most_keys(longest), sizeof(uint32_t))
+    hashes = <uint32_t*> arrays.allocate(most_keys(longest) + 1, sizeof(uint32_t))
     seen = <uint64_t*> arrays.allocate(1 << bits - 6, sizeof(uint64_t))
     with nogil:
         for at in range(folded.size):
@@ -89,17 +89,19 @@ cdef Py_ssize_t _append_distinct(
     uint32_t* hashes, Py_ssize_t found, uint64_t* seen, uint32_t* indices
 ) noexcept nogil:
     """Write each hash once. `seen` has a bit for every index, and is clear before and after."""
-    cdef uint32_t index, is_first
+    cdef uint32_t index, is_first, marked, following = hashes[0]
     cdef Py_ssize_t count = 0
-    # In one loop, each look at `seen` would wait for the write that the last look placed.
+    # A read may have to wait until the places of all earlier writes are known. So this takes two
+    # loops, and each reads its next hash before it writes.
     for at in range(found):
-        index = hashes[at]
+        index, following = following, hashes[at + 1]
         word, bit = seen[index >> 6], <uint64_t> 1 << (index & 63)
         seen[index >> 6], is_first = word | bit, word & bit == 0
         hashes[at] = index << 1 | is_first
+    following = hashes[0]
     for at in range(found):
-        index, is_first = hashes[at] >> 1, hashes[at] & 1
-        seen[index >> 6] = 0
-        indices[count] = index
+        marked, following = following, hashes[at + 1]
+        index, is_first = marked >> 1, marked & 1
+        seen[index >> 6], indices[count] = 0, index
         count += is_first
     return count

@@ -74,16 +74,18 @@ cdef Py_ssize_t _words(String string, uint64_t* keys, Span* spans) noexcept nogi
     cdef Py_ssize_t count = 0, first = 0
     cdef uint64_t key = 0, goes_on
     cdef int before = EDGE
+    cdef bint is_pair
     cells = string.cells
     for at in range(string.size - 1):
         shape, after = shape_of(cells[at]), shape_of(cells[at + 1])
         goes_on = (before >= DIGIT) & (shape >= DIGIT)
         key = ((key << 7 | key >> 57) & -goes_on) + code_of(cells[at])
-        first = first if goes_on else at
-        if shape == UNSPACED and before == UNSPACED:
-            key, first = key | <uint64_t> code_of(cells[at - 1]) << 32, at - 1
+        is_pair = shape == UNSPACED and before == UNSPACED
+        if is_pair:
+            key |= <uint64_t> code_of(cells[at - 1]) << 32
         keys[count] = key
         if spans:
+            first = at - 1 if is_pair else first if goes_on else at
             spans[count] = Span(first, at)
         count += (shape > SPACE) & ((shape < DIGIT) | (after < DIGIT))
         before = shape
@@ -108,7 +110,9 @@ cdef inline Py_ssize_t _letters(
     shift = 63 // size + 1  # A character leaves the key after `size` shifts, from 2 up.
     for at in range(string.size):
         shape, code = shape_of(string.cells[at]), code_of(string.cells[at])
-        key = (key << shift) + (<uint32_t> ord("0") if shape == DIGIT and not digits else code)
+        if not digits:  # A digit's code is that of 0 to 9, and now becomes that of 0.
+            code &= ~(15 * <uint32_t> (shape == DIGIT))
+        key = (key << shift) + code
         if digits and shape == NEWLINE:
             last = at + LINE_WIDTH
         keys[count] = key

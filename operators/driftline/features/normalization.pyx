@@ -6,6 +6,9 @@ from driftline.features.spacing cimport join_spaced_letters
 
 from numpy import empty, frombuffer, uint32, zeros
 
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object string)
+
 DISGUISES = (
     "look-alike letters",
     "invisible characters in a word",
@@ -69,16 +72,20 @@ cdef class Folded(Arrays):
         codes = <const uint32_t*> self.read(joined, uint32, len(joined))
         self.size = len(strings)
         texts = <Text*> self.allocate(self.size, sizeof(Text))
-        cdef Py_ssize_t room = 0
+        cdef Py_ssize_t room = 0, most
         for at in range(self.size):
-            texts[at] = Text(codes, PyUnicode_GetLength(strings[at]))
-            alphabet.meet(texts[at], percent_encoded)
+            given = strings[at]
+            texts[at] = Text(codes, PyUnicode_GetLength(given))
+            most = texts[at].size
+            if not PyUnicode_IS_ASCII(given) or (percent_encoded and "%" in <str> given):
+                alphabet.meet(texts[at], percent_encoded)
+                most *= MAX_EXPANSION
             codes += texts[at].size
-            room += min(texts[at].size * MAX_EXPANSION, reach + MAX_EXPANSION) + 2
+            room += min(most, reach + MAX_EXPANSION) + 2
 
         self.strings = <String*> self.allocate(self.size, sizeof(String))
-        cells = <uint32_t*> self.written(empty(room, uint32), uint32, room)
-        origins = <uint32_t*> self.written(empty(room, uint32), uint32, room)
+        cells = <uint32_t*> self.written(empty(2 * room, uint32), uint32, 2 * room)
+        origins = cells + room
         table = alphabet.table
         with nogil:
             for at in range(self.size):

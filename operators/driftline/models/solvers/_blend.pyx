@@ -58,9 +58,10 @@ def learn(table, constant, double unit, double beta, double ridge, rows, labels)
 
 
 cdef void _scatter(Blend blend, Row row, const double* steps, Py_ssize_t target) noexcept nogil:
-    gains = blend.entries.gains
+    gains, following = blend.entries.gains, row.features[0] if row.size else 0
     for entry in range(row.size):
-        learned, value = row_of(blend.table, row.features[entry]), row.values[entry]
+        learned, value = row_of(blend.table, following), row.values[entry]
+        following = row.features[min(entry + 1, row.size - 1)]  # Read ahead of the writes.
         evidence = learned[EVIDENCE] + blend.unit * value * value
         learned[EVIDENCE] = clip(evidence, LEAST_EVIDENCE, MOST_EVIDENCE)
         learned[2] += gains[entry] * steps[1]

@@ -13,6 +13,8 @@ cdef enum:
     SHARED = UNSEEN
     OWN = N_INPUTS - UNSEEN
 
+cdef double SHARED_VARIANCE = 1.0, OWN_VARIANCE = 2.0
+FIRST_VARIANCES = SHARED_VARIANCE, OWN_VARIANCE
 # The share of the first variance that comes back at each step, so that the weights can drift.
 cdef double DRIFT = 5e-5
 cdef double LEAST_CURVATURE = 0.01
@@ -31,7 +33,6 @@ cdef struct Mixer:
     Py_ssize_t n_classes, size
     double* weights
     double** covariance
-    const double* first_variances
     double* label_counts
     Run* run
     double* odds  # Scratch, as are the next two.
@@ -52,13 +53,12 @@ def logits(weights, summaries):
     return result
 
 
-def learn(weights, covariance, first_variances, label_counts, run, summaries, labels, calibrates):
+def learn(weights, covariance, label_counts, run, summaries, labels, calibrates):
     cdef Py_ssize_t count = len(summaries), n_classes = len(label_counts)
     arrays, result, size = Arrays(), empty((count, n_classes)), SHARED + OWN * n_classes
     cdef Mixer mixer = Mixer(
         n_classes, size, arrays.vector(weights, size), arrays.matrix(covariance, size, size),
-        arrays.vector(first_variances, size), arrays.vector(label_counts, n_classes),
-        <Run*> arrays.vector(run, 2),
+        arrays.vector(label_counts, n_classes), <Run*> arrays.vector(run, 2),
         arrays.zeros(n_classes), arrays.zeros(size), arrays.zeros(size),
     )
     inputs = arrays.matrix(summaries, count, n_classes * N_INPUTS)
@@ -134,4 +134,4 @@ cdef void _step(Mixer mixer, double trust, double error, double curvature) noexc
     for i in range(size):
         for j in range(size):
             covariance[i][j] = (1.0 - drift) * (covariance[i][j] - gain[i] * gain[j] * shrink)
-        covariance[i][i] += drift * mixer.first_variances[i]
+        covariance[i][i] += drift * (SHARED_VARIANCE if i < SHARED else OWN_VARIANCE)

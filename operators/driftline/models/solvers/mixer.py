@@ -13,7 +13,7 @@ from driftline.rows import Floats, Integers, Mask
 _SHARED, _OWN = UNSEEN, N_INPUTS - UNSEEN
 # At first the mixer goes by LSLDA's fit, and a little by the mean vote, which bursts move less.
 _FIRST_WEIGHTS = (3.5, 0.0, 0.2, 0.0, 0.0, 0.0)
-_SHARED_VARIANCE, _OWN_VARIANCE = 1.0, 2.0
+_SHARED_VARIANCE, _OWN_VARIANCE = _mixer.FIRST_VARIANCES
 
 
 class Mixer:
@@ -54,12 +54,9 @@ class Mixer:
 
     def learn(self, summaries: Floats, targets: Integers, calibrates: Mask) -> Floats:
         """Return each summary's logits, and then learn from it."""
-        first_variances = np.full(len(self._weights), _OWN_VARIANCE)
-        first_variances[:_SHARED] = _SHARED_VARIANCE
         return _mixer.learn(
-            self._weights, self._covariance, first_variances, self._labels, self._run,
-            summaries, targets, calibrates,
-        )  # fmt: skip
+            self._weights, self._covariance, self._labels, self._run, summaries, targets, calibrates
+        )
 
     def state(self) -> State:
         names = ("weights", "covariance", "labels", "run")

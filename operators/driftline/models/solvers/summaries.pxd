@@ -1,3 +1,5 @@
+from libc.stdint cimport int64_t
+
 from driftline.arrays cimport Batch, Row
 from driftline.models.solvers.table cimport Table
 
@@ -21,7 +23,7 @@ cdef struct Entries:  # Scratch, with a number for each entry of a row.
     double* counts
     double* own_counts
     double* fits
-    double* votes
+    int64_t* votes  # As `_bit_ratio` gives them.
     double* rare
 
 

@@ -1,6 +1,5 @@
 """The few numbers that sum an event up for the mixer, from the rows of `BlendSolver`'s table."""
 
-from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from driftline.arrays cimport vectorized_void
@@ -52,11 +51,12 @@ def of_entries(table, constant, double unit, rows):
 
 cdef Blend checked_blend(Batch batch, table, constant, double unit) except *:
     cdef Py_ssize_t n_features = len(table), n_classes = max(2, len(constant) // 2)
-    width, columns = 2 * n_classes, batch.zero_matrix(7, batch.longest)
+    width, columns = 2 * n_classes, batch.zero_matrix(6, batch.longest)
+    votes = <int64_t*> batch.allocate(batch.longest, sizeof(int64_t))
     return Blend(
         Table(<float*> batch.written(table, float32, n_features * width), n_features, width),
         batch.vector(constant, width), n_classes, unit,
-        Entries(columns[0], columns[1], columns[2], columns[3], columns[4], columns[5], columns[6]),
+        Entries(columns[0], columns[1], columns[2], columns[3], columns[4], votes, columns[5]),
         <Sums*> batch.allocate(n_classes, sizeof(Sums)),
     )
 
@@ -136,7 +136,7 @@ cdef double _add_up_class(Blend blend, Py_ssize_t k, Row row, double ridge) noex
     own = blend.constant[2 * k + 1]
     _vote(entries, row.size, (_events(&blend) - own + unit) / (own + unit), unit)
     for entry in range(row.size):
-        value, vote, rare = row.values[entry], entries.votes[entry], entries.rare[entry]
+        value, vote, rare = row.values[entry], _as_log(entries.votes[entry]), entries.rare[entry]
         weighted = value * value * vote
         sums.rare_fit += entries.fits[entry] * rare
         sums.votes += weighted
@@ -159,7 +159,7 @@ cdef vectorized_void _vote(
         count = entries.counts[entry]
         own, others = entries.own_counts[entry] * rarity, count - entries.own_counts[entry]
         assumed = prior * (own + others) + 1e-100
-        entries.votes[entry] = _log_ratio(assumed + count * own, assumed + count * others)
+        entries.votes[entry] = _bit_ratio(assumed + count * own, assumed + count * others)
         entries.rare[entry] = half / (half + count)
 
 
@@ -170,6 +170,15 @@ cdef union Bits:
 
 cdef inline double _log_ratio(double first, double second) noexcept nogil:
     """Return ln(first / second) to within 0.06: a float's bits are nearly its logarithm."""
+    return _as_log(_bit_ratio(first, second))
+
+
+cdef inline int64_t _bit_ratio(double first, double second) noexcept nogil:
     cdef Bits above, below
     above.number, below.number = first, second
-    return <double> (above.integer - below.integer) * (0.6931471805599453 / 2.0**52)
+    return above.integer - below.integer
+
+
+cdef inline double _as_log(int64_t bit_ratio) noexcept nogil:
+    """AVX2 cannot convert int64, so `_vote` leaves this step out."""
+    return <double> bit_ratio * (0.6931471805599453 / 2.0**52)
