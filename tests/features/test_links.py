@@ -1,12 +1,19 @@
 """A link is found however it is written, and ends where a chat client ends it."""
 
 import pytest
+from hypothesis import given, settings
 
+from driftline.features._prose import unplain
+from driftline.features.chat import as_shown
 from driftline.features.content import Content
 from driftline.features.event_links import links_of
 from driftline.features.hosts import host_of, registered_domain
+from driftline.features.links import find_links
+from driftline.features.look_alikes import look_alikes
 from driftline.features.mail import sender_of
-from tests.features.helpers import FEATURIZER, VERSION_1, VERSION_2, parts, row
+from driftline.features.unseen import in_reading_order
+from driftline.features.urls import decode_punycode
+from tests.features.helpers import FEATURIZER, VERSION_1, VERSION_2, parts, row, strings
 
 A, B = "https://one.example", "https://two.example/a_b"
 
@@ -188,3 +195,16 @@ def test_the_registered_domain(url, domain):
 )
 def test_the_sender_of_a_mail(value, sender):
     assert sender_of(f"From {'x@y.example'} Mon\nFrom: {value}\n\nFrom: ann@bank.example") == sender
+
+
+def test_every_restyled_letter_is_read_in_a_link():
+    for code, plain in look_alikes().restyled.items():
+        assert find_links(f"a{chr(code)}.com") == [f"a{plain}.com"]
+
+
+@settings(max_examples=300)
+@given(strings)
+def test_the_quick_look_skips_only_texts_that_stay_as_they_are(text):
+    if not unplain([text], 1_000):
+        assert find_links(text) == []
+        assert decode_punycode(in_reading_order(as_shown(text))) == text

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from driftline.features._prose import unplain
 from driftline.features.chat import as_shown
 from driftline.features.content import Content
 from driftline.features.links import GAP, find_links, sample
@@ -42,7 +43,7 @@ def split(contents: Sequence[Content], version: Version) -> Fields:
     others = [c for c in contents if c.text or c.email or c.features]
     prose: list[Any] = [[]] * 5
     if any(c.text or c.email for c in others):
-        prose = list(map(list, zip(*[_prose(c, version) for c in contents], strict=True)))
+        prose = _all_prose(contents, version)
     texts, bodies, links, headers, signs = prose
     named = []
     if any(c.features for c in others):
@@ -53,8 +54,23 @@ def split(contents: Sequence[Content], version: Version) -> Fields:
         signs = signs or [()] * len(contents)
         signs = [(*each, CAPPED) if at in capped else each for at, each in enumerate(signs)]
     counted = version.signs.items()
-    signs = [[s for s in counted if s[0] in each] for each in signs] if any(signs) else []
+    signs = (
+        [[s for s in counted if s[0] in each] if each else [] for each in signs]
+        if any(signs)
+        else []
+    )
     return Fields(texts, bodies, urls, links, headers, signs, named, lists)
+
+
+def _all_prose(contents: Sequence[Content], version: Version) -> list[Any]:
+    """Return the columns of `_prose`. Most texts have no link or markup, and stay as they are."""
+    texts = [content.text or "" for content in contents]
+    bodies, links, headers = ([""] * len(texts) for _ in range(3))
+    signs: list[tuple[str, ...]] = [()] * len(texts)
+    mails = [at for at, content in enumerate(contents) if content.email]
+    for at in {*mails, *unplain(texts, MAX_TEXT_CHARS)}:
+        texts[at], bodies[at], links[at], headers[at], signs[at] = _prose(contents[at], version)
+    return [texts, bodies, links, headers, signs]
 
 
 def _prose(content: Content, version: Version) -> tuple[str, str, str, str, tuple[str, ...]]:
@@ -89,6 +105,8 @@ def _prose(content: Content, version: Version) -> tuple[str, str, str, str, tupl
 
 def _chosen(urls: list[str], others: list[str], limit: int) -> list[str]:
     """Return up to `limit` in their order: one of each host before a second, and `others` last."""
+    if not others and len(urls) <= limit and GAP not in urls:
+        return urls
     every = [url for url in dict.fromkeys(urls + others) if url != GAP]
     if len(every) > limit:
         ranked = [*sample(of_each_host(urls), limit), *of_each_host(every), *every]

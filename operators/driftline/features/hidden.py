@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Iterator
+from itertools import product
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
@@ -14,7 +15,7 @@ Blocks = dict[int, Block]
 MAX_MATCHES = 32_768
 MAX_MATCHING_STEPS = 1 << 24
 
-_STYLED = "[style], [hidden], [bgcolor], [background], [color], [size], dialog, datalist"
+_STYLED = "[style], [hidden], [bgcolor], [color], dialog, datalist"
 _SVG_ATTRIBUTES = ("display", "visibility", "opacity", "font-size")
 _SVG_STYLED = ", ".join([_STYLED, *(f"[{name}]" for name in _SVG_ATTRIBUTES)])
 _ATTRIBUTES = {"hidden", "open", "bgcolor", "background", "color", "size", *_SVG_ATTRIBUTES}
@@ -37,16 +38,25 @@ def remove_hidden(page: LexborHTMLParser, n_tags: int, has_svg: bool, sheet: str
 
 def _unseen(nodes: list[LexborNode], blocks: Blocks) -> Iterator[LexborNode]:
     stylings = [_styling_of(node, blocks) for node in nodes]
-    yield from (node for node, (hides_box, _) in zip(nodes, stylings, strict=True) if hides_box)
-    own = {node.mem_id: style for node, (_, style) in zip(nodes, stylings, strict=True) if style}
+    texts, grounds = (
+        {style.get(name) for *_, style in stylings} for name in ("color", "background")
+    )
+    # Inheritance is slow to follow, so only colours that could meet their like are suspect.
+    pairs = product(texts, {*grounds, styles.WHITE}) if len(texts) * len(grounds) < 256 else None
+    suspect = (
+        {c for pair in pairs if styles.blends(*pair) for c in pair} if pairs else texts | grounds
+    )
     looks: dict[int, Style] = {}
     visited: set[int] = set()
-    for node in nodes:
-        if node.mem_id in own and node.mem_id not in visited and _is_unseen(node, own, looks):
+    for node, (hides_box, hides_text, style) in zip(nodes, stylings, strict=True):
+        is_suspect = hides_text or not suspect.isdisjoint(style.values())
+        if hides_box:
+            yield node
+        elif is_suspect and node.mem_id not in visited and _is_unseen(node, blocks, looks):
             for inner in node.traverse(include_text=True):
                 visited.add(inner.mem_id)
                 # White space stays, as it parts the words around it.
-                if (inner.text_content or "").strip() and _is_unseen(inner, own, looks):
+                if (inner.text_content or "").strip() and _is_unseen(inner, blocks, looks):
                     yield inner
 
 
@@ -71,8 +81,8 @@ def _matches(page: LexborHTMLParser, sheet: str, n_tags: int) -> tuple[list[Lexb
     return list({node.mem_id: node for node in nodes}.values()), blocks
 
 
-def _styling_of(node: LexborNode, blocks: Blocks) -> tuple[bool, Style]:
-    """Return whether an element hides its box, and the style that it passes on."""
+def _styling_of(node: LexborNode, blocks: Blocks) -> tuple[bool, bool, Style]:
+    """Return whether an element hides its box and its text, and the style that it passes on."""
     attributes = node.attributes
     read = [(name, (attributes[name] or "")[:64]) for name in attributes if name in _ATTRIBUTES]
     return _styling(node.tag, blocks.get(node.mem_id, ()), attributes.get("style") or "", *read)
@@ -81,7 +91,7 @@ def _styling_of(node: LexborNode, blocks: Blocks) -> tuple[bool, Style]:
 @functools.lru_cache(1_024)
 def _styling(
     tag: str | None, block: Block, css: str, *attributes: tuple[str, str]
-) -> tuple[bool, Style]:
+) -> tuple[bool, bool, Style]:
     given = dict(attributes)
     is_closed = "hidden" in given or tag == "datalist" or (tag == "dialog" and "open" not in given)
     style: Style = {"display": "none"} if is_closed else {}
@@ -100,7 +110,7 @@ def _styling(
         style["background"] = None
     # Mail readers put the body into a page of their own, which shows.
     hides_box = styles.hides_box(style) and tag not in ("html", "x-html", *_BODY)
-    return hides_box, {n: style[n] for n in _INHERITED if n in style}
+    return hides_box, styles.hides_text(style), {n: style[n] for n in _INHERITED if n in style}
 
 
 @functools.lru_cache(1_024)
@@ -110,7 +120,7 @@ def _colour(attribute: str) -> object:
     return found if found and found[3] == 1 else None
 
 
-def _is_unseen(node: LexborNode, stylings: dict[int, Style], looks: dict[int, Style]) -> bool:
+def _is_unseen(node: LexborNode, blocks: Blocks, looks: dict[int, Style]) -> bool:
     """Tell whether a node's text is unseen. `looks` remembers each inherited style on the way."""
     line = []
     above: LexborNode | None = node
@@ -121,7 +131,7 @@ def _is_unseen(node: LexborNode, stylings: dict[int, Style], looks: dict[int, St
     for element in reversed(line):
         if element.tag in ("a", "x-a") and "href" in element.attributes:
             look = look | {"color": None}
-        if own := stylings.get(element.mem_id):
+        if element.is_element_node and (own := _styling_of(element, blocks)[2]):
             # A multiple of no size is no size.
             has_no_size = own.get("relative-size") and look.get("font-size") == 0
             look = look | own | ({"font-size": 0.0} if has_no_size else {})

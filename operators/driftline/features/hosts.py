@@ -4,6 +4,8 @@ import functools
 import re
 from typing import Any
 
+from driftline.features.urls import decode_punycode
+
 _ADDRESS = re.compile(r"[\d.]+|\[.*\]")
 
 
@@ -29,7 +31,9 @@ def registered_domain(host: str) -> str:
     >>> registered_domain("www.shop.co.uk"), registered_domain("cdn.ann.github.io")
     ('shop.co.uk', 'ann.github.io')
     """
-    return host if _ADDRESS.fullmatch(host) else _suffixes().privatesuffix(host) or host
+    if _ADDRESS.fullmatch(host) or not (found := _suffixes().privatesuffix(decode_punycode(host))):
+        return host
+    return ".".join(host.split(".")[-found.count(".") - 1 :])
 
 
 def is_under_a_registry(name: str) -> bool:
@@ -38,11 +42,14 @@ def is_under_a_registry(name: str) -> bool:
 
 
 def has_public_suffix(host: str) -> bool:
-    return host.endswith(".com") or bool(_suffixes().publicsuffix(host, accept_unknown=False))
+    return host.endswith(".com") or bool(
+        _suffixes().publicsuffix(decode_punycode(host), accept_unknown=False)
+    )
 
 
 @functools.cache
 def _suffixes(only_icann: bool = False) -> Any:
     from publicsuffixlist import PublicSuffixList
 
-    return PublicSuffixList(only_icann=only_icann)
+    # With the punycode of its names too, the list would take five times as long to load.
+    return PublicSuffixList(accept_encoded_idn=False, only_icann=only_icann)

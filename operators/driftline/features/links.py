@@ -4,6 +4,7 @@ import functools
 import re
 import zlib
 
+from driftline.features._prose import words_to_search
 from driftline.features.hosts import has_public_suffix
 from driftline.features.look_alikes import look_alikes
 from driftline.features.unseen import FILLERS, INVISIBLE, MAX_TEXT_CHARS, in_reading_order
@@ -35,7 +36,7 @@ _IN_PATH = (
 )
 _REST = rf"(?::\d++)?(?:[/?#\\](?:{_IN_PATH})*(?<![.,;:!?'*~|(])(?<!__)(?<!_(?=_)))?"
 WITH_SCHEME = f"{_SCHEME}{_USER}{_HOST}{_REST}"
-_LABEL = rf"(?>(?!-)(?:(?![hH][tT][tT][pP][sS]?://)[{_LETTERS}-]){{1,63}}(?<!-))"
+_LABEL = rf"(?>[{_LETTERS}][{_LETTERS}-]{{0,62}}(?<!-))(?!://)"
 # Mail addresses are matched too, so that no part of one passes for a link.
 _LINK = re.compile(
     rf"({WITH_SCHEME}|(?<![{_LETTERS}])(?:[wW]{{3}}{_DOT}{_HOST}{_REST}"
@@ -43,14 +44,17 @@ _LINK = re.compile(
     rf"|({_LABEL}(?:{_DOT}{_LABEL})++)(?:(?=(?::\d+)?/){_REST}|@[{_LETTERS}.-]++)?))"
     rf"|@(?:(?!{_SCHEME})[{_LETTERS}.-])++"
 )
+_USUAL = re.compile(
+    r"https?://(?:[a-z0-9-]++\.)++[a-z]++(?:/[\w/.?=&%#-]*+(?<=[a-zA-Z0-9/]))?", re.A
+)
 _ANY_DOT = re.compile(_DOT)
 
-# The pattern above is slow, so it is given only the words with a dot, if all links have one.
-_INNER_DOT = re.compile(r"\.[^\s\0-$&-(*-,.;-@\[\\^`{|~]\S*")
-_FAR_FROM_DOTS = re.compile(r":[\])}]?//(?![^\s.]{0,64}+\.\w)")
-_SPELLED_DOT = re.compile(r"[\[({][dD][oO][tT][\])}]")
-_MOST_BEFORE_DOT = 96
-
+# Most text has none of these, and looking is quicker than replacing.
+_MAY_DISGUISE = re.compile(
+    "[\xaa\xad\xb2\xb3\xb9\xba\u017f\u02b0-\u036f\u061c\u115f\u1160\u17b4-\u180f\u1d00-\u1dff"
+    "\u200b-\u200f\u2024\u202a-\u202e\u2060-\u24ff\u2800\u2c7c\u2c7d\u3002\u3164\ua7f1-\ua7f4"
+    "\ufe00-\uffff\U00010780-\U0001f14f\U0001fbf0-\U000effff]"
+)
 # A path is matched only to be left as it is: its invisible characters are a part of it.
 _NOT_ASCII = re.compile(rf"\.[a-z]++/[a-zA-Z0-9/%?=&._+#{INVISIBLE}-]*+|([^\0-\x7f]++)")
 _DROPPED = re.compile(f"[{INVISIBLE}\u0332-\u0338\u20d0-\u20ff]++")  # With strokes and frames.
@@ -62,15 +66,19 @@ def find_links(text: str) -> list[str]:
 
     Of more than `MAX_WORDS` words that may hold one, a sample is read, and `GAP` is added.
     """
-    if not text.isascii():
+    if not text.isascii() and _MAY_DISGUISE.search(text):
         text = _as_typed(text)
-    words = _words_to_search(text)
-    if not words:
+    if not (words := words_to_search(text)):  # The pattern is far slower.
         return []
-    joined, gap = " ".join(words), []
-    if len(words) > MAX_WORDS or len(joined) > 2 * MAX_TEXT_CHARS:
-        joined, gap = " ".join(_fitting(sample(words, MAX_WORDS))), [GAP]
-    found = [_if_link(link, name) if name else link for link, name in _LINK.findall(joined)]
+    words, gap = list(dict.fromkeys(words)), []
+    if len(words) > MAX_WORDS or sum(map(len, words)) > 2 * MAX_TEXT_CHARS:
+        words, gap = _fitting(sample(words, MAX_WORDS)), [GAP]
+    found = []
+    for word in words:
+        if _USUAL.fullmatch(word):
+            found.append(word)
+        else:
+            found += [_if_link(link, name) if name else link for link, name in _LINK.findall(word)]
     return [*filter(None, found), *gap]
 
 
@@ -82,21 +90,6 @@ def sample(items: list[str], limit: int) -> list[str]:
     salt = sum(hashes)
     ranks = sorted(range(len(items)), key=lambda at: (hashes[at] ^ salt) * 0x9E3779B1 % 2**32)
     return [items[at] for at in sorted(ranks[:limit])]
-
-
-def _words_to_search(text: str) -> list[str]:
-    has_brackets = "(" in text or "[" in text or "{" in text
-    if ("//" in text and _FAR_FROM_DOTS.search(text)) or (
-        has_brackets and _SPELLED_DOT.search(text)
-    ):
-        return [w for w in dict.fromkeys(text.split()) if "//" in w or _ANY_DOT.search(w)]
-    words = []
-    end = 0
-    for dot in _INNER_DOT.finditer(text):
-        start = dot.start()
-        words.append(text[max(end, start - _MOST_BEFORE_DOT) : dot.end()].rsplit(None, 1)[-1])
-        end = dot.end()
-    return list(dict.fromkeys(words)) if len(words) > 1 else words
 
 
 def _fitting(words: list[str]) -> list[str]:

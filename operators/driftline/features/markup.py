@@ -63,7 +63,7 @@ class Page(NamedTuple):
 def read_html(source: str, shares: int) -> Page:
     """Read a document as a browser would, however broken it is. It gets one share of each cap."""
     max_tags, max_css = MAX_TAGS // min(shares, 32), MAX_CSS_CHARS // shares
-    if source.count("<") <= max_tags:
+    if len(source) <= max_tags or source.count("<") <= max_tags:
         return _read(source, max_css)
     # The rest is read apart, or an element that is still open could hide all of it.
     rest = "<" + source.split("<", max_tags)[-1]

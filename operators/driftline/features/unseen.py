@@ -21,7 +21,7 @@ _RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _PADDING = re.compile(rf"[\s{FILLERS}{INVISIBLE}{_ACCENTS}]{{6,}}+")
 _BLANK = re.compile(rf"[\s{FILLERS}]")
 _OVERRIDE = re.compile("[\u202d\u202e]")
-_DIRECTIONS = "\u202d\u202e\u202b\u2067\u200f"
+_DIRECTION = re.compile("[\u202d\u202e\u202b\u2067\u200f]")
 _WORDS_RIGHT_TO_LEFT = re.compile(rf"[{_RIGHT_TO_LEFT}]++(?:[\W\d]++[{_RIGHT_TO_LEFT}]++)*+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -41,7 +41,7 @@ def cut(text: str, limit: int) -> str:
 
 def in_reading_order(text: str) -> str:
     """Return a text as it is read where direction controls reorder it, and else the text itself."""
-    if text.isascii() or not any(control in text for control in _DIRECTIONS):
+    if text.isascii() or not _DIRECTION.search(text):
         return text
     return "\n".join(map(_reordered, text.split("\n")))
 
