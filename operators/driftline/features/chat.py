@@ -16,18 +16,25 @@ _INLINE = (
 _BLOCKS = "blockquote|body|br|center|div|h[1-6]|hr|html|li|ol|p|pre|table|tbody|td|th|tr|ul"
 _BBCODE = f"{_INLINE}|center|color|colour|email|left|link|list|quote|right|size|spoiler|url"
 _VALUE = r"""(?:"[^"<>]*+"|'[^'<>]*+'|[^\s"'<>]++)"""
-_TAG = re.compile(
-    rf"</?(?:(?P<block>{_BLOCKS})|{_INLINE})(?P<attributes>(?:\s++[\w-]++={_VALUE})*+)\s*+/?>"
-    rf"|<!--(?P<held>[^<>]*)-->|\[/?(?:{_BBCODE})(?:=(?P<argument>[^\[\]]*+))?\](?!\()",
+# Each pattern starts with a fixed character, which makes it ten times as quick to search for.
+_HTML = re.compile(
+    rf"<(?:/?(?:(?P<block>{_BLOCKS})|{_INLINE})(?P<attributes>(?:\s++[\w-]++={_VALUE})*+)\s*+/?"
+    r"|!--(?P<comment>[^<>]*)--)>",
     re.IGNORECASE | re.ASCII,
 )
 _ATTRIBUTE = re.compile(f"=({_VALUE})")
-_MASKED = re.compile(r"!?\[([^\[\]\n]*+)\]\(<?([^\s()<>\[]*+)>?\)")
-_EMPHASIS = re.compile(
-    r"(\*\*\*?)([^*\n]++)\1|(___?)([^_\n]++)\3|(~~)([^~\n]++)~~|(\|\|)([^|\n]++)\|\|"
-    r"|(`{1,3})([^`\n]++)\9|(\*)(?=\S)([^*\n]++)(?<=\S)\*"
-    r"|(_)(?<!\w_)(?=\S)([^_\n]++)(?<=\S)_(?!\w)|(~)(?<!\w~)(?=\S)([^~\n]++)(?<=\S)~(?!\w)"
+_BRACKETS = re.compile(
+    rf"\[(?:/?(?ai:{_BBCODE})(?:=(?P<argument>[^\[\]]*+))?\](?!\()"
+    r"|(?P<mask>[^\[\]\n]*+)\]\(<?(?P<target>[^\s()<>\[]*+)>?\))"
 )
+# A single `_` or `~` counts only around whole words.
+_EMPHASIS = {
+    "*": re.compile(r"\*(?:(\*\*?)([^*\n]++)\1|(?=\S)([^*\n]++)(?<=\S))\*"),
+    "_": re.compile(r"_(?:(__?)([^_\n]++)\1_|(?<!\w_)(?=\S)([^_\n]++)(?<=\S)_(?!\w))"),
+    "~": re.compile(r"~(?:~([^~\n]++)~~|(?<!\w~)(?=\S)([^~\n]++)(?<=\S)~(?!\w))"),
+    "|": re.compile(r"\|\|([^|\n]++)\|\|"),
+    "`": re.compile(r"`(`{0,2})([^`\n]++)\1`"),
+}
 _ENTITY = re.compile(r"&(?:#0*+(\d{1,7})(?!\d);?|#[xX]0*+([\da-fA-F]{1,6});?|[a-zA-Z]\w{1,31};)")
 _LINK = re.compile(WITH_SCHEME)
 # Once its markup is gone, such a name runs into the next word.
@@ -47,9 +54,10 @@ def as_shown(text: str) -> str:
     """
     if "&" in text:
         text = _ENTITY.sub(_character, text)
-    has_tags = ("<" in text or "[" in text) and (_TAG.search(text) or _MASKED.search(text))
-    may_emphasise = "*" in text or "_" in text or "~" in text or "||" in text or "`" in text
-    if not (has_tags or (may_emphasise and _EMPHASIS.search(text))):
+    emphases = [each for mark, each in _EMPHASIS.items() if mark in text and each.search(text)]
+    if not (
+        emphases or ("<" in text and _HTML.search(text)) or ("[" in text and _BRACKETS.search(text))
+    ):
         return text
     links: list[str] = []
     held: list[str] = []
@@ -62,23 +70,23 @@ def as_shown(text: str) -> str:
 
     def without_tag(tag: re.Match[str]) -> str:
         values = [value.strip("\"'") for value in _ATTRIBUTE.findall(tag["attributes"] or "")]
-        held.extend(filter(None, (*values, tag["held"], tag["argument"])))
+        held.extend(filter(None, (*values, tag["comment"])))
         return "\n" if tag["block"] else ""
 
-    def unmasked(link: re.Match[str]) -> str:
-        if not _WORDS_OR_LINK.search(link[2]):
-            return link[0]
-        held.append(link[2])
-        return link[1]
+    def without_brackets(code: re.Match[str]) -> str:
+        if code["target"] is not None and not _WORDS_OR_LINK.search(code["target"]):
+            return code[0]
+        held.append(code["argument"] or code["target"] or "")
+        return code["mask"] or ""
 
     def restored(mark: re.Match[str]) -> str:
         return links[ord(mark[1]) - _FIRST_STAND_IN] + (" " if mark[2] not in ".,!?" else "")
 
     text = _LINK.sub(stand_in, _STAND_IN.sub("\ufffd", text), _MOST_LINKS)
-    held += _CLOSED_NAME.findall(text)
-    text = _MASKED.sub(unmasked, _TAG.sub(without_tag, text))
-    for _ in range(3):  # For emphasis within emphasis.
-        text = _EMPHASIS.sub(lambda marked: marked[marked.lastindex or 0], text)
+    held += _CLOSED_NAME.findall(text) if "." in text else []
+    text = _BRACKETS.sub(without_brackets, _HTML.sub(without_tag, text))
+    for emphasis in 2 * emphases:  # Twice, for emphasis within emphasis.
+        text = emphasis.sub(lambda marked: marked[marked.lastindex or 0], text)
     return _STAND_IN.sub(restored, "\n".join([text, *filter(_WORDS_OR_LINK.search, held)]))
 
 

@@ -41,10 +41,11 @@ def is_under_a_registry(name: str) -> bool:
     return bool(_suffixes(only_icann=True).privatesuffix(name) == name)
 
 
-def has_public_suffix(host: str) -> bool:
-    return host.endswith(".com") or bool(
-        _suffixes().publicsuffix(decode_punycode(host), accept_unknown=False)
-    )
+@functools.lru_cache(4_096)
+def is_suffix(ending: str) -> bool:
+    """Tell whether names are registered under this ending."""
+    name = decode_punycode(f"a.b.{ending.lower()}")
+    return ending == "com" or bool(_suffixes().publicsuffix(name, accept_unknown=False))
 
 
 @functools.cache

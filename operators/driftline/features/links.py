@@ -5,7 +5,7 @@ import re
 import zlib
 
 from driftline.features._prose import words_to_search
-from driftline.features.hosts import has_public_suffix
+from driftline.features.hosts import is_suffix
 from driftline.features.look_alikes import look_alikes
 from driftline.features.unseen import FILLERS, INVISIBLE, MAX_TEXT_CHARS, in_reading_order
 
@@ -98,7 +98,7 @@ def _fitting(words: list[str]) -> list[str]:
 
 def _if_link(link: str, name: str) -> str:
     """A name alone needs a public suffix, or `report.pdf` would be a link."""
-    host = _ANY_DOT.sub(".", name)
+    host = _ANY_DOT.sub(".", name) if "]" in name or ")" in name or "}" in name else name
     ending = host.rpartition(".")[2]
     if link != name:
         has_ending = len(ending) > 1 and ending.isalpha()
@@ -106,11 +106,12 @@ def _if_link(link: str, name: str) -> str:
     # `ok.It is` lacks a space. Countries apart, few suffixes start a sentence.
     if len(ending) == 2 and ending.istitle():
         return ""
-    if not ending.isdigit() and has_public_suffix(host.lower()):
+    # Some countries register names only under a second label, as in `co.za`.
+    if is_suffix(ending) or is_suffix(".".join(host.split(".")[1:][-2:])):
         return link
     # No browser finds a `.com` with a Cyrillic letter, but a reader types what it looks like.
     typed = host if host.isascii() else host.translate(look_alikes().confusable)
-    return typed if typed != host and typed.isascii() and has_public_suffix(typed.lower()) else ""
+    return typed if typed.isascii() and is_suffix(typed.rpartition(".")[2]) else ""
 
 
 def _as_typed(text: str) -> str:
