@@ -48,6 +48,14 @@ class Behaviour(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Tolerate late labels that are stamped in the future, or come out of their events' order."""
     quarantine: bool = True
     """Hold back suspect labels, and those of a pause, until they are released."""
+    answers_after_feedback: bool = True
+    """Count an event's first label that is not feedback as a sample, though feedback came first."""
+    exact_joins: bool = True
+    """Hold or name a late label whose id came with two contents."""
+    repeat_filter: bool = True
+    """Learn a labelled event once, however often its producer sends it."""
+    resendable_labels: bool = True
+    """Learn the labels that a rollback or a deployment discarded, if they are sent again."""
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

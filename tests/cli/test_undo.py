@@ -1,12 +1,15 @@
 """What the history's commands print, on a log in memory."""
 
+from pathlib import Path
+
 import pytest
 
 import driftline
 from driftline.cli import control, explain, history, snapshots
+from driftline.model_file import read_model_and_version
 from driftline.settings import FORMAT
 from harness.events import swapped, urls
-from harness.memory_log import MemoryPipeline
+from harness.memory_log import NAMES, MemoryPipeline
 
 EVENTS = urls(200)
 
@@ -101,3 +104,53 @@ def test_a_command_that_writes_migrates_first_and_one_that_reads_does_not(cli, s
 def test_wrong_usage_names_the_remedy(cli, arguments, message):
     flags = "--bootstrap", "127.0.0.1:1", "--name", "memory"
     assert message in cli(*arguments, *flags, expect=2).err
+
+
+def test_an_export_just_after_an_undo_is_without_its_labels(cli, serve):
+    pipeline = serve()
+    pipeline.snapshot()
+    cli("undo", "--labeller", "mal\x1bory")
+    cli("snapshots", "export", "--output", "now")
+    model, version = read_model_and_version(Path("now"))
+    assert (model.learned, version) == (150, pipeline.fold.version)
+
+
+def test_an_export_falls_back_to_a_snapshot_when_the_log_is_lost(cli, serve):
+    pipeline = serve()
+    pipeline.snapshot()
+    version = pipeline.fold.version
+    pipeline.kafka.topics[NAMES.updates].clear()
+    printed = cli("snapshots", "export", "--output", "old")
+    assert "exporting the newest snapshot" in printed.err
+    assert f"Wrote version {version}" in printed.out
+
+
+@pytest.mark.parametrize("has_older_past", [False, True])
+def test_ids_without_a_label_are_named_and_the_others_undone(cli, serve, has_older_past):
+    pipeline, events = serve(), urls(3, start=300)
+    if has_older_past:
+        pipeline.forget_the_past()
+    before, unknown = pipeline.model, [f"slip-{n:02}" for n in range(17)]
+    pipeline.send(events)
+    flags = [f"--id={one}" for one in (*unknown, *(event["id"] for event in events))]
+    printed = cli("undo", *flags).out
+    assert "the model is without 3 labels" in printed
+    assert f"no label for 17 ids: {', '.join(map(repr, unknown))}." in printed
+    assert pipeline.model == before
+
+
+def test_undo_and_rollback_speak_only_of_labels_that_the_model_has(cli, serve):
+    pipeline, who = serve(), ("--labeller", "eve")
+    clean = pipeline.fold.version
+    lies = [event | {"labeller": "eve"} for event in urls(30, start=300)]
+    pipeline.send(lies)
+    cli("rollback", "--to", clean)
+    rolled_back = pipeline.fold.version
+    pipeline.send(lies)
+    poisoned = pipeline.fold.version
+    report = cli("undo", *who, "--json").json
+    assert (report["labels"], report["discarded"]) == (30, 30)
+    assert not cli("rollback", "--to", rolled_back).err
+    assert "this brings back labels" in cli("rollback", "--to", poisoned).err
+    assert "without 30 labels" in cli("undo", *who).out
+    assert not cli("rollback", "--to", report["version"]).err

@@ -58,7 +58,7 @@ def test_only_the_new_rows_of_an_overlapping_update_are_learned():
 
 def test_each_partition_has_its_own_watermark():
     fold = new_fold()
-    apply(fold, *updates(urls(10), first=100), *updates(urls(10), partition=1))
+    apply(fold, *updates(urls(10), first=100), *updates(urls(10, 10), partition=1))
     assert fold.model.learned == 20
 
 

@@ -144,7 +144,7 @@ def test_a_late_label_is_a_sample_by_the_audit_in_force_when_its_event_was_score
     assert fold.tally.open_audits == 10
     apply(fold, Change(Overrides(audit_rate=0.001)))
     joiner.want(apply(fold, *updates(labels_only(events[100:]), first=200)).newly_waiting)
-    apply(fold, joiner.next_join(fold.late_labels))
+    apply(fold, joiner.next_join(fold.late_labels, fold.settings))
     assert (fold.counts.samples - 100, fold.counts.reviews, fold.tally.open_audits) == (
         10,
         20,

@@ -3,7 +3,8 @@
 import pytest
 
 from driftline.labels import label_table
-from driftline.labels.label_table import LabelTable, TableState
+from driftline.labels.label_entries import TableState
+from driftline.labels.label_table import LabelTable
 from driftline.labels.records import HeldEvent, LateLabel, Origin
 from driftline.settings import Settings
 from harness.events import settings_at

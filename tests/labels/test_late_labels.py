@@ -41,7 +41,7 @@ class Desk:
             self.joiner.want(apply(self.fold, update, timestamp=second * 1000).newly_waiting)
         events = read(records, late_labels=True, **place).events
         self.joiner.hold(events, ["ham"] * len(events), {"in": "input-id"}, self.fold.late_labels)
-        while join := self.joiner.next_join(self.fold.late_labels):
+        while join := self.joiner.next_join(self.fold.late_labels, self.fold.settings):
             self.joins.append(join)
             self.taught += [match.label.label for match in apply(self.fold, join).matches]
 

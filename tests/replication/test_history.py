@@ -29,8 +29,8 @@ def test_every_version_is_rebuilt_as_it_was_served(level):
     assert pipeline.fold.model.learned == 40
     if level > 1:
         undo(*pipeline.command(), Selection(ids=[EVENTS[3]["id"]]))
-        assert not pipeline.fold.commands.brought_back(pipeline.fold.version)
-        assert pipeline.fold.commands.brought_back(3)
+        assert not pipeline.fold.commands.unknown_to(pipeline.fold.version)
+        assert pipeline.fold.commands.unknown_to(3)
     pipeline.send(EVENTS[100:120])
     history = pipeline.command()[1]
     assert len(served) >= 8

@@ -320,7 +320,7 @@ def test_a_corrected_id_whose_first_label_is_older_than_the_history_is_refused(f
 
 
 @pytest.mark.parametrize("cause", ["history", "file deployed"])
-def test_an_id_that_the_log_lacks_is_refused_even_beside_one_that_it_has(cause):
+def test_an_id_that_the_log_lacks_is_refused_alone_and_named_beside_one_that_it_has(cause):
     if cause == "history":
         pipeline = taught(EVENTS[:50])
         pipeline.forget_the_past()
@@ -331,11 +331,10 @@ def test_an_id_that_the_log_lacks_is_refused_even_beside_one_that_it_has(cause):
     since, clean = pipeline.kafka.now, pipeline.model
     pipeline.send(EVENTS[50:51])
     old, new = EVENTS[0]["id"], EVENTS[50]["id"]
-    for ids in [old], [old, new]:
-        with pytest.raises(SettingsError, match=f"a label for '{old}'. .*the {cause}.*--since"):
-            undo(*pipeline.command(), Selection(ids=ids), dry_run=True)
-    report = undo(*pipeline.command(), Selection(ids=[new]), dry_run=True)
-    assert (report.labels, len(report.notes)) == (1, 1)
+    with pytest.raises(SettingsError, match=f"a label for '{old}'. .*the {cause}.*--since"):
+        undo(*pipeline.command(), Selection(ids=[old]), dry_run=True)
+    report = undo(*pipeline.command(), Selection(ids=[old, new]), dry_run=True)
+    assert (report.labels, report.ids_without_label, len(report.notes)) == (1, [old], 1)
     assert undo(*pipeline.command(), Selection(ids=[old, new], since=since)).labels == 1
     assert pipeline.model == clean
 

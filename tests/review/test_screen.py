@@ -8,8 +8,8 @@ from rich.cells import cell_len
 from driftline.cli.review import _user_name
 from driftline.cli.review_screen import show_item
 from driftline.errors import SettingsError
+from driftline.events.label_details import Source
 from driftline.review.queue import ReviewItem
-from driftline.scoring.predictions import Source
 
 
 @pytest.fixture

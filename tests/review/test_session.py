@@ -4,12 +4,12 @@ from itertools import takewhile
 
 import msgspec
 
+from driftline.events.label_details import Source
 from driftline.events.records import Partition, Records
 from driftline.kafka.client import Assignment
 from driftline.kafka.topics import Names
 from driftline.review.queue import ReviewItem
 from driftline.review.session import Session
-from driftline.scoring.predictions import Source
 
 QUEUE = Partition("p.review", 0)
 

@@ -35,13 +35,13 @@ class Block(msgspec.Struct, array_like=True, gc=False):
     need_audit: bool
     row_starts: list[int]
     rows: bytes
+    reports: list[int]
+    """Which events have feedback as their own label."""
 
-    def event(self, event_id: str) -> HeldEvent:
-        """Return the last event of this id."""
-        at = len(self.ids) - 1 - self.ids[::-1].index(event_id)
+    def event(self, at: int) -> HeldEvent:
         start, stop = (self.row_starts[edge] - self.row_starts[0] for edge in (at, at + 1))
         return HeldEvent(
-            event_id,
+            self.ids[at],
             self.timestamps[at],
             self.origin,
             self.offsets[at],
@@ -49,6 +49,7 @@ class Block(msgspec.Struct, array_like=True, gc=False):
             self.served[at] if self.served else None,
             self.rows[start:stop],
             self.need_audit,
+            is_report=at in self.reports,
         )
 
 
@@ -93,16 +94,14 @@ class EventStore:
         with _explained(), self._database:
             self._database.executemany("INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?)", rows)
 
-    def find(self, ids: Sequence[str]) -> dict[str, HeldEvent]:
-        """Return for each id the event last scored, or else the first that was read again."""
-        found: dict[str, HeldEvent] = {}
+    def find(self, ids: Sequence[str]) -> Iterator[tuple[HeldEvent, bool]]:
+        """Yield the events of these ids as they were added, each with whether it was read again."""
         for number, candidates in sorted(self._index.blocks_of(ids).items()):
             if stored := self._first("SELECT block FROM blocks WHERE number = ?", number):
-                block = _DECODER.decode(stored[0])
-                for event_id in candidates:
-                    if event_id in block.ids and (block.served or event_id not in found):
-                        found[event_id] = block.event(event_id)
-        return found
+                block, wanted = _DECODER.decode(stored[0]), set(candidates)
+                for at, event_id in enumerate(block.ids):
+                    if event_id in wanted:
+                        yield block.event(at), block.served is None
 
     def oldest_offset(self, origin: Origin) -> int | None:
         query = "SELECT min(position) FROM blocks WHERE origin = ?"

@@ -5,6 +5,7 @@ from itertools import groupby, islice
 
 import numpy as np
 
+from driftline.buffer.copies import Copies
 from driftline.buffer.event_store import Block, EventStore
 from driftline.clock import Clock
 from driftline.events.batch import Events
@@ -13,12 +14,13 @@ from driftline.fold.log import Join
 from driftline.labels.label_table import LabelTable
 from driftline.labels.records import HeldEvent, Origin
 from driftline.packing import pack_rows
+from driftline.settings import Settings
 
 DEFAULT_BUFFER_BYTES = 1 << 30
 
 _BLOCK_EVENTS = 32
 _LOOKED_UP_AT_ONCE = 1000
-_JOINED_EVENT_OVERHEAD = 80
+_JOINED_EVENT_OVERHEAD = 90
 
 
 class Joiner:
@@ -33,6 +35,10 @@ class Joiner:
         self.evicted = 0
         self.covered_seconds = 0.0
         """The span of record timestamps that is held."""
+
+    @property
+    def is_half_full(self) -> bool:
+        return 2 * self._store.size() > self._max_bytes
 
     def hold(
         self,
@@ -49,25 +55,32 @@ class Joiner:
         newest = min(now, max(events.records.timestamps, default=0))
         self._newest_timestamp = max(self._newest_timestamp, newest)
         self._evict()
-        self.want(filter(table.is_waiting, events.ids))
+        self.want(filter(table.concerns, events.ids))
 
     def want(self, event_ids: Iterable[str]) -> None:
-        """Note ids whose labels are waiting."""
+        """Note ids whose events the label table may need to see."""
         if self._store.was_used:
             self._wanted.update(dict.fromkeys(event_ids))
 
-    def next_join(self, table: LabelTable) -> Join | None:
+    def next_join(self, table: LabelTable, settings: Settings) -> Join | None:
         """Return one record's worth of the held events whose labels still wait."""
         events: list[HeldEvent] = []
         size = 0
         while self._wanted and size <= CHUNK_BYTES:
             ids = list(islice(self._wanted, _LOOKED_UP_AT_ONCE))
-            found = self._store.find(list(filter(table.is_waiting, ids)))
+            found: dict[str, Copies] = {}
+            for event, was_read_again in self._store.find(list(filter(table.concerns, ids))):
+                if event.id not in found:
+                    found[event.id] = Copies(table.wanted_sources(event.id))
+                found[event.id].add(event, was_read_again)
             for event_id in ids:
                 if size > CHUNK_BYTES:
                     break
                 del self._wanted[event_id]
-                if event := found.get(event_id):
+                for event in found[event_id].wanted(table, settings) if event_id in found else ():
+                    if size > CHUNK_BYTES:
+                        self._wanted[event_id] = None
+                        break
                     events.append(event)
                     text = f"{event_id}{event.label}{event.served}{event.origin.topic_id}"
                     size += len(event.row) + len(text.encode()) + _JOINED_EVENT_OVERHEAD
@@ -99,6 +112,7 @@ def _blocks(
     records, labels, stop = events.records, events.labels.spelled(), 0
     packed, row_starts = pack_rows(events.rows, np.ones(len(events), np.bool_))
     bounds = row_starts.tolist()
+    reports = events.labels.feedback.tolist() if events.labels.feedback.any() else []
     for (topic, partition), run in groupby(zip(records.topics, records.partitions, strict=True)):
         first, stop = stop, stop + len(list(run))
         for start in range(first, stop, _BLOCK_EVENTS):
@@ -113,4 +127,5 @@ def _blocks(
                 need_audit,
                 bounds[start : span.stop + 1],
                 bytes(packed[bounds[start] : bounds[span.stop]]),
+                [at for at, is_report in enumerate(reports[span]) if is_report] if reports else [],
             )

@@ -118,17 +118,20 @@ def rollback(
     moment: Moment | None, signature: "Signature", names: Names, connection: Connection
 ) -> None:
     """Return to an earlier model, discarding all that was learned since."""
+    from driftline.replication.undo_plan import brought_back
+
     if moment is None:
         raise SettingsError("Name the model to return to: --to VERSION or --at TIME.")
     with open_history(connection, names, signature) as (controller, history):
         past = history.fold_at(moment.version_in(history))
         version = controller.return_to(past)
-        undos = controller.fold.commands.brought_back(past.version)
+        undos = brought_back(controller.fold, history, past.version)
     click.echo(f"From version {version}, the model is that of version {past.version}.")
-    for undo in undos:
+    for undo, is_certain in undos.items():
         click.echo(
-            f"Warning: this brings back labels that the undo at version {undo.version} took out. "
-            "Run that undo again to be rid of them; `driftline history` lists it.",
+            f"Warning: this {'brings' if is_certain else 'may bring'} back labels that the undo at "
+            f"version {undo} took out. Run that undo again to be rid of them; `driftline history` "
+            "lists it.",
             err=True,
         )
 

@@ -10,7 +10,9 @@ from driftline.cli.cluster_options import pipeline_options
 from driftline.cli.history_options import Moment, moment_options, showing_progress
 from driftline.cli.options import json_flag, option
 from driftline.cli.paths import ModelPath
-from driftline.cli.terminal import print_json, print_table, start_logging, table
+from driftline.cli.terminal import print_json, print_table, printable, start_logging, table
+from driftline.errors import DriftlineError, NewerFormat
+from driftline.kafka.client import KafkaError
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
@@ -47,10 +49,10 @@ def list_(as_json: bool, names: Names, connection: Connection) -> None:
 
 @snapshots.command()
 @option("--output", type=ModelPath(), required=True, help="The model file to write.")
-@moment_options("--version", "Any version in the history.  [default: the newest snapshot]")
+@moment_options("--version", "Any version in the history.  [default: the model as it is now]")
 @pipeline_options
 def export(output: Path, moment: Moment | None, names: Names, connection: Connection) -> None:
-    """Write a past model as a file, for `replay --load`, `deploy` or `load_model`."""
+    """Write the model as a file, for `replay --load`, `deploy` or `load_model`."""
     from driftline.model_file import write_model
 
     snapshot = _snapshot(moment, names, connection)
@@ -61,14 +63,25 @@ def export(output: Path, moment: Moment | None, names: Names, connection: Connec
 
 def _snapshot(moment: Moment | None, names: Names, connection: Connection) -> "Snapshot":
     from driftline.fold.state import Snapshot
-    from driftline.replication.control import kept_snapshot, read_snapshots
+    from driftline.replication.control import kept_snapshot, read_pipeline, read_snapshots
     from driftline.replication.history import History
 
     cluster = connect(connection)
     with read_snapshots(cluster, names) as store:
         # A snapshot can be had even if its log is lost.
-        if moment is None or any(kept.model_version == moment.version for kept in store.whole()):
-            return kept_snapshot(store, names, moment.version if moment else None)
+        if moment is None:
+            try:
+                with read_pipeline(cluster, names) as (_, replica):
+                    return Snapshot(replica.fold.model.state(), replica.fold.version)
+            except (KafkaError, NewerFormat):
+                raise
+            except DriftlineError as error:
+                newest = kept_snapshot(store, names, None)
+                warning = f"Warning: exporting the newest snapshot, as the log fails. {error}"
+                click.echo(printable(warning), err=True)
+                return newest
+        if any(kept.model_version == moment.version for kept in store.whole()):
+            return kept_snapshot(store, names, moment.version)
         with closing(cluster.admin()) as admin, showing_progress() as on_progress:
             history = History(cluster, admin, names, store, on_progress)
             fold = history.fold_at(moment.version_in(history))

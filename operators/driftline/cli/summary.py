@@ -56,6 +56,10 @@ def describe_extras(summary: dict[str, Any]) -> dict[str, str]:
         facts["quarantine"] = held
     if late := summary.get("late_labels"):
         facts["late labels"] = ", ".join(f"{count:,} {state}" for state, count in late.items())
+    if ids := summary.get("contested_ids"):
+        facts["contested ids"] = f"{', '.join(map(repr, ids))}; `undo --id` takes their labels out"
+    if repeated := summary.get("repeated_labels"):
+        facts["repeated"] = f"{repeated:,} labelled events came again, and were only scored"
     if budget := summary.get("budget"):
         achieved, allowed = percent(budget["false_positive_rate"]), percent(budget["max_fpr"])
         facts["false positives"] = (

@@ -77,14 +77,21 @@ def _outcome(report: "UndoReport", effect: str) -> str:
 
 
 def _describe(report: "UndoReport", blocked: list[str], dry_run: bool) -> list[str]:
+    from driftline.replication.undo_plan import describe_ids
+
     lines = [_outcome(report, f"the model is without {counted(report.labels, 'label')}")]
-    if not (report.labels or report.already_undone or blocked or dry_run):
+    if not (report.labels or report.already_undone or report.discarded or blocked or dry_run):
         advice = "`driftline history` lists the labellers and the hours."
         raise SettingsError(" ".join(["No label in the history matches.", *report.notes, advice]))
     if report.version is None and not dry_run:
         lines = ["Nothing is left to undo."]
     if report.already_undone:
         lines.append(f"Earlier undos took out {counted(report.already_undone, 'matching label')}.")
+    if report.discarded:
+        lines.append(f"A rollback had discarded {counted(report.discarded, 'matching label')}.")
+    if ids := report.ids_without_label:
+        named = f"{counted(len(ids), 'id')}: {describe_ids(ids)}"
+        lines.append(f"The history has no label for {named}.")
     if report.labels_without_event:
         lines.append(
             f"They had displaced {counted(report.labels_without_event, 'other label')} whose event "

@@ -11,6 +11,7 @@ import numpy as np
 
 from driftline.events.changes import Skip
 from driftline.events.decoding import Reason
+from driftline.events.label_details import Source
 from driftline.events.labels import Labels, no_labels
 from driftline.events.records import Records
 from driftline.features.content import Content
@@ -35,6 +36,9 @@ class LabelRecord(NamedTuple):
     label: str
     feedback: bool
     labeller: str = ""
+    source: Source | None = None
+    is_change: bool = False
+    has_other_fields: bool = False
 
 
 @dataclass(frozen=True, slots=True)

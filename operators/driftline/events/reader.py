@@ -11,6 +11,7 @@ from driftline.events.batch import Batch, Events, LabelRecord, Rejection
 from driftline.events.changes import ChangeReader, Reread, Skip
 from driftline.events.decoding import Schemas, Unreadable
 from driftline.events.fields import EventFormat
+from driftline.events.label_details import DetailReader
 from driftline.events.labels import Labels, no_labels, spell_label
 from driftline.events.limits import MAX_ID_LENGTH, MAX_LABELLER_LENGTH
 from driftline.events.parsing import Event, EventParser
@@ -37,6 +38,7 @@ class BatchReader:
     def use_format(self, event_format: EventFormat) -> None:
         """Parse by this format from now on. It must keep the same fields."""
         self._format = event_format
+        self._details = DetailReader(event_format)
         self._parser = parser = EventParser(event_format, self._schemas)
         self._changes = (
             ChangeReader(event_format, parser, self._reread) if event_format.envelope else None
@@ -87,8 +89,10 @@ class BatchReader:
             elif label := (spell_label if is_plain else self._label)(event.label):
                 feedback = self._format.all_feedback if event.feedback is None else event.feedback
                 event_id = str(event.id)[:MAX_ID_LENGTH]
+                document = self._parser.decode(records.values[position])
+                details = self._details.read(document, is_plain=is_plain)
                 label_records.append(
-                    LabelRecord(position, event_id, label, feedback, _labeller(event))
+                    LabelRecord(position, event_id, label, feedback, _labeller(event), *details)
                 )
             else:
                 unusable_label_records += label != ""

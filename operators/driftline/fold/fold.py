@@ -1,11 +1,14 @@
 """The fold: a pipeline's state as a function of its log and of nothing else."""
 
+import dataclasses
 import zlib
 from collections import deque
+from itertools import pairwise
 
+import numpy as np
 from msgspec.structs import replace
 
-from driftline.classifier.classifier import Classifier, LearnResult, ModelState
+from driftline.classifier.classifier import Classifier, LearnResult
 from driftline.classifier.replacement import replacement_model
 from driftline.errors import NewerFormat
 from driftline.fold import log
@@ -16,7 +19,13 @@ from driftline.fold.history.label_stats import LabelStats
 from driftline.fold.log_format import decode_record
 from driftline.fold.migrations import after_upgrade
 from driftline.fold.outcome import InvalidRecord, Outcome, validating
-from driftline.fold.record_examples import check_join, examples_of_join, examples_of_update
+from driftline.fold.record_examples import (
+    check_join,
+    examples_of_answers,
+    examples_of_join,
+    examples_of_update,
+    judged,
+)
 from driftline.fold.releases import PAUSED, Releases, check_resend
 from driftline.fold.snapshots import decode_snapshot
 from driftline.fold.staging import Staging
@@ -25,12 +34,16 @@ from driftline.fold.tail import Tail
 from driftline.labels.estimates import LEAST_ANSWERED, Estimates, estimate
 from driftline.labels.examples import Examples
 from driftline.labels.held import HeldLabel
+from driftline.labels.label_entries import Match
 from driftline.labels.label_table import LabelTable
 from driftline.labels.quarantine import Quarantine
-from driftline.labels.records import Origin
-from driftline.labels.sampling import add_to_tally, sample_weights
+from driftline.labels.records import LateLabel, Origin
+from driftline.labels.repeats import RecentLabels
+from driftline.labels.sampling import add_to_tally, count_answers, sample_weights
 from driftline.labels.tally import Seen, Tally
+from driftline.labels.unclaimed import Unclaimed
 from driftline.overrides import DEFAULT_HISTORY_SECONDS
+from driftline.rows import Mask
 from driftline.settings import Settings
 
 __all__ = ["Fold", "Outcome"]
@@ -72,7 +85,9 @@ class Fold:
         self.exclusions = exclusions_of(self.commands.actions)
         self.label_stats = LabelStats(progress.label_stats)
         self.tail = Tail(progress.tail)
-        self._excluded_events = ExcludedEvents(progress.excluded_events)
+        self.unclaimed = Unclaimed(progress.unclaimed)
+        self._recent_labels = RecentLabels(progress.recent_labels)
+        self._excluded_events = ExcludedEvents(progress.excluded_events, progress.discarded_spans)
         self._staging = Staging(progress.deployment, progress.staged, progress.staging_idle_since)
 
     @classmethod
@@ -93,17 +108,15 @@ class Fold:
 
     def snapshot(self, log_id: str) -> Snapshot:
         """Return a copy of the state that later records leave untouched."""
-        progress = Progress(
-            created_with=self.created_with,
+        progress = replace(
+            self._label_memory(),
             paused=self.paused,
             quarantine=self.quarantine.state(),
             paused_at=list(self._paused_at.items()),
             digest=self.digest,
-            watermarks=list(self.watermarks.items()),
             starts=list(self.starts.values()),
             counts=replace(self.counts),
             drift_events=list(self.drift_events),
-            late_labels=self.late_labels.state(),
             deployment=self._staging.deployment,
             staged=list(self._staging.chunks),
             staging_idle_since=self._staging.idle_since,
@@ -111,9 +124,25 @@ class Fold:
             commands=self.commands.state(),
             label_stats=self.label_stats.state(),
             tail=self.tail.state(),
-            excluded_events=self._excluded_events.state(),
+            unclaimed=self.unclaimed.state(),
         )
         return Snapshot(self.model.state(), self.version, log_id, progress)
+
+    def rollback_point(self) -> Snapshot:
+        """Return what a later rollback to this version needs."""
+        return Snapshot(self.model.state(), progress=self._label_memory())
+
+    def _label_memory(self) -> Progress:
+        """Return the state that tells a new label from one that the model has had."""
+        excluded_events, discarded_spans = self._excluded_events.state()
+        return Progress(
+            self.created_with,
+            watermarks=list(self.watermarks.items()),
+            late_labels=self.late_labels.state(),
+            excluded_events=excluded_events,
+            discarded_spans=discarded_spans,
+            recent_labels=self._recent_labels.state(),
+        )
 
     @property
     def settings(self) -> Settings:
@@ -173,10 +202,26 @@ class Fold:
         self.watermarks.update(zip(update.origins, map(max, floors, update.reached), strict=True))
         return examples
 
-    def replace_model(self, state: ModelState, *, is_rollback: bool) -> None:
+    def new_labels(self, examples: Examples) -> Mask | None:
+        """Note these labelled events. Return which are new, or None if all are."""
+        if self.drops_labels or not (examples.ids and self.settings.behaviour.repeat_filter):
+            return None
+        dropped = self.quarantine.counts.discarded + self.quarantine.counts.expired
+        repeats = self._recent_labels.repeats(examples, self.settings.label_capacity, dropped)
+        self.counts.repeated += (count := int(np.count_nonzero(repeats)))
+        return ~repeats if count else None
+
+    def replace_model(self, staged: Snapshot, *, is_rollback: bool) -> None:
         """Serve another model under the pipeline's settings. Raises `ValueError` if it cannot."""
         features = self.settings.features
-        self.model = replacement_model(self.model, state, is_rollback=is_rollback)
+        self.model = replacement_model(self.model, staged.model, is_rollback=is_rollback)
+        if self.settings.behaviour.resendable_labels:
+            # Nothing is known of the labels that a deployed file has learned.
+            past = staged.progress or Progress(self.created_with)
+            self.late_labels = self.late_labels.after_replacement(past.late_labels)
+            self._recent_labels = RecentLabels(past.recent_labels)
+            self._excluded_events = ExcludedEvents(past.excluded_events, past.discarded_spans)
+            self._excluded_events.note_discarded(dict(past.watermarks), self.watermarks)
         self.quarantine.end_trial(is_promotion=False)
         if self.settings.features != features:
             self.quarantine.expire_all()  # Their rows mean nothing under other features.
@@ -201,6 +246,8 @@ class Fold:
             case log.Join():
                 self._join(record, now, outcome)
             case Examples():
+                if (is_new := self.new_labels(record)) is not None:
+                    record = record.labelled_only(is_new)
                 self._learn(record, now, outcome)
             case log.Start():
                 self.starts.setdefault(record.topic, record)
@@ -223,8 +270,8 @@ class Fold:
                     self._staging.add(record)
             case log.Switch() | log.Rollback():
                 with validating():
-                    state = self._staged(record).model
-                    self.replace_model(state, is_rollback=isinstance(record, log.Rollback))
+                    staged = self._staged(record)
+                    self.replace_model(staged, is_rollback=isinstance(record, log.Rollback))
             case log.BeginUndo():
                 self.tail.open(record.deployment)
             case log.Undo() | log.TakeBack():
@@ -254,6 +301,8 @@ class Fold:
         if self.settings.label_window and given.ids:
             self._excluded_events.note(given.ids, examples.ids or (), self.settings.label_capacity)
         self.counts.blocked += len(outcome.excluded)
+        if (is_new := self.new_labels(examples)) is not None:
+            examples = examples.take(np.flatnonzero(is_new))
         self._learn(examples, now, outcome)
         self._count_labels(outcome, now)
 
@@ -263,12 +312,37 @@ class Fold:
             return
         with validating():
             check_join(join, self.settings.n_features)
+        self.unclaimed.remove(join.rejected)
+        self.unclaimed.claim(event.id for event in join.events)
         events = map(self._excluded_events.without_label, join.events)
-        matches = (self.late_labels.match(event, self.settings) for event in events)
-        outcome.matches = [match for match in matches if match]
-        examples = examples_of_join(join, outcome.matches, self.tally, self.settings.n_features)
-        self._learn(examples, now, outcome)
-        self._count_labels(outcome, now)
+        matches = [*filter(None, (self.late_labels.match(e, self.settings) for e in events))]
+        # An answer is counted apart from what is learned, yet in its turn, as the drift test needs.
+        cuts = [at + 1 for at, match in enumerate(matches[:-1]) if match.answer]
+        positions = {event.place: at for at, event in enumerate(join.events)}
+        parts = []
+        for start, stop in pairwise([0, *cuts, len(matches)]):
+            new = [match for match in matches[start:stop] if not match.is_repeat]
+            examples = examples_of_join(new, positions, self.tally, self.settings)
+            parts.append(examples if start else dataclasses.replace(examples, traffic=join.traffic))
+            self._learn_matches(matches[start:stop], parts[-1], now, outcome)
+        outcome.examples = Examples.concatenate(parts) if cuts else parts[0]
+
+    def _learn_matches(
+        self, matches: list[Match], examples: Examples, now: int, outcome: Outcome
+    ) -> None:
+        part = Outcome(matches=[match for match in matches if not match.is_repeat])
+        self._learn(examples, now, part)
+        self._count_labels(part, now)
+        outcome.matches += part.matches
+        outcome.judged += judged(part.matches, examples)
+        outcome.result.extend(part.result)
+        for match in matches if self.quarantine.ids else ():
+            if match.is_repeat and not match.is_ambiguous:
+                self._note_released(self._releases.confirm(match.label, is_paused=self.paused))
+        if answered := [match for match in matches[-1:] if match.answer]:
+            answers = examples_of_answers(answered, self.tally, self.settings)
+            outcome.judged += judged(answered, answers)
+            count_answers(answers, self.tally, self.model, now, is_paused=self.paused)
 
     def _count_labels(self, outcome: Outcome, now: int) -> None:
         if self.drops_labels or not self._keeps_books:
@@ -290,10 +364,7 @@ class Fold:
             outcome.result = LearnResult([self.model.score(rows)], rows=len(rows))
         else:
             for label in examples.late_labels:
-                if self.late_labels.offer(label, self.settings, now):
-                    outcome.newly_waiting.append(label.id)
-                elif label.id in self.quarantine.ids:
-                    self._note_released(self._releases.confirm(label, is_paused=self.paused))
+                self._offer(label, now, outcome)
             outcome.result = self._learn_or_hold(examples, now)
             self.counts.past_class_limit += int(labels.present.sum()) - outcome.result.taken
             if self._keeps_books:
@@ -302,6 +373,17 @@ class Fold:
         if self._keeps_books:
             self._staging.drop_if_abandoned(now)
             self._add_to_tally(outcome, now)
+
+    def _offer(self, label: LateLabel, now: int, outcome: Outcome) -> None:
+        table, settings = self.late_labels, self.settings
+        is_news = table.offer(label, settings, now)
+        may_answer = settings.behaviour.answers_after_feedback and table.is_waiting(label.id)
+        if is_news or may_answer:
+            outcome.newly_waiting.append(label.id)
+            if label.has_other_fields:
+                self.unclaimed.add(label, settings, now)
+        if not is_news and label.id in self.quarantine.ids:
+            self._note_released(self._releases.confirm(label, is_paused=self.paused))
 
     def _learn_or_hold(self, examples: Examples, now: int) -> LearnResult:
         weights, quarantine = sample_weights(examples, self.tally, self.model), self.quarantine
@@ -398,7 +480,7 @@ class Fold:
         self.label_stats.follow_undo(record, self.exclusions)
         self.model, self.tally, self.exclusions = rebuilt.model, rebuilt.tally, exclusions
         self.late_labels, self._excluded_events = rebuilt.late_labels, rebuilt._excluded_events
-        self.quarantine = rebuilt.quarantine
+        self.quarantine, self._recent_labels = rebuilt.quarantine, rebuilt._recent_labels
         outcome.newly_waiting = self.late_labels.waiting_ids()
         self.tail.close()
         self._staging.clear()

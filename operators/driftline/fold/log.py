@@ -18,6 +18,7 @@ from driftline.labels.records import (
     LateLabel,
     Offset,
     Origin,
+    Place,
     Traffic,
 )
 from driftline.overrides import Overrides
@@ -74,6 +75,8 @@ class Join(_Record, tag="join"):
     events: list[HeldEvent]
     features: FeatureSpec | None = None
     traffic: Traffic | None = None
+    rejected: list[Place] = []
+    """The late labels that no event claimed, and that are dead letters now."""
 
 
 class Signed(_Record, kw_only=True):

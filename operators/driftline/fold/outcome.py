@@ -3,12 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from driftline.classifier.classifier import LearnResult
 from driftline.errors import SettingsError
 from driftline.fold import log
 from driftline.labels.examples import Examples
-from driftline.labels.label_table import Match
+from driftline.labels.label_entries import Match
+from driftline.labels.records import Origin
+
+
+class Judged(NamedTuple):
+    """A late sample, and the prediction that was served for its event."""
+
+    origin: Origin
+    label: str
+    served: str
 
 
 @dataclass(slots=True)
@@ -20,6 +30,8 @@ class Outcome:
     """Why the record changed nothing, if it was invalid."""
     newly_waiting: list[str] = field(default_factory=list)
     matches: list[Match] = field(default_factory=list)
+    """The late labels that were learned or held."""
+    judged: list[Judged] = field(default_factory=list)
     examples: Examples = field(default_factory=Examples)
     """The rows that reached the model: no repeats, and of a join those that met their label."""
     result: LearnResult = field(default_factory=LearnResult)

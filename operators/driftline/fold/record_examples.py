@@ -1,16 +1,20 @@
 """From the update and join records of the log to the examples that they carry."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from driftline.events.labels import Labels
 from driftline.fold.log import ENTRY, Join, Update
+from driftline.fold.outcome import Judged
 from driftline.labels.examples import Examples
-from driftline.labels.label_table import Match
-from driftline.labels.records import Origin
+from driftline.labels.held import Reason
+from driftline.labels.label_entries import Match
+from driftline.labels.records import Origin, Place
 from driftline.labels.tally import Tally
 from driftline.packing import unpack_rows
+from driftline.settings import Settings
 
 
 def examples_of_update(
@@ -51,24 +55,44 @@ def check_join(join: Join, n_features: int) -> None:
 
 
 def examples_of_join(
-    join: Join, matches: Sequence[Match], tally: Tally, n_features: int
+    matches: Sequence[Match], positions: Mapping[Place, int], tally: Tally, settings: Settings
 ) -> Examples:
-    """Return the events that met their labels, and close their audits."""
-    audits = [tally.close_audit(match.event.id) for match in matches]
-    positions = {(event.origin, event.offset): at for at, event in enumerate(join.events)}
-    pairs = list(zip(matches, audits, strict=True))
+    """Return the events that met their labels, and close the audits that these answer."""
+    # The model has learned a corrected event before, so its score is no fair sample either.
+    feedback = [match.label.feedback or match.is_correction for match in matches]
+    audited, served = [], []
+    for match, is_feedback in zip(matches, feedback, strict=True):
+        is_aside = match.is_ambiguous or (is_feedback and settings.behaviour.answers_after_feedback)
+        drawn, prediction = (False, None) if is_aside else tally.close_audit(match.event.id)
+        audited.append(not match.is_ambiguous and (drawn or not match.event.needs_audit))
+        served.append(prediction if drawn or match.is_ambiguous else match.event.served)
     return Examples(
-        unpack_rows(b"".join(match.event.row for match in matches), n_features),
-        # The model has learned a corrected event before, so its score is no fair sample either.
-        Labels.of(
-            [match.label.label for match in matches],
-            [match.label.feedback or match.is_correction for match in matches],
-        ),
+        unpack_rows(b"".join(match.event.row for match in matches), settings.n_features),
+        Labels.of([match.label.label for match in matches], feedback),
         ids=[match.event.id for match in matches],
         labellers=[match.label.labeller for match in matches],
-        audited=np.array([drawn or not m.event.needs_audit for m, (drawn, _) in pairs], np.bool_),
-        served=[served if drawn else m.event.served for m, (drawn, served) in pairs],
-        traffic=join.traffic,
+        audited=np.array(audited, np.bool_),
+        served=served,
+        hold_reasons=[Reason.AMBIGUOUS_ID if match.is_ambiguous else "" for match in matches],
         corrections=np.array([m.is_correction and not m.label.feedback for m in matches], np.bool_),
-        positions=np.array([positions[m.event.origin, m.event.offset] for m in matches], np.int64),
+        positions=np.array([positions.get(m.event.place, 0) for m in matches], np.int64),
     )
+
+
+def examples_of_answers(matches: Sequence[Match], tally: Tally, settings: Settings) -> Examples:
+    """Return the answers that came after feedback, as if each were its event's first label."""
+    firsts = [
+        Match(match.event, replace(match.label, label=match.answer, feedback=False))
+        for match in matches
+    ]
+    return examples_of_join(firsts, {}, tally, settings)
+
+
+def judged(matches: Sequence[Match], examples: Examples) -> list[Judged]:
+    """Return the samples among the examples of these matches."""
+    columns = examples.samples.tolist(), examples.labels.spelled(), examples.served or ()
+    return [
+        Judged(match.event.origin, label, served)
+        for match, is_sample, label, served in zip(matches, *columns, strict=True)
+        if is_sample and label and served
+    ]

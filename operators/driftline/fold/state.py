@@ -9,12 +9,15 @@ from driftline.classifier.classifier import ModelState
 from driftline.classifier.drift import Kind
 from driftline.fold.counts import Counts
 from driftline.fold.history.commands import CommandHistoryState
+from driftline.fold.history.excluded_events import Spans
 from driftline.fold.history.label_stats import LabelStatsState
 from driftline.fold.log import Start
-from driftline.labels.label_table import TableState
+from driftline.labels.label_entries import TableState
 from driftline.labels.quarantine import QuarantineState
 from driftline.labels.records import Origin
+from driftline.labels.repeats import RecentLabelsState
 from driftline.labels.tally import TallyState
+from driftline.labels.unclaimed import Stray
 from driftline.settings import Settings
 
 
@@ -61,6 +64,9 @@ class Progress(msgspec.Struct):
     label_stats: LabelStatsState = msgspec.field(default_factory=LabelStatsState)
     tail: TailState | None = None
     excluded_events: list[str] = []
+    discarded_spans: Spans = []
+    recent_labels: RecentLabelsState = msgspec.field(default_factory=RecentLabelsState)
+    unclaimed: list[Stray] = []
     quarantine: QuarantineState = msgspec.field(default_factory=QuarantineState)
     paused_at: list[tuple[Origin, int]] = []
 

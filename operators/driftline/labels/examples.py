@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from driftline.events.labels import Labels
+from driftline.events.labels import NO_LABEL, Labels
 from driftline.labels.records import LateLabel, Traffic
 from driftline.rows import Integers, Mask, Rows
 
@@ -51,6 +51,11 @@ class Examples:
         """Which rows have a label that claims to be a fair sample."""
         claims = self.labels.present & ~self.labels.feedback
         return claims if self.audited is None else claims & self.audited
+
+    def labelled_only(self, keeps_label: Mask) -> "Examples":
+        """Return these examples with the other rows only scored."""
+        codes = np.where(keeps_label, self.labels.codes, NO_LABEL)
+        return replace(self, labels=replace(self.labels, codes=codes))
 
     def take(self, positions: Integers) -> "Examples":
         """Return these examples with only the rows at these positions."""

@@ -6,6 +6,7 @@ from hashlib import blake2s
 
 import numpy as np
 
+from driftline.classifier.budget import suspicion
 from driftline.classifier.classifier import Classifier
 from driftline.events.labels import Labels
 from driftline.events.verdicts import Verdicts
@@ -20,6 +21,8 @@ from driftline.settings import Settings
 _FEEDBACK, _SAMPLE, _REVIEW = range(3)
 _SEEN = (None, Seen.SAMPLE, Seen.REVIEW)
 _SEEN_WHEN_SERVED = ((Seen.EVENT,), (Seen.EVENT, Seen.DRAWN), (Seen.EVENT,))
+# In log-odds: the least by which a served prediction is taken to have cleared the threshold.
+_MARGIN = 0.5
 
 
 def draw_audits(ids: Sequence[str], settings: Settings) -> Mask | None:
@@ -65,6 +68,29 @@ def add_to_tally(
     if examples.traffic:
         pieces.append(_count_traffic(examples.traffic, tally, model))
     tally.add(*pieces, now=now)
+
+
+def count_answers(
+    answers: Examples, tally: Tally, model: Classifier, now: int, *, is_paused: bool
+) -> None:
+    """Count the samples that feedback had got to first. They teach nothing more.
+
+    The model has learned the feedback since, so they are judged by what was served.
+    """
+    served, targets = _served(answers, model.classes), answers.labels.targets(model.classes)
+    if served is not None and not is_paused:
+        weights = sample_weights(answers, tally, model) * (served >= 0) * (targets >= 0)
+        if model.budget and (benign := model.benign_class) is not None:
+            logits = model.score(answers.rows).logits.copy()
+            scores, threshold = suspicion(logits, benign), model.budget.threshold
+            as_served = np.where(
+                served == benign,
+                np.minimum(scores, threshold - _MARGIN),
+                np.maximum(scores, threshold + _MARGIN),
+            )
+            logits[:, benign] += scores - as_served
+            model.budget.learn(answers.rows, logits, benign, weights * (targets == benign))
+    add_to_tally(tally, answers, [], model, now, are_late=True)
 
 
 def _count_labels(

@@ -104,12 +104,9 @@ class Counters:
         examples, classes = outcome.examples, fold.model.classes
         self.start_series(classes)
         self.campaigns.note_labels(examples, benign_label(fold.settings, classes))
-        if not outcome.matches or fold.tally.bias:
-            return
-        joined = zip(outcome.matches, examples.samples.tolist(), examples.served or (), strict=True)
-        for match, is_sample, served in joined:
-            if is_sample and served and match.event.origin in owned:
-                self._count_judged(match.label.label, served, 1)
+        for origin, label, served in () if fold.tally.bias else outcome.judged:
+            if origin in owned:
+                self._count_judged(label, served, 1)
 
     def _count_predictions(self, delivery: Delivery, now: float) -> None:
         metrics, decisions = self._metrics, delivery.decisions

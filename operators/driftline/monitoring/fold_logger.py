@@ -41,6 +41,7 @@ class FoldLogger:
         self._digests: OrderedDict[int, int] = OrderedDict()
         self._records, self._replicas, self._classes = (ThrottledLog(log, clock) for _ in range(3))
         self._held = ThrottledLog(log, clock)
+        self._contested: int | None = None
         self._bias: tuple[str, str] | None = None
 
     def follow(self, fold: Fold, outcome: Outcome) -> None:
@@ -56,6 +57,7 @@ class FoldLogger:
             )
         self._check_classes(fold, outcome.result)
         self._check_bias(fold)
+        self._check_contested(fold)
         if reasons := sorted(set(outcome.result.held.values()) - {Reason.PAUSED}):
             self._held.warning(f"Labels held: {', '.join(reasons)}. See `driftline quarantine`.")
         match outcome.record:
@@ -89,6 +91,15 @@ class FoldLogger:
             log.warning("%s", describe_bias(*self._bias, fold.settings))
         elif before and not self._bias:
             log.info("The labels pass for a fair sample again.")
+
+    def _check_contested(self, fold: Fold) -> None:
+        before, self._contested = self._contested, fold.late_labels.counts.contested
+        if before is not None and self._contested > before:
+            self._records.warning(
+                f"The id {fold.late_labels.contested[-1]!r} came with other content after its "
+                "label was learned. If the label was for that content, `driftline undo --id` takes "
+                "it out. Give labels the prediction's source; `driftline status` lists such ids."
+            )
 
     def _check_classes(self, fold: Fold, result: LearnResult) -> None:
         classes = fold.model.classes

@@ -140,7 +140,9 @@ RESOLVED_LABELS = _gauge(
 )
 INVALID_RECORDS = _gauge("model_invalid_records", "Foreign or invalid log records skipped so far.")
 LATE_LABELS = _gauge(
-    "model_late_labels", "Late labels waiting now, or joined, corrected or expired so far.", "state"
+    "model_late_labels",
+    "Late labels waiting now, or joined, corrected, expired or contested so far.",
+    "state",
 )
 LABEL_WINDOW = _gauge("model_label_window_seconds", "The label window; 0 if late labels are off.")
 BENIGN = _gauge("model_benign", "1 for the label that --benign names.", "benign")

@@ -47,6 +47,7 @@ def describe_pipeline(
         "settings": fold.settings.options(),
         "fields": list(map("=".join, fold.settings.fields)),
         "late_labels": asdict(fold.late_labels.counts) if fold.settings.label_window else None,
+        "contested_ids": list(fold.late_labels.contested),
         "budget": _budget(fold, now),
     }
 

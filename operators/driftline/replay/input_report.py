@@ -2,12 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from driftline.errors import DriftlineError
+from driftline.events import decoding
 from driftline.events.batch import Batch, Events
 from driftline.events.fields import EventFormat, look_up
 from driftline.events.limits import MAX_CLASSES, MAX_LABEL_LENGTH
@@ -15,6 +16,8 @@ from driftline.events.parsing import Unreadable, decode_object, list_fields
 from driftline.events.records import Records
 from driftline.fold.fold import Fold
 from driftline.labels.held import Reason
+from driftline.labels.records import Place
+from driftline.labels.unclaimed import UNCLAIMED
 from driftline.replay.label_order import LabelOrder
 from driftline.replay.source_forms import SourceForms
 
@@ -43,6 +46,7 @@ class InputReport:
         named = [pair for pair in event_format.fields if pair != ("features", "*")]
         self._fields = [] if event_format.envelope else named
         self._labels = 0
+        self._has_unclaimed = False
         self._unlabelled: list[str] = []
         self._first_rejections: dict[str, str] = {}
         self._usable_files: set[str] = set()
@@ -70,6 +74,14 @@ class InputReport:
                 rejections_log.warning("Rejected %s, %s", name, cause)
             if self.rejected[reason] == _REJECTIONS_LOGGED:
                 rejections_log.warning("Further lines with the reason %s are only counted.", reason)
+
+    def count_unclaimed(self, places: Sequence[Place]) -> None:
+        """Reject the records that passed for late labels, and that no event claimed."""
+        if not (self._has_unclaimed or self.quiet):
+            name = places[0].origin.topic_id
+            rejections_log.warning("Rejected a line of %s: %s", name, UNCLAIMED)
+        self._has_unclaimed = True
+        self.rejected[decoding.Reason.NO_CONTENT] += len(places)
 
     def conclude(self, fold: Fold, met_unknown_labels: bool) -> None:
         """Raise if a file was of no use, and warn of what else looks wrong."""

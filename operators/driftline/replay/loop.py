@@ -1,6 +1,6 @@
 """Test-then-train over files, through the same scoring step and fold as the worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import IO, Any
@@ -22,7 +22,7 @@ from driftline.events.verdicts import Verdicts, merge_verdicts
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import Join, Pause
 from driftline.labels.examples import Examples
-from driftline.labels.records import LateLabel, Origin
+from driftline.labels.records import Origin, Place, late_label
 from driftline.labels.sampling import draw_audits
 from driftline.replay.evaluation import Evaluation
 from driftline.replay.input_report import InputReport
@@ -69,6 +69,8 @@ class Replay:
         self._joiner = Joiner(Clock()) if model.settings.label_window else None
         self._learned_before = model.learned
         self._late_labels = 0
+        self._files: dict[str, str] = {}
+        """The names of the files so far, each as its own topic id."""
 
     @property
     def model(self) -> Classifier:
@@ -93,6 +95,7 @@ class Replay:
             self._apply(self._delay.rest())
         if self._joiner:
             self._joiner.close()
+            self._reject_unclaimed(stray.place for stray in self._fold.unclaimed.state())
         self.input_report.conclude(self._fold, len(self.evaluation.confusion) > MAX_CLASSES)
 
     def summary(self) -> dict[str, Any]:
@@ -106,6 +109,7 @@ class Replay:
             "unusable_labels": report.unusable_labels + fold.counts.past_class_limit,
             "quarantined": len(fold.quarantine),
             "quarantine": fold.quarantine.summary(),
+            "repeated_labels": fold.counts.repeated,
             "drift_alarms": fold.counts.alarms,
             "drift_promotions": fold.counts.promotions,
             **self.evaluation.summary(self.model.classes),
@@ -115,6 +119,7 @@ class Replay:
             summary["caveat"] = report.forms.caveat
         if self._joiner:
             summary["late_labels"] = asdict(fold.late_labels.counts)
+            summary["contested_ids"] = list(fold.late_labels.contested)
         if budget:
             overall = _missed(summary["classes"], fold.settings.benign)
             summary["budget"] = budget.summary() | {"false_positive_rate": overall}
@@ -137,12 +142,15 @@ class Replay:
     def _learn_all(self, events: Events) -> None:
         """The fold scores each row just before it learns it, so one pass gives the predictions."""
         audited = draw_audits(events.ids, self.model.settings)
-        examples = Examples(events.rows, events.labels, events.ids, events.labellers, audited)
+        examples = Examples(
+            events.rows, events.labels, _given_ids(events), events.labellers, audited
+        )
         is_new = np.ones(len(events), np.bool_)
         if self._delay:
             examples, is_new = self._delay.weave(examples)
         versions = np.full(len(examples.rows), self.model.learned)
-        result = self._apply(examples, is_new).result
+        outcome = self._apply(examples, is_new)
+        result, examples = outcome.result, outcome.examples
         if result.learned:
             taught = (examples.labels.targets(self.model.classes) >= 0).astype(np.int64)
             taught[list(result.held)] = 0
@@ -165,7 +173,9 @@ class Replay:
         labels = replace(events.labels, codes=np.where(is_given, events.labels.codes, NO_LABEL))
         audited = decisions.picks.audited if decisions.picks else None
         served = decisions.verdicts.predictions()
-        examples = Examples(events.rows, labels, events.ids, events.labellers, audited, served)
+        examples = Examples(
+            events.rows, labels, _given_ids(events), events.labellers, audited, served
+        )
         if self._delay:
             examples = self._delay.weave(examples)[0]
         if len(given := np.flatnonzero(examples.labels.present)):
@@ -196,9 +206,11 @@ class Replay:
         while traffic := self._traffic.take():
             self._fold.apply(Examples(traffic=traffic))
         if self._joiner:
-            names = {name: name for name in events.records.topics}
+            self._files |= {name: name for name in events.records.topics}
             held, table = replace(events, labels=given), self._fold.late_labels
-            self._joiner.hold(held, verdicts.predictions(), names, table, bool(decisions.picks))
+            self._joiner.hold(
+                held, verdicts.predictions(), self._files, table, bool(decisions.picks)
+            )
 
     def _targets(self, labels: Labels) -> Integers:
         """Return what predictions are judged against. A label that is no class is always missed."""
@@ -211,20 +223,32 @@ class Replay:
         # Files have no timestamps. Offsets that rise across all of them make the last label win.
         self._late_labels += 1
         origin = Origin(records.topics[record.position], 0)
-        label = LateLabel(
-            record.id, record.label, record.feedback, 0, origin, self._late_labels, record.labeller
-        )
+        label = late_label(record, 0, origin, self._late_labels, self._files)
         if self._joiner:
             self._joiner.want(self._fold.apply(Examples(late_labels=[label])).newly_waiting)
             self._join()
 
     def _join(self) -> None:
-        while self._joiner and (join := self._joiner.next_join(self._fold.late_labels)):
-            examples = self._apply(join).examples
-            labels = self._targets(examples.labels)
-            served = Labels.of(examples.served or [], []).targets(self.model.classes)
-            for at in np.flatnonzero(examples.samples & (served >= 0)).tolist():
-                self.evaluation.add_late(int(labels[at]), int(served[at]))
+        fold = self._fold
+        while self._joiner and (join := self._joiner.next_join(fold.late_labels, fold.settings)):
+            for _, label, served in self._apply(join).judged:
+                classes = self.model.classes
+                target = classes.index(label) if label in classes else MAX_CLASSES
+                self.evaluation.add_late(target, classes.index(served))
+        self._reject_unclaimed(fold.unclaimed.due(fold.settings, now=0))
+
+    def _reject_unclaimed(self, due: Iterable[Place]) -> None:
+        if places := list(due):
+            self.input_report.count_unclaimed(places)
+            self._fold.apply(Join([], self.model.settings.features, rejected=places))
+
+
+def _given_ids(events: Events) -> list[str]:
+    """Leave out ids that were made from a line number: such a file may be learned twice."""
+    contents: Any = events.contents
+    if None not in (given := [content.id for content in contents]):
+        return events.ids
+    return ["" if one is None else made for one, made in zip(given, events.ids, strict=True)]
 
 
 def _missed(classes: dict[str, Any], label: str) -> float | None:

@@ -76,7 +76,7 @@ class Controller:
     def return_to(self, past: Fold) -> int:
         """Serve the model of an earlier state of this pipeline."""
         deployment = uuid.uuid4().hex
-        checksum = self.stage(deployment, Snapshot(past.model.state()))
+        checksum = self.stage(deployment, past.rollback_point())
         return self.submit(Rollback(deployment, checksum, past.version))
 
     def deploy(self, model: ModelState) -> int:

@@ -29,6 +29,9 @@ class UndoReport:
     """From which version the result is served. None if nothing was changed."""
     labels_without_event: int = 0
     """Other labels that the undone ones had displaced, and whose row is not in the history."""
+    discarded: int = 0
+    """Matching labels that a rollback had discarded already."""
+    ids_without_label: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -46,8 +49,10 @@ def undo(
     limits = UndoLimits.of(live, history)
     search = find_labels(live, history, limits, selection)
     report = UndoReport(search.labels, search.undone, notes=limits.caveats(selection))
+    report.discarded, report.ids_without_label = search.discarded, search.unlabelled_ids()
     blocks_more = block and not live.exclusions.blocked.issuperset(selection.labellers)
-    if not (search.labels or blocks_more):
+    # A late label that came before a rollback may have met its event only afterwards.
+    if not (search.labels or search.discarded or blocks_more):
         return report
     first, first_new = (
         live.version if at is None else at for at in (search.first, search.first_new)

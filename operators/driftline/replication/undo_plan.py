@@ -12,7 +12,7 @@ from driftline.replication.history import History
 from driftline.replication.history_start import HistoryStart
 from driftline.replication.times import iso_time
 
-_IDS_SHOWN = 5
+_IDS_SHOWN = 100
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,6 @@ def find_labels(
 ) -> LabelSearch:
     """Search the history. Raises `SettingsError` if some that match are out of reach."""
     earliest = _earliest(live, history, limits, selection)
-    held = live.commands.left_out(live.version)
-    undone = Exclusions(undo for undo in live.exclusions.undos if undo.version in held)
     start = min([earliest, *(undo.first for undo in live.exclusions.undos)])
     fold = history.fold_before(max(start, limits.start.version))
     if fold.version < limits.start.version:
@@ -86,15 +84,46 @@ def find_labels(
         older = {entry.latest.id for entry in fold.late_labels.state().entries}
         if not older.isdisjoint(selection.ids):
             limits.require(fold.version - 1, "Some labels for these ids are")
-    search = LabelSearch(fold, selection, undone)
+    search = _search_behind(live, live.version, fold, selection)
     history.advance(search, fold.version, live.version, "Searching")
     if search.first_new is not None:
         limits.require(search.first_new, "Some of these labels are")
     may_be_older = limits.precedes_history(selection) or limits.precedes_deployment(selection)
     if is_by_id and may_be_older and (missing := search.missing_ids()):
-        shown = ", ".join(map(repr, missing[:_IDS_SHOWN])) + ", ..." * (len(missing) > _IDS_SHOWN)
-        limits.require(0, f"The log lacks a label for {shown}. If that is no slip, the label is")
+        # An id without any label is most likely a slip, and need not hold up the others.
+        doubtful = set(missing) - set(search.unlabelled_ids() if search.first is not None else ())
+        if doubtful:
+            lack = f"The log lacks a label for {describe_ids(sorted(doubtful))}"
+            limits.require(0, f"{lack}. If that is no slip, the label is")
     return search
+
+
+def describe_ids(ids: list[str]) -> str:
+    return ", ".join(map(repr, ids[:_IDS_SHOWN])) + ", ..." * (len(ids) > _IDS_SHOWN)
+
+
+def brought_back(live: Fold, history: History, version: int) -> dict[int, bool]:
+    """Return the undos whose labels this version's model has, each with whether that is certain."""
+    found, oldest = {}, history.start().version
+    for undo in live.commands.unknown_to(version):
+        if max(undo.first, oldest) < version:
+            fold = history.fold_before(max(undo.first, oldest))
+            search = _search_behind(live, version, fold, undo.selection)
+            history.advance(search, fold.version, min(version, undo.version), "Searching")
+            if search.labels:
+                found[undo.version] = True
+        if undo.first < oldest:
+            found.setdefault(undo.version, False)
+    return found
+
+
+def _search_behind(live: Fold, version: int, start: Fold, selection: Selection) -> LabelSearch:
+    """Return a search, from `start` on, for the labels that this version's model has."""
+    held = live.commands.left_out(version)
+    if version == live.version:  # Its blocks have gone on, or were lifted, since the last undo.
+        held = {undo.version: undo for undo in live.exclusions.undos if undo.version in held}
+    undone = Exclusions(held.values())
+    return LabelSearch(start, selection, undone, live.commands.discarded(version))
 
 
 def _earliest(live: Fold, history: History, limits: UndoLimits, selection: Selection) -> int:

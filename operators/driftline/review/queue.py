@@ -8,10 +8,11 @@ import msgspec
 from driftline.classifier.classifier import Classifier
 from driftline.classifier.explain import Contribution, explain
 from driftline.clock import Clock
+from driftline.events.label_details import Source
 from driftline.events.limits import CHUNK_BYTES
 from driftline.features.content import Content
 from driftline.scoring.decisions import Campaign, Decisions
-from driftline.scoring.predictions import OutputRecords, Source
+from driftline.scoring.predictions import OutputRecords
 
 _REASONS = 6
 _CUT_LENGTH = 16_000

@@ -50,7 +50,8 @@ class Session:
                 yield None
 
     def answer(self, item: ReviewItem, label: str, labeller: str) -> None:
-        value = msgspec.json.encode({"id": item.id, "label": label, "labeller": labeller})
+        answer = {"id": item.id, "label": label, "labeller": labeller, "source": item.source}
+        value = msgspec.json.encode(answer)
         self._producer.send(self._names.labels, value, key=item.id.encode())
         confirm_all(self._producer)
 

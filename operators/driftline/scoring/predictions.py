@@ -9,6 +9,7 @@ import msgspec
 
 from driftline.events.batch import Events
 from driftline.events.fields import EventFormat
+from driftline.events.label_details import Source
 from driftline.events.limits import CHUNK_BYTES, MAX_KEY_BYTES
 from driftline.events.records import Headers
 from driftline.events.verdicts import Verdicts
@@ -17,12 +18,6 @@ from driftline.scoring.decisions import Campaign, Decisions
 _ENCODER = msgspec.json.Encoder()
 _TRACE_HEADERS = ("traceparent", "tracestate")
 _MAX_HEADER_BYTES = 8 << 10
-
-
-class Source(msgspec.Struct, gc=False):
-    topic: str
-    partition: int
-    offset: int
 
 
 class Prediction(msgspec.Struct, gc=False):

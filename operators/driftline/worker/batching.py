@@ -11,13 +11,13 @@ from driftline.events.limits import CHUNK_BYTES
 from driftline.events.records import Partition, Records
 from driftline.features.spec import FeatureSpec
 from driftline.fold.log import ENTRY, Update
-from driftline.labels.records import LateLabel, Origin
+from driftline.labels.records import LateLabel, Origin, late_label
 from driftline.packing import pack_rows
 from driftline.rows import Integers
 
 # The entry, the lengths of an id and a labeller, and the audit mark.
 _ROW_OVERHEAD = ENTRY.itemsize + 7
-_LATE_LABEL_OVERHEAD = 80
+_LATE_LABEL_OVERHEAD = 105
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +108,8 @@ class BatchSplitter:
             np.diff(self._packed_starts) + overhead[labels.codes] + texts * labels.present
         )
         for late in self.batch.label_records:
-            text = late.id + late.label + late.labeller
+            source = self._topic_ids.get(late.source.topic, "") if late.source else ""
+            text = late.id + late.label + late.labeller + source
             sizes[late.position + 1] = _LATE_LABEL_OVERHEAD + len(text.encode())
         return sizes.cumsum()
 
@@ -128,7 +129,7 @@ class BatchSplitter:
         records, at = self.batch.records, late.position
         origin = self._origin(self._partitions[self._partition_of[at]])
         place = records.timestamps[at], origin, records.offsets[at]
-        return LateLabel(late.id, late.label, late.feedback, *place, late.labeller)
+        return late_label(late, *place, self._topic_ids)
 
     def _origin(self, partition: Partition) -> Origin:
         return Origin(self._topic_ids[partition.topic], partition.number)

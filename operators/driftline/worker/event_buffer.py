@@ -7,6 +7,7 @@ from driftline.buffer.joiner import Joiner
 from driftline.events.reader import BatchReader
 from driftline.events.records import Partition
 from driftline.fold.fold import Fold
+from driftline.fold.log import Join
 from driftline.kafka.client import Admin, OutOfRange, Reader
 from driftline.labels.label_table import LabelTable
 from driftline.labels.records import Origin
@@ -51,6 +52,13 @@ class EventBuffer:
     @property
     def offsets_to_reread(self) -> int:
         return sum(max(1, stretch.stop - stretch.start) for stretch in self._missing)
+
+    def next_join(self, fold: Fold) -> Join | None:
+        """An event yet to be read again may share an id, so wait for it while there is room."""
+        is_crowded = 4 * fold.late_labels.counts.waiting > fold.settings.label_capacity
+        if self._missing and not (is_crowded or self.joiner.is_half_full):
+            return None
+        return self.joiner.next_join(fold.late_labels, fold.settings)
 
     def hold(
         self, decisions: Decisions, reached: Mapping[Partition, int], table: LabelTable

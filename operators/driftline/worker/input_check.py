@@ -36,10 +36,11 @@ class InputCheck:
             self._log.warning(
                 f"Writing dead letters, such as one for {first.reason}: {first.detail}."
             )
-        elif batch.label_records and late.waiting >= _UNUSABLE_AT_START and not late.joined:
+        elif not late.joined and any(label.has_other_fields for label in batch.label_records):
             self._log.warning(
-                f"{late.waiting} late labels wait, and none has met its event yet. If these "
-                "records are events, name their content with --field, as in --field text=body."
+                "Records with an id, a label and other fields pass for late labels, and none has "
+                "met its event yet. If these records are events, name their content with --field, "
+                "as in --field text=body. Else they become dead letters after --label-window."
             )
         elif len(model.classes) < 2 and not (
             batch.events.labels.names or batch.label_records or fold.settings.asks_for_labels

@@ -35,6 +35,7 @@ from driftline.worker.intake import Intake
 from driftline.worker.outbox import Outbox
 from driftline.worker.pacing import Pacer
 from driftline.worker.states import Cause, State
+from driftline.worker.unclaimed import UnclaimedWriter
 
 _WAIT_SECONDS = 0.1
 _IDLE_SECONDS = 0.25
@@ -92,6 +93,7 @@ class Worker:
         self._reviews = ReviewEncoder(clock)
         self._traffic = TrafficCounter()
         self._outbox = Outbox(clients.producer, replica.names, metrics, clock)
+        self._unclaimed = UnclaimedWriter(self.intake, earlier, self._outbox, metrics, clock)
         self._counters = Counters(metrics, clock)
         self._input_check = InputCheck(clock)
         self._fold_logger = FoldLogger(metrics, clock)
@@ -241,9 +243,11 @@ class Worker:
         self._follow_settings()
         if self.buffer.is_rebuilding:
             self.buffer.rebuild_some(self._fold.late_labels, self._fold.settings.asks_for_labels)
-        while join := self.buffer.joiner.next_join(self._fold.late_labels):
+        while join := self.buffer.next_join(self._fold):
             join.features, join.traffic = self._features, self._traffic.take()
             yield from self._outbox.append(join)
+        if not self.buffer.is_rebuilding:
+            yield from self._unclaimed.write_due(self.replica)
         self._pacer.note_joins(self.replica.position, self.buffer.offsets_to_reread)
 
     def _is_still_valid(self) -> bool:
@@ -292,7 +296,7 @@ class Worker:
         if self.state.has_batch_in_flight and isinstance(outcome.record, Update):
             self._fresh_verdicts[self._fold.version - 1] = outcome.result.verdicts
         self.buffer.joiner.want(outcome.newly_waiting)
-        owned = set(map(self.intake.origin, self.intake.owned if outcome.matches else ()))
+        owned = set(map(self.intake.origin, self.intake.owned if outcome.judged else ()))
         self._counters.count_outcome(outcome, self._fold, owned)
 
     def _on_restore(self) -> None:

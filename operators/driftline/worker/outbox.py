@@ -50,7 +50,8 @@ class Outbox:
             metrics.add(m.WRITE_FAILURES, 0, spec.name)
 
     def publish(self, predictions: OutputRecords, reviews: OutputRecords) -> Steps[None]:
-        for topic, records in (self._names.predictions, predictions), (self._names.review, reviews):
+        # Reviews go first: after a crash in between, other events may be picked.
+        for topic, records in (self._names.review, reviews), (self._names.predictions, predictions):
             if records.values:
                 yield from self._deliver(topic, partial(self._producer.send_many, topic, *records))
 

@@ -63,11 +63,20 @@ class CommandHistory:
         """Return the deployment from whose file this version's model descends."""
         return self._origin(version, log.Switch)
 
-    def brought_back(self, version: int) -> list[Exclusion]:
+    def unknown_to(self, version: int) -> list[Exclusion]:
         """Return the undos in force now whose labels this version's model may have learned."""
         out = self.left_out(version)
         undos = self.in_force(NEVER).values()
         return [undo for undo in undos if undo.first < version and undo.version not in out]
+
+    def discarded(self, version: int) -> list[range]:
+        """Return the log offsets whose labels rollbacks have kept from this version's model."""
+        spans = []
+        for action in reversed(self.actions):
+            if action.version <= version and isinstance(action.record, log.Rollback):
+                version = action.record.version
+                spans.append(range(version, action.version))
+        return spans
 
     def _origin(self, version: int, kinds: UnionType | type) -> Action | None:
         """Return the last such action in a model's descent, which follows rollbacks."""

@@ -1,11 +1,16 @@
-"""The events whose own label an undo or a block has kept out."""
+"""The events whose own label the model lacks, after an undo, a block, a rollback or a deploy."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from driftline.labels.records import HeldEvent
+from driftline.labels.records import HeldEvent, Origin
+
+_SPANS_KEPT = 100
+
+Spans = list[tuple[Origin, list[tuple[int, int]]]]
+"""For each input partition, ranges of offsets."""
 
 
 class ExcludedEvents:
@@ -14,11 +19,12 @@ class ExcludedEvents:
     Otherwise the late label would pass for a repeat or a correction of one that was never learned.
     """
 
-    def __init__(self, ids: Iterable[str]) -> None:
+    def __init__(self, ids: Iterable[str], spans: Spans) -> None:
         self._ids = OrderedDict.fromkeys(ids)
+        self._spans = dict(spans)
 
-    def state(self) -> list[str]:
-        return list(self._ids)
+    def state(self) -> tuple[list[str], Spans]:
+        return list(self._ids), list(self._spans.items())
 
     def note(self, given: Sequence[str], kept: Sequence[str], capacity: int) -> None:
         """Take the ids of an update's labelled events, and those of them that were let in."""
@@ -29,6 +35,14 @@ class ExcludedEvents:
         while len(self._ids) > capacity:
             self._ids.popitem(last=False)
 
+    def note_discarded(self, since: Mapping[Origin, int], until: Mapping[Origin, int]) -> None:
+        """Take the watermarks between which all labels were discarded."""
+        for origin, stop in until.items():
+            spans = [*self._spans.get(origin, ()), (since.get(origin, 0), stop)]
+            self._spans[origin] = spans[-_SPANS_KEPT:]
+
     def without_label(self, event: HeldEvent) -> HeldEvent:
         """Return the event, less its own label if that was kept out."""
-        return replace(event, label=None) if event.id in self._ids else event
+        spans = self._spans.get(event.origin, ()) if event.label else ()
+        is_out = event.id in self._ids or any(start <= event.offset < stop for start, stop in spans)
+        return replace(event, label=None) if is_out else event

@@ -3,7 +3,6 @@
 from collections import OrderedDict
 from collections.abc import Mapping
 
-from driftline.classifier.classifier import ModelState
 from driftline.fold import log
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.history.commands import CommandHistory
@@ -74,14 +73,14 @@ class Rebuild:
             if isinstance(action.record, log.Rollback) and action.record.version >= base.version
         }
         self._targets = sorted(set(self._rollbacks.values()), reverse=True)
-        self._models: dict[int, ModelState] = {}
+        self._models: dict[int, Snapshot] = {}
         self._affected: OrderedDict[str, HeldEvent | None] = OrderedDict()
         """The events that lost a label, each with its row once the log has shown it."""
 
     def apply_encoded(self, data: bytes | None, offset: int, timestamp: int) -> None:
         fold, record = self.fold, decode_for_rebuild(data)
         while self._targets and self._targets[-1] <= offset:
-            self._models[self._targets.pop()] = fold.model.state()
+            self._models[self._targets.pop()] = fold.rollback_point()
         fold.version = offset + 1
         if fold.version in self._rollbacks:
             fold.replace_model(self._models[self._rollbacks[fold.version]], is_rollback=True)

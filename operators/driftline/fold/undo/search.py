@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+import numpy as np
+
 from driftline.features.spec import FeatureSpec
 from driftline.fold import log
 from driftline.fold.fold import Fold
@@ -14,16 +16,19 @@ from driftline.labels.records import HeldEvent
 class LabelSearch:
     """Counts as the fold would have: no repeats, and nothing that a pause dropped."""
 
-    def __init__(self, fold: Fold, selection: log.Selection, undone: Exclusions) -> None:
+    def __init__(
+        self, fold: Fold, selection: log.Selection, undone: Exclusions, discarded: list[range]
+    ) -> None:
         self.fold = fold
         self.labels = 0
-        """The matching labels that no undo has taken out."""
-        self.undone = 0
+        """The matching labels that no undo has taken out, and no rollback has discarded."""
+        self.undone = self.discarded = 0
         self.first: int | None = None
-        """The offset of the first match, and `first_new` of the first among `labels`."""
+        """The offset of the first match, and `first_new` of the first that was not undone."""
         self.first_new: int | None = None
         self._selection = selection
         self._undone = undone
+        self._discarded = discarded
         self._ids = frozenset(selection.ids)
         self._ids_of_rows: set[str] = set()
         self._ids_of_late_labels: set[str] = set()
@@ -41,6 +46,10 @@ class LabelSearch:
         elif record:
             self.fold.apply(record, timestamp)
 
+    def unlabelled_ids(self) -> list[str]:
+        """Return the selected ids of which the search met no label."""
+        return sorted(self._ids - self._ids_of_late_labels - self._ids_of_rows)
+
     def missing_ids(self) -> list[str]:
         """Return the selected ids that had no label, or whose event's own label was not met."""
         unmet = (self._ids - self._ids_of_late_labels) | self._ids_joined_with_own_label
@@ -54,15 +63,20 @@ class LabelSearch:
         if examples is None or self.fold.drops_labels:
             return
         matches = selected(self._selection, examples, timestamp)
-        if not (count := int(matches.sum())):
-            return
         covered = self._undone.covered(examples, offset, timestamp)
-        undone = 0 if covered is None else int((matches & covered).sum())
-        self.labels, self.undone = self.labels + count - undone, self.undone + undone
-        if self.first is None:
+        remaining = np.ones_like(matches) if covered is None else ~covered
+        if matches.any() and self.first is None:
             self.first = offset
-        if self.first_new is None and count > undone:
+        if (matches & remaining).any() and self.first_new is None:
             self.first_new = offset
+        self.undone += int((matches & ~remaining).sum())
+        if any(offset in span for span in self._discarded):
+            self.discarded += int((matches & remaining).sum())
+            return
+        rows = len(examples.rows)
+        if (is_new := self.fold.new_labels(examples.labelled_only(remaining[:rows]))) is not None:
+            remaining[:rows] &= is_new
+        self.labels += int((matches & remaining).sum())
 
 
 class RowSearch:
