@@ -1,12 +1,16 @@
 """The whole loop on a real broker: two workers ask, people answer, and the model learns."""
 
 import json
+import os
 import re
+import select
 import subprocess
+import termios
+from functools import partial
 
-from harness.events import unlabelled, urls
+from harness.events import unlabelled, urls, write_events
 from harness.guides import Guide
-from harness.pipeline import DRIFTLINE
+from harness.pipeline import DRIFTLINE, run
 from harness.waiting import wait_until
 
 HOSTILE = "\x1b[2J\x1b]8;;x\x07 \u202e see http://www.bad.example/\n[1] benign  > "
@@ -124,3 +128,65 @@ def test_the_guide_to_labels(broker, new_pipeline, tmp_path):
     assert 1.5 < float(achieved[1]) < 2.2
     guide.worker.wait_for("model_max_fpr", 0.02)
     assert not guide.blocks
+
+
+def test_on_a_terminal_there_are_keys_before_any_label_and_a_way_back_when_idle(new_pipeline):
+    pipeline = new_pipeline(1, "librdkafka")
+    pipeline.admin.create_topic(pipeline.names.review, 1, {})
+    pipeline.send([{"id": "only", "text": "hello"}])
+    pipeline.start("--audit-rate", 1)
+    pipeline.wait_drained()
+
+    def reviewer():
+        keyboard, terminal = os.openpty()
+        command = [*DRIFTLINE, "review", *pipeline.flags]
+        process = subprocess.Popen(command, stdin=terminal, stdout=terminal)
+        for cleanup in (partial(os.close, keyboard), partial(os.close, terminal), process.kill):
+            pipeline.callback(cleanup)
+        return keyboard, terminal, process
+
+    def read_until(keyboard, *texts):
+        screen = b""
+        while not any(text in screen for text in texts):
+            assert select.select([keyboard], [], [], 60)[0], screen
+            screen += os.read(keyboard, 4096)
+        return screen
+
+    def press(key):
+        wait_until(lambda: not termios.tcgetattr(terminal)[3] & termios.ICANON, "a prompt")
+        os.write(keyboard, key)
+
+    keyboard, terminal, process = reviewer()
+    assert b"[1] ham  [2] spam" in read_until(keyboard, b"quit  > ")
+    assert b"hello" not in read_until(reviewer()[0], b"Waiting", b"quit  > ")
+    press(b"1")
+    read_until(keyboard, b"[b] back")
+    os.write(keyboard, b"b")
+    read_until(keyboard, b"quit  > ")
+    press(b"2")
+    wait_until(lambda: [a["label"] for a in answers(pipeline)] == ["ham", "spam"], "both answers")
+    read_until(keyboard, b"Waiting")
+    os.write(keyboard, b"q")
+    assert process.wait(60) == 0
+
+
+def test_a_source_that_is_labelled_wholesale_is_learned_and_judges_nothing(new_pipeline, tmp_path):
+    pipeline, events = new_pipeline(1, "librdkafka"), urls(300)
+    feeds = []
+    for label in ("benign", "phishing"):
+        (path := tmp_path / label).write_text(
+            "\n".join(e["url"] for e in events if e["label"] == label)
+        )
+        feeds.append(f"{label}={path}")
+    send = ("send", "--bootstrap", pipeline.broker, "--topic", pipeline.input)
+    run(*send, *feeds, "--labeller", "feed")
+    run(*send, write_events(tmp_path / "reports.jsonl", urls(20, 300)), "--labels-are", "feedback")
+    worker = pipeline.start()
+    worker.wait_for("model_learned_events", 320)
+    status = pipeline.json("status")
+    assert (status["estimates"]["precision"], status["recent_accuracy"]) == (None, None)
+    assert worker.metric("model_labels", kind="feedback") == 20
+    assert not worker.metric("labelled_predictions_total")
+    assert [(e["labeller"], e["labels"]) for e in pipeline.json("history")["labellers"]] == [
+        ("feed", 300)
+    ]

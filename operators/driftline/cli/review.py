@@ -1,7 +1,6 @@
 """`driftline review`."""
 
 import getpass
-import sys
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -9,18 +8,14 @@ import click
 
 from driftline.cli.cluster_options import pipeline_options
 from driftline.cli.options import option
-from driftline.cli.terminal import counted, printable, start_logging
+from driftline.cli.terminal import counted, start_logging
 from driftline.errors import SettingsError
-from driftline.events.limits import MAX_LABEL_LENGTH, MAX_LABELLER_LENGTH
+from driftline.events.limits import MAX_LABELLER_LENGTH
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
     from driftline.kafka.client import Cluster
-    from driftline.review.session import Session
-
-_KEYS = "123456789"
-_IDLE_POLLS_BEFORE_NOTICE = 4
 
 
 @click.command()
@@ -32,6 +27,7 @@ def review(labeller: str | None, demo: bool, names: Names, connection: Connectio
 
     Several people can run it at once, and it resumes where it stopped.
     """
+    from driftline.cli.review_dialogue import Dialogue, expired_note
     from driftline.review.session import open_session
 
     start_logging()
@@ -40,8 +36,8 @@ def review(labeller: str | None, demo: bool, names: Names, connection: Connectio
         _answer_the_demo(cluster, names)
     labeller = (labeller or _user_name())[:MAX_LABELLER_LENGTH]
     with open_session(cluster, names) as session:
-        labelled = _work_through(session, labeller)
-    click.echo(f"Sent {counted(labelled, 'label')}.{_expired_note(session)}")
+        labelled = Dialogue(session, labeller).run()
+    click.echo(f"Sent {counted(labelled, 'label')}.{expired_note(session)}")
 
 
 def _user_name() -> str:
@@ -49,59 +45,6 @@ def _user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):
         raise SettingsError("This user has no name. Give one with --labeller NAME.") from None
-
-
-def _expired_note(session: "Session") -> str:
-    if not session.expired:
-        return ""
-    return f" Passed over {counted(session.expired, 'event')} older than the label window."
-
-
-def _work_through(session: "Session", labeller: str) -> int:
-    from driftline.cli.review_screen import show_item
-
-    classes: list[str] = []
-    labelled = idle_polls = 0
-    try:
-        for item in session.items():
-            idle_polls = 0 if item else idle_polls + 1
-            if idle_polls == _IDLE_POLLS_BEFORE_NOTICE:
-                click.echo(f"\nNothing to review.{_expired_note(session)}")
-                click.echo("Waiting for more; Ctrl-C quits.")
-            if item:
-                classes += [name for name in sorted(item.probabilities) if name not in classes]
-                show_item(item)
-                with session.thinking():
-                    label = _ask(classes)
-                if label:
-                    session.answer(item, label, labeller)
-                    labelled += 1
-                click.echo(printable(label or "skipped"))
-    except (KeyboardInterrupt, EOFError):
-        click.echo()
-    return labelled
-
-
-def _ask(classes: list[str]) -> str | None:
-    """Return a label, or None to skip. Raise `EOFError` to quit."""
-    from driftline.events.labels import spell_label
-
-    keys = dict(zip(_KEYS, classes, strict=False))
-    offers = [f"[{key}] {printable(name)}" for key, name in keys.items()]
-    click.echo("  ".join([*offers, "[n] another label", "[space] skip", "[q] quit  > "]), nl=False)
-    while (key := _read_key()) not in ("q", ""):
-        if key in keys or key == " ":
-            return keys.get(key)
-        if key == "n":
-            if label := spell_label(input("label: ")):
-                classes += [] if label in classes else [label]
-                return label
-            click.echo(f"A label has 1 to {MAX_LABEL_LENGTH} characters. > ", nl=False)
-    raise EOFError
-
-
-def _read_key() -> str:
-    return (click.getchar() if sys.stdin.isatty() else sys.stdin.read(1)).lower()
 
 
 def _answer_the_demo(cluster: "Cluster", names: Names) -> None:

@@ -8,10 +8,12 @@ import click
 from driftline.cli.cluster_options import connection_options
 from driftline.cli.event_options import field_option, parse_fields
 from driftline.cli.file_options import open_files, source_options
+from driftline.cli.history_options import text_up_to
 from driftline.cli.options import Number, option
 from driftline.cli.terminal import counted, progress_bar, start_logging
 from driftline.errors import DriftlineError, SettingsError
 from driftline.events.fields import EventFormat
+from driftline.events.limits import MAX_LABELLER_LENGTH
 from driftline.kafka.connection import Connection, connect
 
 if TYPE_CHECKING:
@@ -35,6 +37,12 @@ if TYPE_CHECKING:
     help="Send the demo stream with campaigns and without labels, for `review --demo` to answer.",
 )
 @option("--rate", type=Number(min=0, min_open=True), help="Events a second.  [default: no limit]")
+@option("--labeller", type=text_up_to(MAX_LABELLER_LENGTH), help="Who gives the labels.")
+@option(
+    "--labels-are",
+    type=click.Choice(["sample", "feedback"]),
+    help="Mark the labels as feedback, or let those of LABEL=FILE count as samples.",
+)
 @field_option
 @source_options
 @connection_options()
@@ -46,18 +54,21 @@ def send(
     forever: bool,
     unlabelled: bool,
     rate: float | None,
+    labeller: str | None,
+    labels_are: str | None,
     field: tuple[str, ...],
     file_options: "FileOptions",
     connection: Connection,
 ) -> None:
     """Feed files, or the demo stream, to a topic.
 
-    It reads the files that `replay` reads.
+    It reads the files that `replay` reads. The labels of LABEL=FILE are learned, but are no
+    samples of the traffic, so they count in no figure.
     """
     from driftline.clock import Clock
     from driftline.replay.demo_loop import campaign_events, without_labels
     from driftline.replay.demo_stream import DEMO_EVENTS, as_demo_records, demo_events
-    from driftline.sources.sender import Sender, ensure_topic, paced
+    from driftline.sources.sender import Marks, Sender, ensure_topic, paced
 
     start_logging()
     if forever and not demo:
@@ -68,6 +79,9 @@ def send(
         raise SettingsError("Give either files to send, or --demo.")
     event_format = EventFormat(parse_fields(field))
     source = open_files(files, file_options, event_format)
+    given = {"labeller": labeller, "feedback": labels_are == "feedback"}
+    defaults = {name: value for name, value in given.items() if value}
+    marks = Marks(defaults, () if labels_are == "sample" else source.wholesale)
     events = without_labels(campaign_events()) if unlabelled else demo_events()
     batches = as_demo_records(events, None if forever else DEMO_EVENTS) if demo else source
     cluster = connect(connection)
@@ -76,7 +90,7 @@ def send(
         click.echo(f"The topic {topic} exists.")
         return
     with closing(cluster.producer()) as producer, progress_bar() as bar:
-        sender = Sender(producer, topic, event_format)
+        sender = Sender(producer, topic, event_format, marks)
         task = bar.add_task("", total=None if demo else source.total_bytes)
         for records in paced(batches, rate, Clock()) if rate else batches:
             sender.send(records)

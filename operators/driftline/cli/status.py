@@ -19,7 +19,7 @@ from driftline.cli.terminal import (
 )
 from driftline.kafka.client import Cluster
 from driftline.kafka.connection import Connection, connect
-from driftline.kafka.topics import Names
+from driftline.kafka.topics import REVIEWERS, Names
 
 _UNITS = {"days": 86_400, "hours": 3600}
 
@@ -120,10 +120,10 @@ def _describe_history(history: dict[str, Any] | None) -> str:
 @name_options()
 def topics(as_json: bool, names: Names) -> None:
     """Print the topics that a pipeline needs."""
+    queue, answers = names.review_specs()
     if as_json:
-        always, for_review = (
-            [s._asdict() for s in specs] for specs in (names.specs(), names.review_specs())
-        )
+        always = [spec._asdict() for spec in names.specs()]
+        for_review = [queue._replace(partitions=REVIEWERS)._asdict(), answers._asdict()]
         print_json({"group": names.group, "topics": always, "review_topics": for_review})
         return
     for name, partitions, required, advised in names.specs():
@@ -131,6 +131,6 @@ def topics(as_json: bool, names: Names) -> None:
         for need, settings in (("required", required), ("advised", advised)):
             for key, value in settings.items():
                 click.echo(f"  {need}: {key}={value}")
-    for spec in names.review_specs():
-        click.echo(f"{spec.name}\n  only with --audit-rate or --review-rate\n  partitions: any")
+    for spec, count in (queue, f"one for each reviewer, such as {REVIEWERS}"), (answers, "any"):
+        click.echo(f"{spec.name}\n  only with --audit-rate or --review-rate\n  partitions: {count}")
     click.echo(printable(f"consumer group: {names.group}"))

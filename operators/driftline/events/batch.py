@@ -13,11 +13,11 @@ from driftline.events.changes import Skip
 from driftline.events.decoding import Reason
 from driftline.events.label_details import Source
 from driftline.events.labels import Labels, no_labels
-from driftline.events.records import Records
+from driftline.events.records import NO_SAMPLE_HEADER, Records
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import FeatureSpec
-from driftline.rows import Integers, Rows
+from driftline.rows import Integers, Mask, Rows
 
 
 class Rejection(NamedTuple):
@@ -82,6 +82,11 @@ class Events:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def wholesale(self) -> Mask | None:
+        """Return which events have `NO_SAMPLE_HEADER`, or None if none has."""
+        marked = self.records.marked(NO_SAMPLE_HEADER)
+        return np.isin(np.arange(len(self)), list(marked)) if marked else None
 
     def __getitem__(self, span: slice) -> "Events":
         if span.indices(len(self))[:2] == (0, len(self)):

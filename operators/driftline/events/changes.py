@@ -12,7 +12,7 @@ from driftline.events.fields import CONTENT_FIELDS, EventFormat, gather, look_up
 from driftline.events.labels import spell_label
 from driftline.events.limits import REREAD_RECORDS
 from driftline.events.parsing import Event, EventParser
-from driftline.events.records import Partition, Records
+from driftline.events.records import SCORE_ONLY_HEADER, Partition, Records
 from driftline.events.row_history import RowHistory, RowState
 
 Reread = Callable[[Partition, range], Iterable[Records]]
@@ -173,7 +173,7 @@ class ChangeReader:
         if self._reread is None or partition not in self._unseen:
             return
         for records in self._reread(partition, self._unseen[partition]):
-            score_only = records.score_only()
+            score_only = records.marked(SCORE_ONLY_HEADER)
             for at, value in enumerate(records.values):
                 if at in score_only:
                     continue

@@ -15,7 +15,7 @@ from driftline.events.label_details import DetailReader
 from driftline.events.labels import Labels, no_labels, spell_label
 from driftline.events.limits import MAX_ID_LENGTH, MAX_LABELLER_LENGTH
 from driftline.events.parsing import Event, EventParser
-from driftline.events.records import Records
+from driftline.events.records import NO_SAMPLE_HEADER, SCORE_ONLY_HEADER, Records
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import FeatureSpec
 
@@ -53,7 +53,7 @@ class BatchReader:
         """Whatever `schemas` or `reread` raise in an outage passes through."""
         is_uniform = not (self._changes or self._has_plain_topic(records))
         events = self._parser.parse_plain(records.values) if is_uniform else None
-        score_only = records.score_only()
+        score_only = records.marked(SCORE_ONLY_HEADER)
         if events is None:
             return self._read_one_by_one(records, late_labels, score_only)
         for position in score_only:
@@ -70,6 +70,7 @@ class BatchReader:
         if self._changes:
             self._changes.begin(records)
         decoded = self._decode_runs(records, late_labels)
+        wholesale = records.marked(NO_SAMPLE_HEADER)
         for position in score_only:
             decoded[position] = None
         for position, topic in enumerate(records.topics):
@@ -88,6 +89,7 @@ class BatchReader:
                 positions.append(position)
             elif label := (spell_label if is_plain else self._label)(event.label):
                 feedback = self._format.all_feedback if event.feedback is None else event.feedback
+                feedback = feedback or position in wholesale
                 event_id = str(event.id)[:MAX_ID_LENGTH]
                 document = self._parser.decode(records.values[position])
                 details = self._details.read(document, is_plain=is_plain)

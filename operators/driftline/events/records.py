@@ -9,6 +9,8 @@ Headers = Sequence[tuple[str, bytes | None]]
 
 SCORE_ONLY_HEADER = "driftline-score-only"
 """Marks a record from a caller who may not teach the model. No label is ever read from it."""
+NO_SAMPLE_HEADER = "driftline-no-sample"
+"""Marks a record that is no part of the traffic. Its label is learned, and judges nothing."""
 
 
 class Partition(NamedTuple):
@@ -59,15 +61,15 @@ class Records:
         """Return the key and the headers of one record."""
         return self.keys[position], (self.headers[position] if self.headers else None) or ()
 
-    def score_only(self) -> set[int]:
-        """Return the positions of the records that have `SCORE_ONLY_HEADER`."""
+    def marked(self, header: str) -> set[int]:
+        """Return the positions of the records that have this header."""
         if not (self.headers and any(self.headers)):
             return set()
         return {
             position
             for position, headers in enumerate(self.headers)
             for name, _ in headers or ()
-            if name == SCORE_ONLY_HEADER
+            if name == header
         }
 
     def take(self, positions: Sequence[int]) -> "Records":

@@ -67,6 +67,8 @@ class Update(_Record, tag="update"):
     audited: list[bool] | None = None
     """Which rows were drawn for an audit. None if no rate was set."""
     traffic: Traffic | None = None
+    wholesale: list[bool] | None = None
+    """Which rows are from a source that was labelled as a whole."""
 
 
 class Join(_Record, tag="join"):

@@ -17,7 +17,7 @@ _MESSAGE_BYTES = "max.message.bytes"
 _MIN_MESSAGE_BYTES = 1_000_000
 # The usual defaults, so a cluster that forbids setting them may well have them.
 _DURABLE = {"unclean.leader.election.enable": "false", _MESSAGE_BYTES: "1048588"}
-_REVIEWERS = 12
+REVIEWERS = 12
 """The partitions of a new review topic, and so how many can share its queue at once."""
 ROLES = ("predictions", "dead_letter", "drift", "updates", "snapshots", "review", "labels")
 
@@ -127,7 +127,7 @@ def set_up(
 
     New predictions get `partitions`. A new log and new snapshots get at least `replicas`.
     """
-    counts = {names.review: _REVIEWERS} | {spec.name: 1 for spec in names.specs()}
+    counts = {names.review: REVIEWERS} | {spec.name: 1 for spec in names.specs()}
     counts[names.predictions] = partitions
     for spec in specs:
         if topic := admin.topic(spec.name):

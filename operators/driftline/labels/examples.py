@@ -33,6 +33,8 @@ class Examples:
     """Which rows pass for feedback only because they replace an earlier label."""
     positions: Integers | None = None
     """Where each row is in its log record. None if that is where it is here."""
+    wholesale: Mask | None = None
+    """Which rows are no part of the traffic, and so count in no figure."""
 
     @classmethod
     def concatenate(cls, parts: Sequence["Examples"]) -> "Examples":
@@ -50,6 +52,7 @@ class Examples:
     def samples(self) -> Mask:
         """Which rows have a label that claims to be a fair sample."""
         claims = self.labels.present & ~self.labels.feedback
+        claims = claims if self.wholesale is None else claims & ~self.wholesale
         return claims if self.audited is None else claims & self.audited
 
     def labelled_only(self, keeps_label: Mask) -> "Examples":
@@ -73,5 +76,6 @@ class Examples:
             served=chosen(self.served),
             hold_reasons=chosen(self.hold_reasons),
             corrections=None if self.corrections is None else self.corrections[positions],
+            wholesale=None if self.wholesale is None else self.wholesale[positions],
             positions=positions if self.positions is None else self.positions[positions],
         )

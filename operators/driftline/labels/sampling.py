@@ -99,6 +99,8 @@ def _count_labels(
     """Return counts for each period. These end at fixed counts of samples, whatever the batch."""
     targets, size = examples.labels.targets(classes), len(classes)
     is_judged = (served >= 0) & (targets >= 0)
+    if examples.wholesale is not None:
+        is_judged &= ~examples.wholesale
     kinds = np.where(examples.labels.feedback, _FEEDBACK, _REVIEW - examples.samples)
     is_sample = is_judged & (kinds == _SAMPLE)
     periods = (is_sample.cumsum() - is_sample + PERIOD_SAMPLES - room) // PERIOD_SAMPLES

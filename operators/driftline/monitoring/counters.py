@@ -114,7 +114,9 @@ class Counters:
         labels, classes, present = events.labels, verdicts.classes, events.labels.present
         metrics.add(m.SAMPLED_FEATURES, delivery.sampled_features)
         metrics.add(m.UNSEEN_FEATURES, delivery.unseen_features)
-        self._count_labels(labels.feedback[present], picks.audited[present] if picks else None)
+        drawn = picks.audited if picks else np.ones(len(events), np.bool_)
+        drawn = drawn if (wholesale := events.wholesale()) is None else drawn & ~wholesale
+        self._count_labels(labels.feedback[present], drawn[present])
         stamps = np.array(events.records.timestamps, np.float64)
         metrics.observe(m.LATENCY_SECONDS, np.maximum(now - stamps[stamps > 0] / 1000, 0))
         metrics.add(m.EVENTS, len(events), "predicted" if classes else "no_prediction")
@@ -127,7 +129,7 @@ class Counters:
         metrics.observe(m.CONFIDENCE, verdicts.confidence)
         for name, count in zip(classes, np.bincount(verdicts.predicted).tolist(), strict=False):
             metrics.add(m.PREDICTIONS, count, name)
-        judged = present & ~labels.feedback & (picks.audited if picks else True)
+        judged = present & ~labels.feedback & drawn
         judged &= delivery.trusts_samples
         pairs = np.bincount(labels.codes[judged] * len(classes) + verdicts.predicted[judged])
         for pair in np.flatnonzero(pairs).tolist():

@@ -11,6 +11,7 @@ from driftline.clock import Clock
 from driftline.events.label_details import Source
 from driftline.events.limits import CHUNK_BYTES
 from driftline.features.content import Content
+from driftline.review.keys import offered_labels
 from driftline.scoring.decisions import Campaign, Decisions
 from driftline.scoring.predictions import OutputRecords
 
@@ -43,6 +44,8 @@ class ReviewItem(msgspec.Struct, omit_defaults=True):
     email: str | None = None
     features: dict[str, Any] | None = None
     cut: bool = False
+    labels: list[str] = []
+    """The answers to offer."""
 
 
 class ReviewEncoder:
@@ -59,7 +62,7 @@ class ReviewEncoder:
             return OutputRecords([], [])
         records, window = events.records, round(model.settings.label_window * 1000)
         predictions, labels = verdicts.predictions(), events.labels.spelled()
-        values = []
+        offered, values = offered_labels(model.settings, model.classes), []
         for at, shares in zip(chosen, verdicts.probabilities[chosen].tolist(), strict=True):
             content = events.contents[at]
             item = ReviewItem(
@@ -77,6 +80,7 @@ class ReviewEncoder:
                 content.url,
                 content.email,
                 content.features,
+                labels=offered,
             )
             values.append(_encode(item))
         return OutputRecords([events.ids[at].encode() for at in chosen], values)

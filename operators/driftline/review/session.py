@@ -5,16 +5,20 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from typing import NamedTuple
 
 import msgspec
 
 from driftline.clock import Clock
 from driftline.errors import SettingsError
+from driftline.events.label_details import Source
 from driftline.events.records import Partition
-from driftline.kafka.client import Cluster, Commit, GroupConsumer, Producer
-from driftline.kafka.topics import Names
+from driftline.kafka.client import Cluster, Commit, GroupConsumer, KafkaError, Producer
+from driftline.kafka.topics import REVIEWERS, Names
 from driftline.kafka.transfer import confirm_all
+from driftline.review.keys import Keys
 from driftline.review.queue import ReviewItem
+from driftline.review.team import ReviewerNote, Team
 
 log = logging.getLogger(__name__)
 
@@ -24,30 +28,78 @@ _PASSED_PER_COMMIT = 1000
 _IDS_REMEMBERED = 1000
 
 
+class _Shown(NamedTuple):
+    item: ReviewItem
+    partition: Partition
+    offset: int
+
+
 class Session:
     """Hands out open items. An item is passed for good once the next one is asked for."""
 
-    def __init__(self, consumer: GroupConsumer, producer: Producer, names: Names) -> None:
+    def __init__(
+        self, consumer: GroupConsumer, producer: Producer, names: Names, team: Team
+    ) -> None:
         self.expired = 0
+        self.keys = Keys(team.keys())
         self._consumer = consumer
         self._producer = producer
         self._names = names
+        self._team = team
         self._clock = Clock()
-        self._done: deque[str] = deque(maxlen=_IDS_REMEMBERED)
+        self._done: deque[tuple[str, Source]] = deque(maxlen=_IDS_REMEMBERED)
+        self._shown: _Shown | None = None
+        self._inherited: tuple[int, dict[Partition, Commit]] = 0, {}
+        """The commits that this reviewer found after the last rebalance, by its epoch."""
 
     def items(self) -> Iterator[ReviewItem | None]:
         """Yield items without end, and None for each moment in which this reviewer has none."""
         while True:
-            item, reached = self._next_item()
+            shown, reached = self._next_item()
             epoch = self._consumer.assignment().epoch
-            if item:
+            if shown:
+                item = shown.item
+                self.keys.offer(item.labels or sorted(item.probabilities))
+                taken = ReviewerNote(self.keys.assigned, self._team.me).at(shown.offset)
+                # If this fails, the worst is that two people are asked.
+                self._consumer.commit({shown.partition: taken})
+                self._shown = shown
                 yield item
-                self._done.append(item.id)
+                self._shown = None
+                self._done.append((item.id, item.source))
             # After a rebalance, another reviewer may be further on. The item is then read again.
             if reached and self._consumer.assignment().epoch == epoch:
-                self._consumer.commit(reached)
+                note = ReviewerNote(self.keys.assigned)
+                self._consumer.commit({at: note.at(offset) for at, offset in reached.items()})
             if epoch and not reached:
                 yield None
+
+    def why_idle(self) -> str:
+        owned, total = len(self._consumer.assignment().partitions), self._team.partitions
+        if not owned:
+            topic = self._names.review
+            return (
+                f"Other reviewers hold the whole queue, as {topic} needs a partition for each "
+                f"reviewer and has {total}. Add some: kafka-topics --alter --topic {topic} "
+                f"--partitions {max(REVIEWERS, 2 * total)}"
+            )
+        if owned < total:
+            return "Nothing to review in your share of the queue. Other reviewers hold the rest."
+        return "Nothing to review."
+
+    def hand_back(self) -> None:
+        """Queue an unanswered item again, if whoever took over its partition may have passed it."""
+        if (shown := self._shown) is None:
+            return
+        is_owned = shown.partition in self._consumer.assignment().partitions
+        commits = self._consumer.committed([shown.partition]) if is_owned else {}
+        if not is_owned or any(commit.offset > shown.offset for commit in commits.values()):
+            value, key = msgspec.json.encode(shown.item), shown.item.id.encode()
+            try:
+                self._producer.send(self._names.review, value, key=key)
+                confirm_all(self._producer)
+            except KafkaError as error:
+                log.warning("The event %r may stay unreviewed. %s", shown.item.id, error)
 
     def answer(self, item: ReviewItem, label: str, labeller: str) -> None:
         answer = {"id": item.id, "label": label, "labeller": labeller, "source": item.source}
@@ -72,9 +124,9 @@ class Session:
             done.set()
             thread.join()
 
-    def _next_item(self) -> tuple[ReviewItem | None, dict[Partition, Commit]]:
+    def _next_item(self) -> tuple[_Shown | None, dict[Partition, int]]:
         """Return the next open item, if one comes soon, and the offsets past all that was read."""
-        reached: dict[Partition, Commit] = {}
+        reached: dict[Partition, int] = {}
         epoch = self._consumer.assignment().epoch
         for _ in range(_PASSED_PER_COMMIT):
             records = self._consumer.poll(1, _POLL_SECONDS)
@@ -83,10 +135,18 @@ class Session:
             if not records:
                 break
             partition = Partition(records.topics[0], records.partitions[0])
-            reached[partition] = Commit(records.offsets[0] + 1, "")
-            if item := self._open_item(records.values[0]):
-                return item, reached
+            reached[partition] = (offset := records.offsets[0]) + 1
+            item = self._open_item(records.values[0])
+            if item and not self._is_with_another(partition, offset):
+                return _Shown(item, partition, offset), reached
         return None, reached
+
+    def _is_with_another(self, partition: Partition, offset: int) -> bool:
+        epoch, owned = self._consumer.assignment()
+        if epoch != self._inherited[0]:
+            self._inherited = epoch, self._consumer.committed(owned)
+        commit = self._inherited[1].get(partition)
+        return commit is not None and commit.offset == offset and self._team.is_with_another(commit)
 
     def _open_item(self, value: bytes | None) -> ReviewItem | None:
         try:
@@ -96,23 +156,30 @@ class Session:
             return None
         has_expired = item.expires_at < self._clock.now() * 1000
         self.expired += has_expired
-        return None if has_expired or item.label or item.id in self._done else item
+        is_done = item.label or (item.id, item.source) in self._done
+        return None if has_expired or is_done else item
 
 
 @contextmanager
 def open_session(cluster: Cluster, names: Names, team: str = "reviewers") -> Iterator[Session]:
     """Join a team. Each team has its own place in the queue."""
-    with closing(cluster.admin()) as admin:
-        if not (admin.topic(names.review) and admin.topic(names.labels)):
+    with ExitStack() as stack:
+        admin = stack.enter_context(closing(cluster.admin()))
+        if not ((queue := admin.topic(names.review)) and admin.topic(names.labels)):
             raise SettingsError(
                 f"The pipeline {names.pipeline!r} has no review queue (looked for {names.review!r} "
                 f"and {names.labels!r}). Check --name, or turn it on while a worker runs: "
                 "driftline set --review-rate 0.08 --audit-rate 0.02"
             )
-    with ExitStack() as stack:
-        group = f"{names.group}.{team}"
+        group = Team(admin, f"{names.group}.{team}", queue.partitions)
         consumer = cluster.consumer(
-            group, [names.review], session_timeout=_SESSION_SECONDS, headers=False
+            group.group,
+            [names.review],
+            session_timeout=_SESSION_SECONDS,
+            headers=False,
+            note=group.me,
         )
         stack.callback(consumer.close)
-        yield Session(consumer, stack.enter_context(closing(cluster.producer())), names)
+        session = Session(consumer, stack.enter_context(closing(cluster.producer())), names, group)
+        yield session
+        session.hand_back()

@@ -33,6 +33,8 @@ class EventFiles:
             raise SettingsError("Standard input (-) can be read only once.")
         self._groups = [found] if options.shuffle else _grouped(found)
         self._context = ReadContext(options, several_files=len(found) > 1)
+        self.wholesale = frozenset(name_of(source.path) for source in found if source.label)
+        """The names of the sources that are labelled as a whole."""
         sizes = [source.size for source in found if source.size is not None]
         self.total_bytes = sum(sizes) if len(sizes) == len(found) else None
         """The size on disk; None if a source is a pipe."""

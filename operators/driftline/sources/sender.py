@@ -2,14 +2,15 @@
 
 import json
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import dataclass, field
 
 from driftline.clock import Clock
 from driftline.errors import SettingsError
 from driftline.events.fields import EventFormat
 from driftline.events.parsing import Unreadable, decode_object
-from driftline.events.records import Records
+from driftline.events.records import NO_SAMPLE_HEADER, Headers, Records
 from driftline.kafka.client import Cluster, Producer, RecordTooLarge
 from driftline.kafka.topics import check_topic_name
 from driftline.kafka.transfer import confirm_all
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _SURELY_FITS = 256 << 10
 _PACING_SECONDS = 0.02
+_NO_SAMPLE: Headers = ((NO_SAMPLE_HEADER, b"1"),)
 
 
 def ensure_topic(cluster: Cluster, topic: str, partitions: int | None) -> None:
@@ -33,42 +35,59 @@ def ensure_topic(cluster: Cluster, topic: str, partitions: int | None) -> None:
         admin.create_topic(topic, partitions, {})
 
 
+@dataclass(frozen=True)
+class Marks:
+    """What is said of the labels that are sent."""
+
+    defaults: Mapping[str, object] = field(default_factory=dict)
+    """Fields for each event that lacks them."""
+    wholesale: Container[str] = ()
+    """The sources whose labels are no samples."""
+
+
 class Sender:
     """Counts what the broker has acknowledged, and what it refused for its size."""
 
-    def __init__(self, producer: Producer, topic: str, event_format: EventFormat) -> None:
+    def __init__(
+        self, producer: Producer, topic: str, event_format: EventFormat, marks: Marks | None = None
+    ) -> None:
         self.sent = self.refused = 0
         self._producer = producer
         self._topic = topic
         self._format = event_format
+        self._marks = marks or Marks()
 
     def send(self, records: Records) -> None:
         """A large record goes alone, so that a refusal is known to be its own."""
-        values = [self._renamed(value or b"") for value in records.values]
-        start = 0
+        values = [self._rewritten(value or b"") for value in records.values]
+        names, start = records.topics, 0
         for at in [at for at, value in enumerate(values) if len(value) > _SURELY_FITS]:
-            self._send(values[start:at])
+            self._send(values[start:at], names[start:at])
             try:
-                self._send(values[at : at + 1])
+                self._send(values[at : at + 1], names[at : at + 1])
             except RecordTooLarge as error:
                 self.refused += 1
-                log.warning(
-                    "Left out %s, line %d. %s", records.topics[at], records.offsets[at], error
-                )
+                log.warning("Left out %s, line %d. %s", names[at], records.offsets[at], error)
             start = at + 1
-        self._send(values[start:])
+        self._send(values[start:], names[start:])
 
-    def _send(self, values: list[bytes]) -> None:
-        self._producer.send_many(self._topic, [None] * len(values), values)
+    def _send(self, values: list[bytes], names: list[str]) -> None:
+        wholesale = self._marks.wholesale
+        headers = [_NO_SAMPLE if name in wholesale else () for name in names] if wholesale else None
+        self._producer.send_many(self._topic, [None] * len(values), values, headers)
         confirm_all(self._producer)
         self.sent += len(values)
 
-    def _renamed(self, value: bytes) -> bytes:
+    def _rewritten(self, value: bytes) -> bytes:
         """Apply `--field`, so that workers need no flag. Unreadable lines are theirs to reject."""
-        if not self._format.fields:
+        if not (self._format.fields or self._marks.defaults):
             return value
         try:
-            return json.dumps(self._format.renamed(decode_object(value))).encode()
+            event = self._format.renamed(decode_object(value))
+            for name, default in self._marks.defaults.items():
+                if event.get(name) in (None, ""):
+                    event[name] = default
+            return json.dumps(event).encode()
         except (Unreadable, RecursionError):
             return value
 

@@ -15,8 +15,8 @@ from driftline.labels.records import LateLabel, Origin, late_label
 from driftline.packing import pack_rows
 from driftline.rows import Integers
 
-# The entry, the lengths of an id and a labeller, and the audit mark.
-_ROW_OVERHEAD = ENTRY.itemsize + 7
+# The entry, the lengths of an id and a labeller, and the audit and wholesale marks.
+_ROW_OVERHEAD = ENTRY.itemsize + 8
 _LATE_LABEL_OVERHEAD = 105
 
 
@@ -89,6 +89,8 @@ class BatchSplitter:
                 ids=list(compress(events.ids, labelled)),
                 labellers=events.labellers and list(compress(events.labellers, labelled)),
             )
+            if (wholesale := events.wholesale()) is not None:
+                update.wholesale = list(compress(wholesale.tolist(), labelled))
         return SubBatch(
             events,
             between(self.batch.rejections, start, stop),
