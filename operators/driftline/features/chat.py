@@ -69,8 +69,10 @@ def as_shown(text: str) -> str:
         return chr(_FIRST_STAND_IN + len(links) - 1)
 
     def without_tag(tag: re.Match[str]) -> str:
-        values = [value.strip("\"'") for value in _ATTRIBUTE.findall(tag["attributes"] or "")]
-        held.extend(filter(None, (*values, tag["comment"])))
+        if attributes := tag["attributes"]:
+            held.extend([value.strip("\"'") for value in _ATTRIBUTE.findall(attributes)])
+        elif tag["comment"]:
+            held.append(tag["comment"])
         return "\n" if tag["block"] else ""
 
     def without_brackets(code: re.Match[str]) -> str:

@@ -55,8 +55,8 @@ _MAY_DISGUISE = re.compile(
     "\u200b-\u200f\u2024\u202a-\u202e\u2060-\u24ff\u2800\u2c7c\u2c7d\u3002\u3164\ua7f1-\ua7f4"
     "\ufe00-\uffff\U00010780-\U0001f14f\U0001fbf0-\U000effff]"
 )
-# A path is matched only to be left as it is: its invisible characters are a part of it.
-_NOT_ASCII = re.compile(rf"\.[a-z]++/[a-zA-Z0-9/%?=&._+#{INVISIBLE}-]*+|([^\0-\x7f]++)")
+# The invisible characters of a path are a part of it.
+_PATH = re.compile(rf"(\.[a-z]++/[a-zA-Z0-9/%?=&._+#{INVISIBLE}-]*+)")
 _DROPPED = re.compile(f"[{INVISIBLE}\u0332-\u0338\u20d0-\u20ff]++")  # With strokes and frames.
 _IDEOGRAPHIC_DOT = re.compile("[\u3002\uff61](?<=[a-zA-Z0-9].)(?=[a-z0-9])")
 
@@ -116,18 +116,19 @@ def _if_link(link: str, name: str) -> str:
 
 def _as_typed(text: str) -> str:
     """Take off the disguises that a browser or a reader would. Look-alikes name other hosts."""
-    if (shown := in_reading_order(text)) is not text:
+    if (shown := in_reading_order(start := text[:MAX_TEXT_CHARS])) != start:
         text = f"{shown}\n{text}"  # A client links what was typed, and a reader types what shows.
-    text = _NOT_ASCII.sub(_undisguised, text)
+    pieces = _PATH.split(text)
+    pieces[::2] = [_DROPPED.sub("", piece).translate(_typed()) for piece in pieces[::2]]
+    text = "".join(pieces)
     return _IDEOGRAPHIC_DOT.sub(".", text) if "\u3002" in text or "\uff61" in text else text
-
-
-def _undisguised(run: re.Match[str]) -> str:
-    return _DROPPED.sub("", run[1]).translate(_typed()) if run[1] else run[0]
 
 
 @functools.cache
 def _typed() -> dict[int, str]:
     marks = str.maketrans("\uff0e\u2024\ufe52\uff0f\uff1a\uff0d\uff3f", ".../:-_")
     blanks = dict.fromkeys(map(ord, FILLERS), " ")
-    return look_alikes().restyled | {code: chr(to) for code, to in marks.items()} | blanks
+    as_it_is = {code: chr(code) for code in range(128)}  # A miss takes `translate` far longer.
+    return (
+        as_it_is | look_alikes().restyled | {code: chr(to) for code, to in marks.items()} | blanks
+    )

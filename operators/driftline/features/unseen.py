@@ -21,8 +21,14 @@ _RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _PADDING = re.compile(rf"[\s{FILLERS}{INVISIBLE}{_ACCENTS}]{{6,}}+")
 _BLANK = re.compile(rf"[\s{FILLERS}]")
 _OVERRIDE = re.compile("[\u202d\u202e]")
-_DIRECTION = re.compile("[\u202d\u202e\u202b\u2067\u200f]")
+_DIRECTIONS, _BREAKS = "\u202d\u202e\u202b\u2067\u200f", "\n\r\x1c-\x1e\x85\u2029"
+_DIRECTION = re.compile(f"[{_DIRECTIONS}]")
+_LINE_WITH_DIRECTION = re.compile(
+    rf"(?<![^{_BREAKS}])[^{_BREAKS}{_DIRECTIONS}]*+[{_DIRECTIONS}](?=[^{_BREAKS}\w]*+\w)[^{_BREAKS}]*+"
+)
+_MOST_LINES = 1_024
 _WORDS_RIGHT_TO_LEFT = re.compile(rf"[{_RIGHT_TO_LEFT}]++(?:[\W\d]++[{_RIGHT_TO_LEFT}]++)*+")
+_CONTROLS = re.compile("[\u200f\u202a-\u202e\u2066-\u2069]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -43,17 +49,17 @@ def in_reading_order(text: str) -> str:
     """Return a text as it is read where direction controls reorder it, and else the text itself."""
     if text.isascii() or not _DIRECTION.search(text):
         return text
-    return "\n".join(map(_reordered, text.split("\n")))
+    # Given all lines at once, python-bidi takes time by the square of their number.
+    return _LINE_WITH_DIRECTION.sub(_reordered, text, _MOST_LINES)
 
 
-def _reordered(line: str) -> str:
+def _reordered(line: re.Match[str]) -> str:
     from bidi import get_display
 
     # In Arabic and Hebrew, the milder controls only keep the order in which a line was typed.
-    if _WORDS_RIGHT_TO_LEFT.search(line) and not _OVERRIDE.search(line):
-        return line
-    shown = str(get_display(_SURROGATE.sub("\ufffd", line), base_dir="L"))
-    shown = re.sub("[\u200f\u202a-\u202e\u2066-\u2069]", "", shown)
+    if not _OVERRIDE.search(line[0]) and _WORDS_RIGHT_TO_LEFT.search(line[0]):
+        return line[0]
+    shown = _CONTROLS.sub("", get_display(_SURROGATE.sub("\ufffd", line[0]), base_dir="L"))
     return _WORDS_RIGHT_TO_LEFT.sub(lambda words: words[0][::-1], shown)
 
 

@@ -10,6 +10,7 @@ MAX_URLS = 16
 # The URLs of a list share the reach of the recipe, so that a long one cannot hide the others.
 _LIST_CHARS = 1_024
 
+_MOST_LABELS = 128  # Decoding one is slow.
 _PUNYCODE = re.compile(r"\bxn--([a-z0-9-]{1,59})\b", re.IGNORECASE | re.ASCII)
 
 
@@ -22,7 +23,9 @@ def url_lines(urls: Iterable[str]) -> str:
 
 def decode_punycode(text: str) -> str:
     """Return the text with host names as a browser may show them."""
-    return _PUNYCODE.sub(_decode_label, text) if "n--" in text or "N--" in text else text
+    return (
+        _PUNYCODE.sub(_decode_label, text, _MOST_LABELS) if "n--" in text or "N--" in text else text
+    )
 
 
 def _decode_label(match: re.Match[str]) -> str:
