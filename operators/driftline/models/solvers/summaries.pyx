@@ -97,7 +97,7 @@ cdef double _events(Blend* blend) noexcept nogil:
 
 cdef double _add_up(Blend* blend, Row row, double ridge) noexcept nogil:
     """Fill in each class's sums and each entry's gain, and return the sum of gain times value."""
-    sums, later_counts = blend.sums, blend.entries.later_counts
+    sums, later_counts, spread = blend.sums, blend.entries.later_counts, 0.0
     if blend.n_classes == 2:  # The first class is the mirror image of the second.
         spread = _add_up_class(blend[0], 1, row, ridge)
         sums[0] = sums[1]
