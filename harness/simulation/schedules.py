@@ -5,7 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from random import Random
 
+from driftline.fold.log import Rollback, Switch
 from driftline.fold.snapshots import encode_snapshot
+from driftline.settings import Behaviour
 from harness.simulation.world import NAMES, World
 
 _EVENT_SECONDS = 0.01
@@ -35,7 +37,9 @@ class Schedule:
 
 
 def inline_labels(seed):
-    return Schedule(seed, events=50, label_every=2, event_topics=("events", "labels"))
+    # The filter for producers' repeats would hide a fault of the watermarks.
+    options = {"behaviour": Behaviour(repeat_filter=False)}
+    return Schedule(seed, 50, 2, event_topics=("events", "labels"), options=options)
 
 
 def no_topic_ids(seed):
@@ -132,12 +136,19 @@ def _feed(world, records, ticks):
 
 
 def _check(schedule, world, has_settled):
-    learned = Counter()
+    learned, sources, discarded = Counter(), {}, {}
 
     def count(outcome):
         examples = outcome.examples
+        if isinstance(outcome.record, Switch | Rollback) and not outcome.refusal:
+            discarded.update(sources)
         if outcome.result.learned:
             learned.update(map(int, examples.ids or examples.rows.trimmed().values))
+            for match in outcome.matches:
+                number, source = int(match.event.id), (match.label.origin, match.label.offset)
+                # Another copy of a label may teach the model that has replaced the first one's.
+                learned[number] -= discarded.pop(number, source) != source
+                sources[number] = source
 
     fold = world.fold_afresh(count)
     expected = encode_snapshot(fold.snapshot(""))

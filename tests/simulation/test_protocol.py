@@ -56,7 +56,9 @@ def test_a_tiny_label_table_misses_joins_but_never_doubles_one(seed):
 @pytest.mark.parametrize("are_late", [False, True])
 def test_pauses_changes_and_rollbacks_keep_replicas_equal_and_double_no_label(are_late):
     faults = Counter()
-    for seed in range(3):
+    for seed in range(10):
+        if seed >= 3 and faults.keys() >= set(COMMANDS):
+            break
         schedule = late_labels(seed, copies=2, commands=COMMANDS)
         result = run(schedule if are_late else replace(schedule, label_topics=()))
         assert result.problems == []
@@ -78,6 +80,7 @@ def test_it_fails_if_inputs_without_ids_share_one(monkeypatch):
 
 def test_it_fails_if_an_input_takes_up_the_id_that_appears(monkeypatch):
     monkeypatch.setattr(startup, "input_id", lambda name, topic, _: topic.id or f"name:{name}")
+    monkeypatch.setattr(Fold, "new_labels", lambda *_: None)
     assert goes_wrong(schedules.no_topic_ids, "labels were learned twice")
 
 
