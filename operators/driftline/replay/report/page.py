@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-
+from driftline.pages.templates import templates
 from driftline.replay.loop import Replay
 from driftline.replay.report import charts
 from driftline.replay.report.collector import LABEL_BUDGETS, Collector
@@ -46,20 +44,15 @@ class Outcome(NamedTuple):
 def write_report(path: Path, run: Replay, collector: Collector, title: str) -> None:
     """Write the page about a replay that has finished."""
     collector.finish()
-    pages = Environment(
-        loader=PackageLoader(__package__, "."),
-        autoescape=True,
-        finalize=_visible,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= {"percent": _percent, "number": "{:,}".format}
-    page = pages.get_template("page.html").render(
-        title=title,
-        warnings=collector.messages.warnings,
-        notes=collector.messages.notes,
-        **_findings(run, collector),
+    page = (
+        templates("driftline.replay.report")
+        .get_template("page.html")
+        .render(
+            title=title,
+            warnings=collector.messages.warnings,
+            notes=collector.messages.notes,
+            **_findings(run, collector),
+        )
     )
     with writing(path):
         path.write_text(page, encoding="utf-8")
@@ -94,20 +87,3 @@ def _findings(run: Replay, collector: Collector) -> dict[str, Any]:
         "false_positives": [one for one in mistakes if one.label == benign],
         "misses": [one for one in mistakes if one.label != benign][:KEPT_PER_LABEL],
     }
-
-
-def _visible(value: object) -> object:
-    """Spell out what would hide or reorder text, such as bidi controls, wherever it is printed."""
-    if not isinstance(value, str) or isinstance(value, Markup):
-        return value
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in value)
-
-
-def _percent(share: float | None, digits: int = 1) -> str:
-    """Never rounded up to all or down to none, which would flatter."""
-    if share is None:
-        return "\N{EN DASH}"
-    least = 10.0 ** -(digits + 2)
-    if 0 < share < least or 1 - least < share < 1:
-        return f"<{least:.{digits}%}" if share < least else f">{1 - least:.{digits}%}"
-    return f"{share:.{digits}%}"

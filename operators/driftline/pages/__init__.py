@@ -1,0 +1,1 @@
+"""What the replay's report and the console share: colours, charts and safe templates."""
