@@ -112,7 +112,8 @@ def _undo(pipeline, controller, labeller):
 
 def disk(pipeline, folder, megabytes=20):
     """Segments are made small, or all would fit into the open ones."""
-    events, sizes = urls(10_000), []
+    # Without ids, as the same labelled event would be learned only once.
+    events, sizes = [{"url": e["url"], "label": e["label"]} for e in urls(10_000)], []
     # An old model takes its labels in large batches.
     run("replay", write_events(folder / "first.jsonl", events * 10), "--save", folder / "first")
     pipeline.command("deploy", folder / "first")

@@ -4,10 +4,13 @@ import json
 
 import pytest
 
+from driftline.events.debezium import UNAVAILABLE
+from driftline.events.fields import EventFormat
 from driftline.events.records import Partition
 from driftline.fold.log import HeldSelection, Resolve
+from driftline.replay.loop import Replay, ReplayOptions
 from driftline.replication.history import History
-from harness.events import labels_only, unlabelled, urls
+from harness.events import as_records, labels_only, model_bytes, new_fold, unlabelled, urls
 from harness.simulation.world import NAMES, World
 
 PHISHING = {"id": "m1", "url": "http://secure-login.verify.test/signin.php"}
@@ -162,9 +165,33 @@ def test_a_prediction_is_never_marked_for_a_review_that_is_not_queued():
     with World(0, {"events": 1}, review_rate=0.5, label_window=600) as world:
         world.settle()
         worker = world.processes[0].worker
-        worker._format = worker._format.__class__(plain_topics=frozenset([NAMES.labels]))
+        worker._format = EventFormat(plain_topics=frozenset([NAMES.labels]))
         written, write = [], world.cluster.write
         world.cluster.write = lambda at, *rest: written.append(at) or write(at, *rest)
         serve(world, "events", *unlabelled(urls(20)))
     review, predictions = Partition(NAMES.review, 0), Partition(NAMES.predictions, 0)
     assert written.index(review) < written.index(predictions)
+
+
+def replayed(records, **event_format):
+    options = ReplayOptions(EventFormat(**event_format))
+    replay = Replay(new_fold(label_window=60).model, options)
+    replay.feed(as_records(records))
+    replay.finish()
+    return replay
+
+
+def test_replay_follows_a_source_and_rejects_what_no_event_claims(caplog):
+    source = {"source": {"topic": "in", "partition": 0, "offset": 0}}
+    stray = {"id": "m2", "body": "win a prize", "label": "spam"}
+    summary = replayed([PHISHING, CLEAN, LABEL, LABEL | source, stray]).summary()
+    assert [summary[name] for name in ("learned", "quarantined", "rejected")] == [1, 1, 1]
+    assert "--field text=body" in caplog.text
+
+
+def test_a_change_events_label_is_for_the_rows_newest_content():
+    rows = [PHISHING, CLEAN, {"id": "m1", "url": UNAVAILABLE, "label": "benign"}]
+    changes = [{"op": op, "before": None, "after": r} for op, r in zip("cuu", rows, strict=True)]
+    edited = replayed(changes, envelope="debezium")
+    plain = replayed([CLEAN, {"id": "m1", "label": "benign"}])
+    assert (edited.model.learned, model_bytes(edited._fold)) == (1, model_bytes(plain._fold))

@@ -1,3 +1,4 @@
+import json
 import zlib
 
 from driftline.kafka.transfer import confirm_all
@@ -65,3 +66,18 @@ def test_late_labels_are_joined_once_across_workers_a_kill_and_a_restart(broker,
         assert heir.metric("model_late_labels", state="waiting") == 0
         assert wait_until(lambda: heir.metric("label_buffer_window_seconds"), "a covered window")
         assert heir.metric("predictions_total") == 0
+
+
+def test_a_source_names_its_event_and_unmapped_content_becomes_a_dead_letter(new_pipeline):
+    pipeline, stray = new_pipeline(1, "librdkafka"), {"id": "8", "body": "Win", "label": "spam"}
+    pipeline.send([{"id": "7", "text": "Win a prize"}, {"id": "7", "text": "Hello"}, stray])
+    label = {"id": "7", "label": "spam"}
+    pipeline.send(
+        [label, label | {"source": {"topic": pipeline.input, "partition": 0, "offset": 0}}]
+    )
+    worker = pipeline.start("--label-window", 3)
+    worker.wait_for("model_learned_events", 1)
+    worker.wait_for("model_quarantined_labels", 1, reason="ambiguous_id")
+    worker.wait_for("dead_letters_total", 1)
+    [letter] = pipeline.read(pipeline.names.dead_letter)
+    assert (json.loads(letter.value), b"--field" in letter.headers["detail"]) == (stray, True)
