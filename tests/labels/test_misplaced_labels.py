@@ -105,6 +105,25 @@ def test_a_second_content_after_the_label_was_learned_is_counted_and_named(world
     assert taught(world) == [(0, "phishing")]
 
 
+@pytest.mark.parametrize("first", [{}, at(0)])
+def test_the_same_label_again_may_be_for_an_edit_and_is_held(world, first):
+    serve(world, "events", PHISHING, *[CLEAN] * bool(first))
+    serve(world, "labels", LABEL | first)
+    serve(world, "events", CLEAN)
+    assert len(serve(world, "labels", LABEL).quarantine) == 1
+    assert taught(world) == [(0, "phishing")]
+
+
+def test_a_source_settles_a_correction_that_was_held(world):
+    correction = {"id": "m1", "label": "benign"}
+    serve(world, "events", PHISHING)
+    serve(world, "labels", LABEL)
+    serve(world, "events", CLEAN)
+    serve(world, "labels", correction)
+    serve(world, "labels", correction | at(0))
+    assert taught(world) == [(0, "phishing"), (0, "benign")]
+
+
 def test_an_id_may_have_other_content_after_the_window(world):
     serve(world, "events", PHISHING)
     world.cluster.clock.sleep(700)

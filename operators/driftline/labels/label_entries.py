@@ -24,6 +24,8 @@ class LearnedLabel(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Whether the event has had a label that is not feedback."""
     is_by_id: bool = False
     """Whether only the id led the label to this event, and no other content has turned up."""
+    has_rival: bool = False
+    """Whether the id has come with other content, which the same label may then be meant for."""
 
     def is_of(self, event: HeldEvent) -> bool:
         is_in_place = (self.origin, self.offset) == (event.origin, event.offset)

@@ -93,7 +93,8 @@ class LabelTable:
         entry = named if named and named.is_waiting else self._entries.get(event.id)
         if entry is None or not entry.is_waiting:
             if entry and entry.learned and self.is_contested_by(event, settings):
-                self._store(replace(entry, learned=replace(entry.learned, is_by_id=False)))
+                learned = replace(entry.learned, is_by_id=False, has_rival=True)
+                self._store(replace(entry, learned=learned))
                 self.counts.contested += 1
                 self.contested.append(event.id)
             return None
@@ -145,7 +146,7 @@ class LabelTable:
             return False
         answer = answer or (entry.answer if entry else None)
         waiting = State.EXPIRED if _is_misdated(label, settings, now) else State.WAITING
-        is_news = before != label.label
+        is_news = before != label.label or bool(learned and learned.has_rival and _is_by_id(label))
         state = waiting if is_news or answer else State.SETTLED
         self._store(Entry(label, state, learned, answer, qualifier))
         self._entries.move_to_end(key)
@@ -169,11 +170,12 @@ class LabelTable:
             self._expire(entry, State.SETTLED if label.source else State.EXPIRED)
             return None
         self.counts.expired -= entry.state == State.EXPIRED
-        is_by_id = settings.behaviour.exact_joins and not (label.source or label.is_change)
+        is_by_id = settings.behaviour.exact_joins and _is_by_id(label)
         has_rival = event.rival_at is not None and _is_near(label, event.rival_at, settings)
         if is_by_id and (has_rival or (last and learned_before and not last.is_of(event))):
             self._store(replace(entry, state=State.AMBIGUOUS, answer=None))
-            return Match(event, label, is_repeat=learned_before == label.label, is_ambiguous=True)
+            is_repeat = bool(last and last.is_of(event) and learned_before == label.label)
+            return Match(event, label, is_repeat=is_repeat, is_ambiguous=True)
         if last and not learned_before:
             self._forget(last, settings)
         was_answered = bool(last and learned_before and last.is_answered) or (
@@ -185,6 +187,7 @@ class LabelTable:
             content=event.content if settings.behaviour.exact_joins else 0,
             is_answered=not (is_unanswered and settings.behaviour.answers_after_feedback),
             is_by_id=is_by_id,
+            has_rival=has_rival,
         )
         self._store(Entry(label, State.SETTLED, learned, None, entry.qualifier))
         earlier = learned_before or event.label
@@ -233,6 +236,10 @@ class LabelTable:
         return is_below_floor or (event.origin, event.offset) in self._places
 
 
+def _is_by_id(label: LateLabel) -> bool:
+    return not (label.source or label.is_change)
+
+
 def _is_near(label: LateLabel, timestamp: int, settings: Settings) -> bool:
     return abs(label.timestamp - timestamp) / 1000 <= settings.label_window
 
@@ -240,6 +247,8 @@ def _is_near(label: LateLabel, timestamp: int, settings: Settings) -> bool:
 def _yields_to(entry: Entry, label: LateLabel, settings: Settings, now: int) -> bool:
     """Tell whether a label leaves the entry's own in place."""
     latest = entry.latest
+    if entry.state == State.AMBIGUOUS and not _is_by_id(label):
+        return False
     if label.label == latest.label and _is_near(label, latest.timestamp, settings):
         # A report adds nothing to a reviewer's label that waits, nor a repeat to a held label.
         is_answering = bool(entry.answer) and not latest.feedback
