@@ -62,6 +62,15 @@ def follow(state, logits, rival, labels, samples, bint on_trial, bint is_blend, 
     return KINDS[<int> code], at
 
 
+def count_errors(state, errors):
+    arrays = Arrays()
+    watch = <Watch*> arrays.vector(state, sizeof(Watch) // sizeof(double))
+    is_wrong = arrays.mask(errors, len(errors))
+    for at in range(len(errors)):
+        _average(&watch.recent, is_wrong[at], RECENT_MEMORY)
+        _error_has_risen(watch, is_wrong[at])
+
+
 cdef Py_ssize_t _best(const double* logits, Py_ssize_t n_classes) noexcept nogil:
     cdef Py_ssize_t best = 0
     for k in range(1, n_classes):

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from driftline.classifier._drift import follow
+from driftline.classifier._drift import count_errors, follow
 from driftline.models.learner import Learner
 from driftline.models.spec import ModelSpec
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -65,6 +65,10 @@ class DriftRecovery:
         recovery = DriftRecovery(spec, self._n_features, self.champion.as_blend())
         recovery._watch = self._watch.copy()
         return recovery
+
+    def count_errors(self, wrong: Mask) -> None:
+        """Take in samples that are not learned. Any alarm comes with the next one that is."""
+        count_errors(self._watch, wrong)
 
     def forget_recent_accuracy(self) -> None:
         """Show no accuracy until new samples come: it was measured on another stream."""

@@ -80,6 +80,7 @@ def count_answers(
     served, targets = _served(answers, model.classes), answers.labels.targets(model.classes)
     if served is not None and not is_paused:
         weights = sample_weights(answers, tally, model) * (served >= 0) * (targets >= 0)
+        model.recovery.count_errors((served != targets)[weights > 0])
         if model.budget and (benign := model.benign_class) is not None:
             logits = model.score(answers.rows).logits.copy()
             scores, threshold = suspicion(logits, benign), model.budget.threshold
