@@ -97,6 +97,15 @@ class Cluster:
     def topic(self, name):
         return Topic(f"id-of-{name}" if self.has_topic_ids else "", self.partitions.get(name, 1))
 
+    def topic_config(self, name):
+        return {}
+
+    def admin(self):
+        return self
+
+    def close(self):
+        pass
+
     def start_offsets(self, partitions):
         self.call(may_fail=True)
         return {partition: self.starts[partition] for partition in partitions}

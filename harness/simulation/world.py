@@ -65,7 +65,7 @@ class World:
         self.faults = Counter()
         self._commands = commands
         self._buffer_bytes = buffer_bytes
-        created = settings_at(features=FeatureSpec(bits=10), **settings)
+        created = settings_at(**{"features": FeatureSpec(bits=10)} | settings)
         self.cluster.write(NAMES.log, None, encode_record(Create(created)))
 
     def __enter__(self):

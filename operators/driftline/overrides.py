@@ -1,6 +1,7 @@
 """The settings that a user named, and how they are held against a pipeline's own."""
 
 import secrets
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -29,6 +30,9 @@ class Overrides(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
     review_rate: float | None = None
     history: float | None = None
     history_mb: int | None = None
+    entity: tuple[str, ...] | None = None
+    """Each is NAME=SOURCE, and they are sorted."""
+    time: str | None = None
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
@@ -41,6 +45,9 @@ class Overrides(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
         """Return the settings with these values, or raise `SettingsError`."""
         live = self.live().given()
         shaping = {name: value for name, value in self.given().items() if name not in live}
+        entities = [entry.partition("=")[::2] for entry in live.pop("entity", settings.entity)]
+        time = live.pop("time", settings.time)
+        live["features"] = replace(settings.features, entities=tuple(sorted(entities)), time=time)
         chosen = replace(settings, model=replace(settings.model, **shaping), **live)
         try:
             chosen.check()
@@ -79,7 +86,17 @@ def new_settings(overrides: Overrides | None = None, seed: int | None = 0) -> Se
         audit_key=draw_audit_key(seed),
         history=DEFAULT_HISTORY_SECONDS,
     )
-    return (overrides or Overrides()).applied_to(defaults)
+    settings = (overrides or Overrides()).applied_to(defaults)
+    if settings.time and not settings.entity:
+        raise SettingsError(
+            "--time is for counting by entity. Add one, as in --entity user=author."
+        )
+    return settings
+
+
+def entity_override(entries: Iterable[str]) -> tuple[str, ...]:
+    """Return NAME=SOURCE entries as `Overrides` has them. An empty one stands for none."""
+    return tuple(sorted(filter(None, entries), key=lambda entry: entry.partition("=")[0]))
 
 
 def draw_audit_key(seed: int | None = None) -> bytes:

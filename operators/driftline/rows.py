@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftline.arrays import take_rows
+from driftline.mentions import Mentions
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
@@ -25,6 +26,8 @@ class Rows:
     starts: Integers
     indices: Integers
     values: Floats
+    mentions: Mentions | None = None
+    """The entities of each row's event, with the signals that it was scored with."""
 
     @classmethod
     def empty(cls, count: int = 0) -> "Rows":
@@ -36,12 +39,17 @@ class Rows:
         """Return the rows of all batches, in order. Those of a single batch are not copied."""
         if len(batches) == 1:
             return batches[0].trimmed()
+        mentions = None
+        if any(batch.mentions is not None for batch in batches):
+            parts = [batch.mentions or Mentions.none(len(batch)) for batch in batches]
+            mentions = Mentions.concatenate(parts)
         batches = [cls.empty(), *(batch.trimmed() for batch in batches)]
         lengths = np.concatenate([[0], *(np.diff(batch.starts) for batch in batches)])
         return cls(
             np.cumsum(lengths, dtype=np.int64),
             np.concatenate([batch.indices for batch in batches]),
             np.concatenate([batch.values for batch in batches]),
+            mentions,
         )
 
     def __len__(self) -> int:
@@ -49,13 +57,15 @@ class Rows:
 
     def __getitem__(self, span: slice) -> "Rows":
         start, stop, _ = span.indices(len(self))
-        return Rows(self.starts[start : max(start, stop) + 1], self.indices, self.values)
+        starts, mentions = self.starts[start : max(start, stop) + 1], self.mentions
+        return Rows(starts, self.indices, self.values, mentions and mentions[span])
 
     def trimmed(self) -> "Rows":
         """Return the same rows over arrays that hold nothing else."""
         first, last = self.starts[0], self.starts[-1]
-        return Rows(self.starts - first, self.indices[first:last], self.values[first:last])
+        entries = self.indices[first:last], self.values[first:last]
+        return Rows(self.starts - first, *entries, self.mentions)
 
     def take(self, positions: Integers) -> "Rows":
         """Return a copy of the rows at these positions."""
-        return Rows(*take_rows(self, positions))
+        return Rows(*take_rows(self, positions), self.mentions and self.mentions.take(positions))

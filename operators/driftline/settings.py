@@ -26,7 +26,7 @@ USUAL_BENIGN_NAMES = frozenset(
 
 LIVE = (
     *("max_fpr", "benign", "label_window", "label_capacity"),
-    *("audit_rate", "review_rate", "history", "history_mb"),
+    *("audit_rate", "review_rate", "history", "history_mb", "entity", "time"),
 )
 """The settings that may change once a model exists."""
 
@@ -83,6 +83,14 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def n_features(self) -> int:
         return 1 << self.features.bits
+
+    @property
+    def entity(self) -> tuple[str, ...]:
+        return tuple(map("=".join, self.features.entities))
+
+    @property
+    def time(self) -> str:
+        return self.features.time
 
     @property
     def asks_for_labels(self) -> bool:

@@ -1,6 +1,7 @@
 """The model that a pipeline serves: named classes, drift recovery and the budget."""
 
 import copy
+import dataclasses
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ from driftline.features import url_lists
 from driftline.models.learner import stored_classes
 from driftline.rows import Floats, Integers, Mask, Rows
 from driftline.settings import Settings, benign_label
+from driftline.signals.mention import are_lost
+from driftline.signals.reputation import Reputation
+from driftline.signals.weights import SignalWeights
 
 _BIASED_EXCESS = 3
 
@@ -83,6 +87,9 @@ class Classifier:
         self.budget = _new_budget(settings)
         self.classes: tuple[str, ...] = ()
         self.learned = 0
+        self.reputation: Reputation | None = None
+        if recovery is None:
+            self.set_up_signals()
 
     @property
     def benign_class(self) -> int | None:
@@ -105,8 +112,29 @@ class Classifier:
         return self.recovery.challenger is not None
 
     def score(self, rows: Rows) -> Verdicts:
-        """Judge rows. It writes nothing, so threads may share a model while none learns."""
+        """Judge rows. It changes no model, so threads may share one while none learns.
+
+        Mentions get the reputation that they are first scored with, and keep it for their label.
+        """
         return self._verdicts(self.recovery.champion.logits(self.choose_urls(rows)[0]))
+
+    def set_up_signals(self, *, afresh: bool = False) -> None:
+        """Fit the signals' weights and the reputation to the entities and the benign label."""
+        count, benign = (
+            len(self.settings.features.entities),
+            benign_label(self.settings, self.classes),
+        )
+        if count and not self.reputation:
+            self.reputation = Reputation()
+        if self.reputation:
+            self.reputation.follow(self.classes, benign)
+        self.recovery.champion.reputation = self.reputation
+        for learner in self.recovery.learners:
+            if afresh or count != (learner.signals.n_entities if learner.signals else 0):
+                learner.signals = SignalWeights(count, learner.n_classes) if count else None
+            if learner.signals:
+                index = self.classes.index(benign) if benign in self.classes else None
+                learner.signals.name_benign(index)
 
     def contributions(self, row: Rows) -> tuple[Floats, Floats]:
         """Split one row's logits into a share for each entry, and a baseline."""
@@ -126,9 +154,11 @@ class Classifier:
             return rows, None
         benign = benign_label(self.settings, self.classes)
         if benign not in self.classes or len(self.classes) < 2:
-            return url_lists.choose_urls(rows, None)
-        logits, index = self.recovery.champion.logits, self.classes.index(benign)
-        return url_lists.choose_urls(rows, lambda urls: suspicion(logits(urls), index))
+            chosen, kept = url_lists.choose_urls(rows, None)
+        else:
+            logits, index = self.recovery.champion.logits, self.classes.index(benign)
+            chosen, kept = url_lists.choose_urls(rows, lambda urls: suspicion(logits(urls), index))
+        return dataclasses.replace(chosen, mentions=rows.mentions), kept
 
     def learn(self, rows: Rows, labels: Labels, weights: Floats | None = None) -> LearnResult:
         """Test, then train, row by row. Rows without a usable label are only scored.
@@ -136,6 +166,8 @@ class Classifier:
         A row's weight says how many events it stands for as a sample, and is 0 if it is none.
         """
         weights = (~labels.feedback).astype(np.float64) if weights is None else weights
+        if rows.mentions:  # Such a row is not scored as it was served, so it is no sample.
+            weights = weights * ~are_lost(rows.mentions)
         result = LearnResult()
         # A list's URL is chosen by the model as it is just before that row, whatever the batch.
         for stop in [*self._url_lists(rows).tolist(), len(rows)]:
@@ -172,7 +204,10 @@ class Classifier:
     def change_settings(self, settings: Settings) -> None:
         """Take on other live settings, keeping the benign rows that still serve."""
         old, self.settings = self.settings, settings
-        if self.budget is None or not settings.max_fpr or settings.benign != old.benign:
+        has_new_entities = settings.features.entities != old.features.entities
+        self.set_up_signals(afresh=has_new_entities)
+        is_void = settings.benign != old.benign or has_new_entities
+        if self.budget is None or not settings.max_fpr or is_void:
             self.budget = _new_budget(settings)
             return
         self.budget.is_corrected = settings.behaviour.corrected_budget
@@ -195,6 +230,7 @@ class Classifier:
             result.new_classes.append(result.rows)
         self.classes += (label.names[label.codes[0]],)
         self.recovery.add_class()
+        self.set_up_signals()
         # No model could have got this one right, so it is no sample.
         self._learn_run(
             row, label.targets(self.classes), np.zeros(1, np.bool_), np.zeros(1), result
@@ -245,6 +281,7 @@ class Classifier:
 
     def state(self) -> ModelState:
         parts = self.recovery.state() | ({"budget": self.budget.state()} if self.budget else {})
+        parts |= {"reputation": self.reputation.state()} if self.reputation else {}
         return ModelState(self.settings, self.classes, self.learned, parts)
 
     @classmethod
@@ -267,6 +304,10 @@ class Classifier:
         if not len(set(state.classes)) == len(state.classes) == model.recovery.champion.n_classes:
             raise ValueError("its classes do not match its weights")
         model.classes, model.learned = state.classes, state.learned
+        if "reputation" in state.parts:
+            model.reputation = Reputation()
+            model.reputation.load(state.parts["reputation"])
+        model.set_up_signals()
         return model
 
 

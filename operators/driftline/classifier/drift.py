@@ -10,9 +10,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from driftline.classifier._drift import count_errors, follow
-from driftline.models.learner import Learner
 from driftline.models.spec import ModelSpec
 from driftline.rows import Floats, Integers, Mask, Rows
+from driftline.signals.learner import SignalLearner
 
 Kind = Literal["alarm", "promotion", "dismissal"]
 Arrays = dict[str, np.ndarray]
@@ -35,12 +35,14 @@ class Signal(NamedTuple):
 class DriftRecovery:
     """The champion that serves predictions and, after an alarm, its challenger."""
 
-    def __init__(self, spec: ModelSpec, n_features: int, champion: Learner | None = None) -> None:
+    def __init__(
+        self, spec: ModelSpec, n_features: int, champion: SignalLearner | None = None
+    ) -> None:
         self._spec = spec
         self._n_features = n_features
         self._watch: Floats = np.zeros(_SIZE)
-        self.champion = champion or Learner(spec, n_features)
-        self.challenger: Learner | None = None
+        self.champion = champion or SignalLearner(spec, n_features)
+        self.challenger: SignalLearner | None = None
 
     @property
     def age(self) -> int:
@@ -51,10 +53,13 @@ class DriftRecovery:
     def recent_accuracy(self) -> float | None:
         return 1 - float(self._watch[_RECENT]) if self._watch[_RECENT_COUNT] else None
 
+    @property
+    def learners(self) -> list[SignalLearner]:
+        return [self.champion, self.challenger] if self.challenger else [self.champion]
+
     def add_class(self) -> None:
-        self.champion.add_class()
-        if self.challenger:
-            self.challenger.add_class()
+        for learner in self.learners:
+            learner.add_class()
 
     def as_blend(self) -> "DriftRecovery":
         """Return a copy whose champion has become a blend, or raise `ValueError`.
@@ -100,16 +105,18 @@ class DriftRecovery:
                 rival[at:] = self._open_trial().learn(rows[at:], targets[at:], calibrates[at:])
                 continue
             if kind == "promotion" and self.challenger:
+                self.challenger.reputation = self.champion.reputation
                 self.champion, logits[at:] = self.challenger, rival[at:]
                 self._watch[_AGE] = self._watch[_CHALLENGER_AGE]
                 self._watch[_USUAL:_RECENT] = 0
             self.challenger = None
 
-    def _open_trial(self) -> Learner:
+    def _open_trial(self) -> SignalLearner:
         self._watch[_USUAL:_RECENT] = self._watch[_WINS:_AGE] = self._watch[_CHALLENGER_AGE] = 0
-        self.challenger = Learner(self._spec, self._n_features)
+        self.challenger = SignalLearner(self._spec, self._n_features)
         for _ in range(self.champion.n_classes):
             self.challenger.add_class()
+        self.challenger.signals = self.champion.signals and self.champion.signals.untrained()
         return self.challenger
 
     def _figures(self, kind: Kind) -> dict[str, float]:
@@ -127,10 +134,10 @@ class DriftRecovery:
     def restore(
         cls, spec: ModelSpec, n_features: int, parts: Mapping[str, Arrays]
     ) -> "DriftRecovery":
-        recovery = cls(spec, n_features, Learner.restore(spec, n_features, parts["champion"]))
+        recovery = cls(spec, n_features, SignalLearner.restore(spec, n_features, parts["champion"]))
         recovery._watch = checked_floats(parts["drift"]["watch"], _SIZE)
         if "challenger" in parts:
-            recovery.challenger = Learner.restore(spec, n_features, parts["challenger"])
+            recovery.challenger = SignalLearner.restore(spec, n_features, parts["challenger"])
             if recovery.challenger.n_classes != recovery.champion.n_classes:
                 raise ValueError("the challenger and the champion differ in classes")
         return recovery

@@ -1,9 +1,10 @@
 """Why an event got its score: what each word, URL part and value added to the log-odds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
 from driftline.classifier.budget import suspicion
@@ -12,7 +13,10 @@ from driftline.errors import DriftlineError
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer, Part
 from driftline.features.spec import FeatureSpec
+from driftline.mentions import Mentions
 from driftline.rows import Floats, Rows
+from driftline.signals._encoding import as_json
+from driftline.signals.reasons import reasons
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -61,7 +65,10 @@ def attribute(features: FeatureSpec, content: Content) -> Attribution:
 
 
 def explain(
-    model: Classifier, content: Content, attribution: Attribution | None = None
+    model: Classifier,
+    content: Content,
+    attribution: Attribution | None = None,
+    mentions: Mentions | None = None,
 ) -> Explanation:
     """Weigh the model's prediction against the likeliest other class."""
     if len(model.classes) < 2:
@@ -70,6 +77,7 @@ def explain(
             "Let it learn events of both first."
         )
     row, parts, shares = attribution or attribute(model.settings.features, content)
+    row = replace(row, mentions=mentions)
     verdict = model.score(row)
     logits, chosen = verdict.logits[0], int(verdict.predicted[0])
     rival = next(int(other) for other in np.argsort(-logits) if other != chosen)
@@ -77,23 +85,48 @@ def explain(
     if kept is not None:
         shown = np.flatnonzero(shares[:, kept].sum(axis=1))
         parts, shares = [parts[at] for at in shown], shares[shown][:, kept]
-    by_entry, baseline = model.contributions(row)
+    by_entry, baselines = model.contributions(replace(row, mentions=None))
     totals: dict[tuple[str, str], float] = {}
     weights = shares @ (by_entry[:, chosen] - by_entry[:, rival])
     for part, weight in zip(parts, weights.tolist(), strict=True):
         totals[part.field, part.text] = totals.get((part.field, part.text), 0.0) + weight
+    score = float(logits[chosen] - logits[rival])
+    baseline = float(baselines[chosen] - baselines[rival])
+    if mentions:
+        totals = _with_signals(totals, model, row, chosen, rival)
+        baseline = score - sum(totals.values())
     return Explanation(
         prediction=model.classes[chosen],
         versus=model.classes[rival],
         probabilities=dict(zip(model.classes, verdict.probabilities[0].tolist(), strict=True)),
-        score=float(logits[chosen] - logits[rival]),
-        baseline=float(baseline[chosen] - baseline[rival]),
+        score=score,
+        baseline=baseline,
         parts=sorted(
             (Contribution(*part, weight) for part, weight in totals.items()),
             key=lambda contribution: -contribution.weight,
         ),
         budget=_budget_rule(model, verdict.logits),
     )
+
+
+def _with_signals(
+    totals: dict[tuple[str, str], float], model: Classifier, row: Rows, chosen: int, rival: int
+) -> dict[tuple[str, str], float]:
+    """Add what each entity's signals do. They move only the benign class against the others."""
+    champion = model.recovery.champion
+    weights, mentions = champion.signals, row.mentions
+    if not (weights and mentions and weights.benign in (chosen, rival)):
+        return totals
+    if not (effects := weights.effects(champion.logits(replace(row, mentions=None)), mentions)):
+        return totals
+    sign, names = 1 if weights.benign == rival else -1, model.settings.features.entity_names
+    totals = {part: effects.content_scale * weight for part, weight in totals.items()}
+    signals = msgspec.json.decode(as_json(mentions, names)[0])
+    for name, by_input in zip(names, effects.by_input, strict=True):
+        totals |= {(name, text): sign * size for text, size in reasons(signals.get(name), by_input)}
+    if effects.withheld > 1e-6:
+        totals["signals", "too plainly bad for a good record to excuse"] = sign * effects.withheld
+    return totals
 
 
 def _budget_rule(model: Classifier, logits: Floats) -> BudgetRule | None:

@@ -13,6 +13,8 @@ def replacement_model(current: Classifier, state: ModelState, *, is_rollback: bo
     if theirs.features != ours.features and not ours.behaviour.feature_changes:
         raise ValueError("the model has other feature settings than the pipeline")
     own_budget = model.budget
+    if not is_rollback:
+        model.reputation = current.reputation
     fields = ours.fields if is_rollback else merge_mappings(ours.fields, theirs.fields)
     model.change_settings(
         replace(ours, model=theirs.model, features=theirs.features, fields=fields)

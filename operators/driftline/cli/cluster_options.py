@@ -112,6 +112,7 @@ def _names(
     snapshots_topic: str | None,
     review_topic: str | None,
     labels_topic: str | None,
+    activity_topic: str | None,
 ) -> Names | None:
     if name is None:
         return None
@@ -125,6 +126,7 @@ def _names(
         snapshots=snapshots_topic,
         review=review_topic,
         labels=labels_topic,
+        activity=activity_topic,
     )
 
 

@@ -90,7 +90,7 @@ def set_(
     names: Names,
     connection: Connection,
 ) -> None:
-    """Change the budget, the label window, the rates, the history or the field mapping."""
+    """Change the budget, the label window, the rates, the history, entities or fields."""
     from driftline.overrides import Overrides
     from driftline.settings import LIVE, flag_of
 

@@ -20,9 +20,10 @@ from driftline.events.fields import EventFormat
 @option("--output", type=OutputPath(), help="Write the generated events here, as JSON Lines.")
 @options.json_flag
 def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: bool) -> None:
-    """Watch a model learn generated URLs, meet drift, and stop a campaign with few labels."""
+    """Watch a model learn generated URLs, meet drift, stop a campaign, and find bots."""
     from driftline.classifier.classifier import Classifier
     from driftline.overrides import new_settings
+    from driftline.replay.demo_forum import play_forum
     from driftline.replay.demo_loop import play_labelling_loop
     from driftline.replay.demo_stream import CHAPTERS, DEMO_EVENTS, demo_records
     from driftline.replay.loop import Replay, ReplayOptions
@@ -36,15 +37,25 @@ def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: boo
             if stream:
                 stream.writelines(value + b"\n" for value in records.values if value)
     conclude(run, save, plot, title="the demo stream")
-    stretches = play_labelling_loop()
+    stretches, forum = play_labelling_loop(), play_forum()
     if as_json:
-        print_json(run.summary() | {"labelling_loop": stretches})
+        print_json(run.summary() | {"labelling_loop": stretches, "forum": forum})
         return
     click.echo("1. Every event has a label.\n")
     show_story(run.evaluation.timeline(), CHAPTERS, run.marks)
     show_summary(run.summary())
     click.echo("\n2. A new model gets only the labels that it asks for, and gets them late.\n")
     _show_loop(stretches)
+    click.echo("\n3. On a forum, bots write what people write, but 100 to 300 times a minute.\n")
+    _show_forum(forum)
+
+
+def _show_forum(runs: list[dict[str, Any]]) -> None:
+    story = table("model", "bots' posts flagged", "people's posts flagged")
+    for run in runs:
+        flags = " ".join(f"--entity {entity}" for entity in run["entities"])
+        story.add_row(flags or "text alone", *(f"{share:.1%}" for share in run["flagged"].values()))
+    print_table(story, wrap=True)
 
 
 def _show_loop(stretches: list[dict[str, Any]]) -> None:

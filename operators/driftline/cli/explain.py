@@ -1,7 +1,9 @@
 """`driftline explain`."""
 
+import logging
 import os
 import sys
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +19,7 @@ from driftline.cli.terminal import counted, print_json, print_table, printable, 
 from driftline.errors import SettingsError
 from driftline.events.fields import EventFormat
 from driftline.events.limits import MAX_RECORD_BYTES
+from driftline.events.records import Records
 from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
@@ -24,6 +27,10 @@ if TYPE_CHECKING:
     from driftline.classifier.classifier import Classifier
     from driftline.classifier.explain import Explanation
     from driftline.features.content import Content
+    from driftline.mentions import Mentions
+    from driftline.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _LONGEST_PART = 60
 
@@ -53,7 +60,7 @@ def explain(
     names: Names | None,
     connection: Connection | None,
 ) -> None:
-    """Show which words and URL parts decided an event's score.
+    """Show which words, URL parts and signals decided an event's score.
 
     EVENT is a JSON object, or - to read one from stdin. Or give --text, --url or --email.
     """
@@ -64,29 +71,59 @@ def explain(
     if (event is None) == (text is None and not url and email is None):
         raise SettingsError("Give the event either as JSON or with --text, --url or --email.")
     model = _model(load, moment, names, connection)
+    records = Records()
     if event is None:
         message = email and email.read(MAX_RECORD_BYTES).decode(errors="surrogateescape")
         content = Content(text, list(url) or None, message)
     else:
-        content = _parse(event, EventFormat(parse_fields(field), stored=model.settings.fields))
-    explanation = explain_content(model, content)
+        value = sys.stdin.buffer.read(MAX_RECORD_BYTES + 1) if event == "-" else os.fsencode(event)
+        records = Records(keys=[None], values=[value])
+        event_format = EventFormat(parse_fields(field), stored=model.settings.fields)
+        content = _parse(records, event_format.with_entities(model.settings.features))
+    mentions = None
+    if model.settings.entity:
+        pipeline = (connection, names) if connection and names and not load else None
+        mentions = _signals(content, records, model.settings, pipeline)
+    explanation = explain_content(model, content, mentions=mentions)
     if as_json:
         print_json(asdict(explanation))
     else:
         _show(explanation, top)
 
 
-def _parse(event: str, event_format: EventFormat) -> "Content":
+def _parse(records: Records, event_format: EventFormat) -> "Content":
     from driftline.events.parsing import EventParser, Unreadable
-    from driftline.events.records import Records
 
-    value = sys.stdin.buffer.read(MAX_RECORD_BYTES + 1) if event == "-" else os.fsencode(event)
     try:
-        return EventParser(event_format).parse(
-            Records(keys=[None], values=[value]), 0, late_labels=False
-        )
+        return EventParser(event_format).parse(records, 0, late_labels=False)
     except Unreadable as error:
         raise SettingsError(f"Cannot read EVENT: {error}. For plain text, use --text.") from None
+
+
+def _signals(
+    content: "Content",
+    records: Records,
+    settings: "Settings",
+    pipeline: tuple[Connection, Names] | None,
+) -> "Mentions":
+    """Look the event's entities up in the pipeline's activity, as it is now."""
+    import numpy as np
+
+    from driftline.activity.follower import current_activity
+    from driftline.events.entities import EntityReader
+    from driftline.signals.activity import Activity
+
+    features = settings.features
+    mentions, times = EntityReader(features, settings.audit_key).read([content], records)
+    if pipeline:
+        activity = current_activity(
+            connect(pipeline[0]), pipeline[1].activity, features.entity_names
+        )
+    else:
+        activity = Activity(features.entity_names)
+        log.warning("A model file knows of no activity or reputation, so each entity is new.")
+    activity.look_up(mentions, np.fmin(times, time.time()))
+    return mentions
 
 
 def _model(

@@ -57,5 +57,7 @@ def open_files(
 
     logging.getLogger("driftline.sources").setLevel(logging.INFO)
     fields, keep = event_format.fields, tuple(event_format.kept.values())
-    options = dataclasses.replace(options, stored_fields=event_format.stored)
+    options = dataclasses.replace(
+        options, stored_fields=event_format.stored, signal_sources=event_format.signal_sources
+    )
     return EventFiles(files, dataclasses.replace(options, fields=fields, keep=keep, seed=seed))

@@ -130,12 +130,24 @@ _LIVE = (
         help="How far back `rollback` and `undo` reach.  [default: 604800, a week]",
     ),
     option("--history-mb", type=int, help="The most that the history may take.  [default: 4096]"),
+    option(
+        "--entity",
+        multiple=True,
+        metavar="NAME=SOURCE",
+        help="Learn from who acts, as in user=author.id, domain=@link or sender=@from. Repeats.",
+    ),
+    option(
+        "--time",
+        metavar="SOURCE",
+        help="The field with an event's time, for --entity.  [default: the record's timestamp]",
+    ),
 )
 
 
 def _overrides(benign: str | None, **values: Any) -> "Overrides":
-    from driftline.overrides import Overrides
+    from driftline.overrides import Overrides, entity_override
 
+    values["entity"] = entity_override(values["entity"]) if values["entity"] else None
     return Overrides(benign=benign and label_of("--benign", benign), **values)
 
 

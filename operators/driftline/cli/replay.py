@@ -90,7 +90,7 @@ def replay(
     _refuse_to_overwrite(inputs, predictions, save, plot, report)
     _refuse_to_overwrite([load] if load else [], predictions, plot, report)
     model = _first_model(load, overrides, seed)
-    event_format = event_format.over(model.settings.fields)
+    event_format = event_format.over(model.settings.fields).with_entities(model.settings.features)
     model.change_settings(model.settings.with_fields(event_format.fields))
     source = open_files(files, file_options, event_format, seed)
     how = ReplayOptions(event_format, not no_learn, label_delay, labels_for=labels_for)

@@ -120,14 +120,16 @@ def _describe_history(history: dict[str, Any] | None) -> str:
 @name_options()
 def topics(as_json: bool, names: Names) -> None:
     """Print the topics that a pipeline needs."""
-    queue, answers = names.review_specs()
+    (queue, answers), [activity] = names.review_specs(), names.activity_specs()
     if as_json:
         always = [spec._asdict() for spec in names.specs()]
         for_review = [queue._replace(partitions=REVIEWERS)._asdict(), answers._asdict()]
-        print_json({"group": names.group, "topics": always, "review_topics": for_review})
+        optional = {"review_topics": for_review, "entity_topics": [activity._asdict()]}
+        print_json({"group": names.group, "topics": always, **optional})
         return
-    for name, partitions, required, advised in names.specs():
-        click.echo(f"{name}\n  partitions: {partitions or 'any'}")
+    for name, partitions, required, advised in [*names.specs(), activity]:
+        click.echo(f"{name}\n  only with --entity" if name == activity.name else name)
+        click.echo(f"  partitions: {partitions or 'any'}")
         for need, settings in (("required", required), ("advised", advised)):
             for key, value in settings.items():
                 click.echo(f"  {need}: {key}={value}")

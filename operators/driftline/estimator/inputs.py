@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from driftline.events.fields import CONTENT_FIELDS, EventFormat, FieldMapping
+from driftline.events.entities import EntityReader, field_names
+from driftline.events.fields import CONTENT_FIELDS, EventFormat
 from driftline.events.labels import spell_label
 from driftline.events.limits import MAX_LABEL_LENGTH
 from driftline.events.parsing import Event, EventParser, list_fields
+from driftline.overrides import draw_audit_key
+from driftline.settings import Settings
 
 Fields = Mapping[str, str | Sequence[str]]
 """For an event field, the key or keys that it is read from, as with `--field`."""
@@ -18,28 +21,33 @@ Fields = Mapping[str, str | Sequence[str]]
 _OTHER_KEYS = "*"
 _CHUNK_ROWS = 2_000
 _MAX_DEPTH = 8
+_ENTITY_KEY = draw_audit_key(seed=0)  # As in `replay`.
 
 
 class EventReader:
     """Reads dicts, raw messages and the rows of data frames."""
 
-    def __init__(self, fields: Fields | None, stored: FieldMapping = ()) -> None:
-        self._fields, self._stored = fields, stored
+    def __init__(self, fields: Fields | None, settings: Settings) -> None:
+        self._fields, self._settings = fields, settings
+        features = settings.features
         pairs = [
             (field, source)
             for field, sources in (fields or {}).items()
             for source in ([sources] if isinstance(sources, str) else sources)
         ]
-        event_format = EventFormat(tuple(pairs), stored=stored)
+        event_format = EventFormat(tuple(pairs), stored=settings.fields).with_entities(features)
+        self.entities = EntityReader(features, _ENTITY_KEY) if features.entities else None
+        self._entity_keys = field_names(features.signal_sources[:-1])
         self.mapping = event_format.mapping
         self._parser = EventParser(event_format)
         self._sources = event_format.sources()
         self._takes_other_keys = _OTHER_KEYS in self._sources["features"]
         self._keys = {key for sources in self._sources.values() for key in _keys_of(sources)}
+        self._keys.update(field_names(features.signal_sources))
 
-    def __reduce__(self) -> tuple[type, tuple[Fields | None, FieldMapping]]:
+    def __reduce__(self) -> tuple[type, tuple[Fields | None, Settings]]:
         """Let `multiprocessing` pass it on, which the compiled parser would prevent."""
-        return EventReader, (self._fields, self._stored)
+        return EventReader, (self._fields, self._settings)
 
     def event(self, x: object) -> Event:
         """Return the event, or raise `ValueError` if there is nothing to score."""
@@ -56,7 +64,7 @@ class EventReader:
         """Yield a narwhals frame's rows, some at a time. A row may have no content."""
         content = {key for field in CONTENT_FIELDS for key in _keys_of(self._sources[field])}
         if not self._takes_other_keys:
-            if content.isdisjoint(frame.columns):
+            if content.union(self._entity_keys).isdisjoint(frame.columns):
                 raise ValueError(
                     'The frame has no column "text", "url", "email" or "features", but '
                     f"{list_fields(dict.fromkeys(map(str, frame.columns)))}. Rename one, or give "

@@ -4,17 +4,19 @@ Of River only `river.base` is imported up front. It takes milliseconds, and the 
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 from river import base
 
 from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
 from driftline.estimator.inputs import EventReader, Fields, label_of
+from driftline.estimator.observing import Observed, Observer
 from driftline.events.batch import Events
 from driftline.events.labels import Labels
 from driftline.events.limits import MAX_CLASSES
@@ -24,7 +26,7 @@ from driftline.features.featurizer import Featurizer
 from driftline.fold.state import Snapshot
 from driftline.labels.examples import Examples
 from driftline.model_file import read_model_and_version, write_model
-from driftline.overrides import Overrides, new_settings
+from driftline.overrides import Overrides, entity_override, new_settings
 from driftline.scoring.step import Scorer
 
 if TYPE_CHECKING:
@@ -47,6 +49,8 @@ class Model(base.MiniBatchClassifier):
     fields
         Your own names for event fields, such as `{"text": "body"}`. With `{"features": "*"}`, every
         key or column that no other field reads is a feature.
+    entities, time
+        As `--entity` and `--time`, such as `{"user": "author.id"}` and `"sent"`. See `observe`.
 
     Examples
     --------
@@ -67,12 +71,19 @@ class Model(base.MiniBatchClassifier):
         max_fpr: float | None = None,
         benign: Any = None,
         fields: Fields | None = None,
+        entities: Mapping[str, str] | None = None,
+        time: str | None = None,
     ) -> None:
         self.model, self.solver, self.beta, self.ridge = model, solver, beta, ridge
         self.max_fpr, self.benign, self.fields = max_fpr, benign, fields
-        overrides = Overrides(model, solver, beta, ridge, max_fpr, label_of(benign)[0] or None)
-        self._reader = EventReader(fields)
-        self._settings = new_settings(overrides).with_fields(self._reader.mapping)
+        self.entities, self.time = entities, time
+        named = entity_override(f"{name}={source}" for name, source in (entities or {}).items())
+        budget = max_fpr, label_of(benign)[0] or None
+        settings = new_settings(
+            Overrides(model, solver, beta, ridge, *budget, entity=named, time=time)
+        )
+        self._reader = EventReader(fields, settings)
+        self._settings = settings.with_fields(self._reader.mapping)
         self._given_labels: dict[str, Any] = {}
         self._version_offset = 0
 
@@ -91,9 +102,19 @@ class Model(base.MiniBatchClassifier):
         """How many labels are held back as suspect. `save` leaves them out."""
         return len(self._fold.quarantine)
 
+    def observe(self, x: Any) -> dict[Any, Any]:
+        """Count an event, and return it with its `signals` from just before it.
+
+        Give the result to `predict_one`, and to `learn_one` when its label comes.
+        """
+        event = self._observer.count(self._events([self._reader.event(x)]))
+        signals = _SCORER.score(event, self._state, self.version).signals
+        return Observed.of(x, event, msgspec.json.decode(signals[0]) if signals else {})
+
     def learn_one(self, x: Any, y: Any) -> None:
-        """Learn one event. With a label of None or NaN, nothing is learned."""
-        self._learn([self._reader.event(x)], self._checked_labels([y]))
+        """Learn one event, and count it unless it was observed. A label may be None or NaN."""
+        has_signals = isinstance(x, Mapping) and "signals" in x
+        self._learn([self._reader.event(x)], self._checked_labels([y]), x, has_signals)
 
     def learn_many(self, X: Any, y: Any) -> None:
         """Learn a frame's rows in turn, but for those that lack a label or any content."""
@@ -102,7 +123,9 @@ class Model(base.MiniBatchClassifier):
             raise ValueError(f"There are {len(frame)} rows, but {len(labels)} labels.")
         start = 0
         for events in self._reader.frame_events(frame):
-            self._learn(events, labels[start : start + len(events)])
+            self._learn(
+                events, labels[start : start + len(events)], None, "signals" in frame.columns
+            )
             start += len(events)
 
     def predict_one(self, x: Any = None, **kwargs: Any) -> Any:
@@ -134,10 +157,11 @@ class Model(base.MiniBatchClassifier):
         )
 
     def explain(self, x: Any) -> "Explanation":
-        """Return what each word, URL part and value added to the event's score."""
+        """Return what each word, URL part, value and signal added to the event's score."""
         from driftline.classifier.explain import explain
 
-        return explain(self._state, self._reader.event(x))
+        event = self._observer.for_scoring(self._events([self._reader.event(x)]), x)
+        return explain(self._state, event.contents[0], mentions=event.rows.mentions)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `load_model`, `driftline deploy` and `--load`."""
@@ -166,19 +190,33 @@ class Model(base.MiniBatchClassifier):
     def _featurizer(self) -> Featurizer:
         return Featurizer(self._state.settings.features)
 
+    @cached_property
+    def _observer(self) -> Observer:
+        return Observer(self._reader, self._state.settings.features)
+
+    def _events(self, events: Sequence[Event]) -> Events:
+        return Events.unnamed(events, self._featurizer)
+
     def _checked_labels(self, given: Any) -> list[tuple[str, Any]]:
         labels = list(map(label_of, given))
         if len({*self._state.classes, *(name for name, _ in labels if name)}) > MAX_CLASSES:
             raise ValueError(f"A model has at most {MAX_CLASSES} classes. Merge some labels.")
         return labels
 
-    def _learn(self, events: Sequence[Event], labels: Sequence[tuple[str, Any]]) -> None:
-        usable = [at for at, event in enumerate(events) if event.has_content and labels[at][0]]
-        rows = self._featurizer.rows([events[at] for at in usable])
-        if problem := self._state.capacity_problem(rows):
+    def _learn(
+        self, events: Sequence[Event], labels: Sequence[tuple[str, Any]], x: Any, has_signals: bool
+    ) -> None:
+        # Without a label an event is only counted.
+        is_counted = bool(self._reader.entities)
+        usable = [
+            at for at, e in enumerate(events) if e.has_content and (labels[at][0] or is_counted)
+        ]
+        featurized = self._events([events[at] for at in usable])
+        if problem := self._state.capacity_problem(featurized.rows):
             raise SettingsError(problem)
+        rows = self._observer.for_learning(featurized, x, has_signals=has_signals).rows
         feedback = [bool(events[at].feedback) for at in usable]
-        given = Labels.of([labels[at][0] for at in usable], feedback)
+        given = Labels.of([labels[at][0] or None for at in usable], feedback)
         ids = [_text(events[at].id) for at in usable]
         labellers = [_text(events[at].labeller).strip() for at in usable]
         self._fold.apply(Examples(rows, given, ids, labellers))
@@ -187,10 +225,11 @@ class Model(base.MiniBatchClassifier):
 
     def _score_one(self, x: Any, kwargs: dict[str, Any]) -> Verdicts:
         # River names the argument `x`, and programs may know it as `event`.
-        return self._score([self._reader.event(kwargs.get("event", x))])
+        x = kwargs.get("event", x)
+        return self._score([self._reader.event(x)], x)
 
-    def _score(self, events: Sequence[Event]) -> Verdicts:
-        unnamed = Events.unnamed(events, self._featurizer)
+    def _score(self, events: Sequence[Event], x: Any = None) -> Verdicts:
+        unnamed = self._observer.for_scoring(self._events(events), x)
         return _SCORER.score(unnamed, self._state, self.version).verdicts
 
     def _score_frame(self, frame: Any) -> tuple[Any, Any]:
@@ -217,8 +256,9 @@ def load_model(path: str | os.PathLike[str], fields: Fields | None = None) -> Mo
     state, version = read_model_and_version(Path(path))
     settings, spec = state.settings, state.settings.model
     budget = settings.max_fpr or None, settings.benign or None
-    model = Model(spec.model, spec.solver, spec.beta, spec.ridge, *budget, fields)
-    model._reader = EventReader(fields, settings.fields)
+    signals = dict(settings.features.entities) or None, settings.time or None
+    model = Model(spec.model, spec.solver, spec.beta, spec.ridge, *budget, fields, *signals)
+    model._reader = EventReader(fields, settings)
     if settings.fields:  # So that a clone reads the same keys.
         mapping = model._reader.mapping
         model.fields = {name: [b for a, b in mapping if a == name] for name, _ in mapping}

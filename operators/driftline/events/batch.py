@@ -17,7 +17,7 @@ from driftline.events.records import NO_SAMPLE_HEADER, Records
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import FeatureSpec
-from driftline.rows import Integers, Mask, Rows
+from driftline.rows import Floats, Integers, Mask, Rows
 
 
 class Rejection(NamedTuple):
@@ -55,6 +55,8 @@ class Events:
     """Who gave each label, or "". None if no event of the batch says."""
     features: FeatureSpec
     """What the rows were made by."""
+    times: Floats | None = None
+    """With entities: the seconds that `--time` gives, or NaN."""
 
     @classmethod
     def unnamed(cls, contents: Sequence[Content], featurizer: Featurizer) -> "Events":
@@ -67,6 +69,7 @@ class Events:
     @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> "Events":
         """Join events that one reader made, with the same features."""
+        times = [part.times for part in parts if part.times is not None]
         has_labellers = any(part.labellers for part in parts)
         labellers = (name for part in parts for name in part.labellers or [""] * len(part))
         return cls(
@@ -78,6 +81,7 @@ class Events:
             [content for part in parts for content in part.contents],
             list(labellers) if has_labellers else None,
             parts[0].features,
+            np.concatenate(times) if times else None,
         )
 
     def __len__(self) -> int:
@@ -100,6 +104,7 @@ class Events:
             self.contents[span],
             None if self.labellers is None else self.labellers[span],
             self.features,
+            None if self.times is None else self.times[span],
         )
 
 

@@ -3,17 +3,20 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from driftline.errors import SettingsError
 from driftline.events.connect import from_extended_json
 from driftline.events.records import Headers
 
+if TYPE_CHECKING:
+    from driftline.features.spec import FeatureSpec
+
 CONTENT_FIELDS = ("text", "url", "email", "features")
 EVENT_FIELDS = (*CONTENT_FIELDS, "label", "id", "feedback", "labeller")
 PREDICTION_FIELDS = (
     *("id", "prediction", "probabilities", "label", "model_version", "source"),
-    *("review", "campaign", "action", "reasons", "cut"),
+    *("review", "campaign", "action", "signals", "reasons", "cut"),
 )
 
 _HEADER = "@header."
@@ -49,6 +52,8 @@ class EventFormat:
     """Topics in Driftline's own JSON. Of the settings above, only what is kept applies to them."""
     stored: FieldMapping = ()
     """The model's own mapping. It yields to `fields`, and falls back to the standard names."""
+    signal_sources: tuple[str, ...] = ()
+    """The model's own too, as `FeatureSpec` gives them."""
 
     def __post_init__(self) -> None:
         for name, source in self.mapping:
@@ -68,6 +73,9 @@ class EventFormat:
 
     def over(self, stored: FieldMapping) -> "EventFormat":
         return replace(self, stored=stored)
+
+    def with_entities(self, features: "FeatureSpec") -> "EventFormat":
+        return replace(self, signal_sources=features.signal_sources)
 
     @cached_property
     def mapping(self) -> FieldMapping:
@@ -123,6 +131,7 @@ class EventFormat:
         if ("features", _OTHER_FIELDS) not in self.mapping:
             return None
         sources = [source for found in self.sources().values() for source in found]
+        sources += self.signal_sources
         return {*sources, *(source.partition(".")[0] for source in sources)}
 
     def renamed(self, document: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any, cast
 import msgspec
 
 from driftline.events.decoding import Reason, Schemas, Unreadable, decode_object
+from driftline.events.entities import look_up_all, names_an_entity
 from driftline.events.fields import EventFormat, gather, look_up
 from driftline.events.labels import spell_label
 from driftline.events.limits import MAX_ECHOED_DEPTH, MAX_RECORD_BYTES
@@ -39,9 +40,10 @@ class Event(Content, gc=False):
 
 
 class KeepingEvent(Event, gc=False):
-    """An event with the values that `--keep` names."""
+    """An event with the values that `--keep` names, and those of `--entity` and `--time`."""
 
     kept: list[Any] = msgspec.field(default_factory=list)
+    entities: list[Any] | None = None
 
 
 class EventParser:
@@ -82,7 +84,8 @@ class EventParser:
                 event = None
             if event is not None and not event.has_content:
                 is_late_label = late_labels and event.id and spell_label(event.label) != ""
-                event = event if is_late_label else None
+                # With an entity it would be an event.
+                event = event if is_late_label and not self._format.signal_sources else None
             events.append(event)
         return events
 
@@ -122,7 +125,7 @@ class EventParser:
             elif name == "features" and standard and "*" in self._sources[name]:
                 found[name] |= standard  # Or any stray field would hide them.
         feedback = found["feedback"]
-        return KeepingEvent(
+        event = KeepingEvent(
             text=found["text"],
             url=found["url"],
             email=found["email"],
@@ -133,6 +136,14 @@ class EventParser:
             labeller=_identifier(found["labeller"]),
             kept=[_encodable(look_up(name, document, key, headers)) for name in self._keep],
         )
+        if sources := self._format.signal_sources:
+            event.entities = look_up_all(sources, document, key, headers)
+            has_label = event.label is not None
+            if not event.has_content and names_an_entity(
+                sources, event.entities, has_label=has_label
+            ):
+                event.features = {}  # Who acts is enough to score.
+        return event
 
 
 def _plain_decoder(

@@ -1,6 +1,7 @@
 """Decoding and featurizing: raw records become hashed rows and labels."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
@@ -10,12 +11,14 @@ import numpy as np
 from driftline.events.batch import Batch, Events, LabelRecord, Rejection
 from driftline.events.changes import ChangeReader, Reread, Skip
 from driftline.events.decoding import Schemas, Unreadable
+from driftline.events.entities import EntityReader
 from driftline.events.fields import EventFormat
 from driftline.events.label_details import DetailReader
 from driftline.events.labels import Labels, no_labels, spell_label
 from driftline.events.limits import MAX_ID_LENGTH, MAX_LABELLER_LENGTH
 from driftline.events.parsing import Event, EventParser
 from driftline.events.records import NO_SAMPLE_HEADER, SCORE_ONLY_HEADER, Records
+from driftline.events.served_signals import adopt_served
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import FeatureSpec
 
@@ -29,15 +32,20 @@ class BatchReader:
         features: FeatureSpec,
         schemas: Schemas | None = None,
         reread: Reread | None = None,
+        *,
+        key: bytes = b"",
     ) -> None:
-        self._schemas, self._reread = schemas, reread
+        """`key` is the settings' `audit_key`, by which the values of entities are hashed."""
+        self._schemas, self._reread, self._key = schemas, reread, key
         self._plain_parser = EventParser(EventFormat(keep=event_format.keep))
         self._featurizer = Featurizer(features)
         self.use_format(event_format)
 
     def use_format(self, event_format: EventFormat) -> None:
         """Parse by this format from now on. It must keep the same fields."""
-        self._format = event_format
+        spec = self._featurizer.spec
+        self._format = event_format = event_format.with_entities(spec)
+        self._entities = EntityReader(spec, self._key) if spec.entities else None
         self._details = DetailReader(event_format)
         self._parser = parser = EventParser(event_format, self._schemas)
         self._changes = (
@@ -47,7 +55,9 @@ class BatchReader:
     def use_features(self, features: FeatureSpec) -> None:
         """Featurize by this spec from now on."""
         if features != self._featurizer.spec:
-            self._featurizer = Featurizer(features)
+            former, self._featurizer = self._featurizer.spec, Featurizer(features)
+            if (features.entities, features.time) != (former.entities, former.time):
+                self.use_format(self._format)
 
     def read(self, records: Records, *, late_labels: bool = False) -> Batch:
         """Whatever `schemas` or `reread` raise in an outage passes through."""
@@ -139,8 +149,12 @@ class BatchReader:
         labels, unusable = self._labels(records, events)
         kept = [event.kept for event in events] if self._format.keep else None
         ids, labellers, spec = _ids(records, events), _labellers(events), self._featurizer.spec
+        mentions, times = self._entities.read(events, records) if self._entities else (None, None)
         rows = self._featurizer.rows(events)  # Last, as it pushes the events out of the cache.
-        return Events(records, ids, rows, labels, kept, events, labellers, spec), unusable
+        if mentions is not None:
+            adopt_served(mentions, records, self._key)
+            rows = replace(rows, mentions=mentions)
+        return Events(records, ids, rows, labels, kept, events, labellers, spec, times), unusable
 
     def _labels(self, records: Records, events: list[Event]) -> tuple[Labels, int]:
         given: list[Any] = [event.label for event in events]

@@ -15,6 +15,7 @@ from driftline.labels.records import Origin, Place
 from driftline.labels.tally import Tally
 from driftline.packing import unpack_rows
 from driftline.settings import Settings
+from driftline.signals.mention import mark_corrections
 
 
 def examples_of_update(
@@ -67,15 +68,19 @@ def examples_of_join(
         drawn, prediction = (False, None) if is_aside else tally.close_audit(match.event.id)
         audited.append(not match.is_ambiguous and (drawn or not match.event.needs_audit))
         served.append(prediction if drawn or match.is_ambiguous else match.event.served)
+    rows = unpack_rows(b"".join(match.event.row for match in matches), settings.n_features)
+    corrections = np.array([m.is_correction and not m.label.feedback for m in matches], np.bool_)
+    if rows.mentions:
+        mark_corrections(rows.mentions, corrections)
     return Examples(
-        unpack_rows(b"".join(match.event.row for match in matches), settings.n_features),
+        rows,
         Labels.of([match.label.label for match in matches], feedback),
         ids=[match.event.id for match in matches],
         labellers=[match.label.labeller for match in matches],
         audited=np.array(audited, np.bool_),
         served=served,
         hold_reasons=[Reason.AMBIGUOUS_ID if match.is_ambiguous else "" for match in matches],
-        corrections=np.array([m.is_correction and not m.label.feedback for m in matches], np.bool_),
+        corrections=corrections,
         positions=np.array([positions.get(m.event.place, 0) for m in matches], np.int64),
     )
 

@@ -82,4 +82,6 @@ class Snapshot(msgspec.Struct):
     def as_model_file(self) -> "Snapshot":
         # Whoever knows the audit key can choose ids that are never audited.
         settings = replace(self.model.settings, audit_key=b"")
-        return Snapshot(replace(self.model, settings=settings), self.model_version)
+        # Reputations are of people, and mean nothing without that key.
+        parts = {name: part for name, part in self.model.parts.items() if name != "reputation"}
+        return Snapshot(replace(self.model, settings=settings, parts=parts), self.model_version)

@@ -17,9 +17,20 @@ _MESSAGE_BYTES = "max.message.bytes"
 _MIN_MESSAGE_BYTES = 1_000_000
 # The usual defaults, so a cluster that forbids setting them may well have them.
 _DURABLE = {"unclean.leader.election.enable": "false", _MESSAGE_BYTES: "1048588"}
+# Only closed segments are deleted or compacted, and by default one closes after a week.
+_ROLLING = {"segment.ms": "600000", "segment.bytes": str(128 << 20)}
 REVIEWERS = 12
 """The partitions of a new review topic, and so how many can share its queue at once."""
-ROLES = ("predictions", "dead_letter", "drift", "updates", "snapshots", "review", "labels")
+ROLES = (
+    "predictions",
+    "dead_letter",
+    "drift",
+    "updates",
+    "snapshots",
+    "review",
+    "labels",
+    "activity",
+)
 
 
 class TopicSpec(NamedTuple):
@@ -45,6 +56,7 @@ class Names:
     snapshots: str
     review: str
     labels: str
+    activity: str
 
     @classmethod
     def of(cls, pipeline: str, **overrides: str | None) -> "Names":
@@ -64,20 +76,26 @@ class Names:
         """Return the topics that every pipeline needs."""
         # The workers trim the log themselves, once snapshots cover it.
         kept = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-        # Only closed segments are deleted or compacted, and by default one closes after a week.
-        rolling = {"segment.ms": "600000", "segment.bytes": str(128 << 20)}
-        compacted = rolling | {"min.cleanable.dirty.ratio": "0.1"}
+        compacted = _ROLLING | {"min.cleanable.dirty.ratio": "0.1"}
         return [
             TopicSpec(self.predictions, None, {}, {}),
             TopicSpec(self.dead_letter, None, {}, {}),
             TopicSpec(self.drift, None, {}, {}),
-            TopicSpec(self.updates, 1, kept | _DURABLE, rolling),
+            TopicSpec(self.updates, 1, kept | _DURABLE, _ROLLING),
             TopicSpec(self.snapshots, 1, {"cleanup.policy": "compact"} | _DURABLE, compacted),
         ]
 
     def review_specs(self) -> list[TopicSpec]:
         """Return the further topics of a pipeline that asks for labels."""
         specs = [TopicSpec(self.review, None, {}, {}), TopicSpec(self.labels, None, {}, {})]
+        _check_names(self.specs() + specs)
+        return specs
+
+    def activity_specs(self) -> list[TopicSpec]:
+        """Return the further topic of a pipeline that has entities."""
+        # Workers trim it behind their checkpoints, and write one at least daily.
+        advised = {"retention.ms": str(7 * 86_400_000), "retention.bytes": "-1"} | _ROLLING
+        specs = [TopicSpec(self.activity, 1, {"cleanup.policy": "delete"} | _DURABLE, advised)]
         _check_names(self.specs() + specs)
         return specs
 

@@ -9,6 +9,7 @@ import msgspec
 from driftline.events.batch import LabelRecord
 from driftline.events.labels import Label
 from driftline.events.limits import MAX_ID_LENGTH, MAX_LABELLER_LENGTH
+from driftline.packing import content_bytes
 
 Labeller = Annotated[str, msgspec.Meta(max_length=MAX_LABELLER_LENGTH)]
 EventId = Annotated[str, msgspec.Meta(max_length=MAX_ID_LENGTH)]
@@ -89,7 +90,7 @@ class HeldEvent(_Row, frozen=True):
     @property
     def content(self) -> int:
         """A digest of what the model reads of the event. It is never 0."""
-        return int.from_bytes(blake2s(self.row, digest_size=7).digest()) | 1
+        return int.from_bytes(blake2s(content_bytes(self.row), digest_size=7).digest()) | 1
 
 
 class Traffic(msgspec.Struct, forbid_unknown_fields=True):

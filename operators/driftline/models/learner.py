@@ -95,7 +95,7 @@ class Learner:
             return shares, self.logits(row)[0] - shares.sum(axis=0)
         return shares, self.logits(Rows.empty(1))[0]
 
-    def as_blend(self) -> "Learner":
+    def as_blend(self) -> Self:
         """Return a blend that starts with this LSLDA's probabilities, and shares nothing with it.
 
         Raise `ValueError` unless the solver is `diagonal`, or `auto` and has become so.
@@ -103,7 +103,7 @@ class Learner:
         spec = replace(self._spec, model="blend")
         solver, calibration = self._solver, self._calibration
         if self._spec.model == "lslda" and spec.solver == "auto" and not self.n_classes:
-            return Learner(spec, self._n_features)
+            return type(self)(spec, self._n_features)
         if not (isinstance(solver, DiagonalSolver) and isinstance(calibration, Calibration)):
             name = "full" if isinstance(solver, FullSolver) else spec.solver
             raise ValueError(
@@ -111,7 +111,7 @@ class Learner:
                 f"with the solver {name!r}. Train a blend with `driftline replay EVENTS --model "
                 "blend --save FILE`, and `driftline deploy` that file."
             )
-        blend = Learner(spec, self._n_features)
+        blend = type(self)(spec, self._n_features)
         blend._solver = BlendSolver.from_rows(spec, self._n_features, solver.rows())
         scale = LOGITS_PER_FIT * calibration.scale
         blend._calibration = Mixer.from_calibration(scale, calibration.offsets)

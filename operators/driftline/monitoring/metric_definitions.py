@@ -52,6 +52,9 @@ LABELLED_PREDICTIONS = _counter(
 LABELS = _counter("labels", "Labels read: sample, review, feedback or unusable.", "kind")
 REVIEWS = _counter("reviews", "Events sent to review: audit, uncertain or campaign.", "reason")
 CAMPAIGN_EVENTS = _counter("campaign_events", "Events that belong to a campaign of near-copies.")
+ACTIVITY_HEARD = _counter("activity_heard", "Events counted for entities that others have served.")
+ACTIVITY_VALUES = _gauge("activity_values", "Values of entities in the table, of at most 524,288.")
+ACTIVITY_DELAY = _gauge("activity_delay_seconds", "How far behind others' activity is counted.")
 DEAD_LETTERS = _counter("dead_letters", "Records that were no event.", "reason")
 SKIPPED_RECORDS = _counter(
     "skipped_records",

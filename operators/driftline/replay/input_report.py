@@ -18,6 +18,7 @@ from driftline.fold.fold import Fold
 from driftline.labels.held import Reason
 from driftline.labels.records import Place
 from driftline.labels.unclaimed import UNCLAIMED
+from driftline.monitoring.entity_check import EntityCheck
 from driftline.replay.label_order import LabelOrder
 from driftline.replay.source_forms import SourceForms
 
@@ -42,6 +43,7 @@ class InputReport:
         """Set if a file's reader has, which can name the column."""
         self.forms = SourceForms()
         self._order = LabelOrder()
+        self._entities = EntityCheck(has_timestamps=False)
         # An envelope's fields lie deeper, and "*" names none.
         named = [pair for pair in event_format.fields if pair != ("features", "*")]
         self._fields = [] if event_format.envelope else named
@@ -61,6 +63,7 @@ class InputReport:
         self.skipped += sum(batch.skipped.values())
         self._order.add(batch.events.labels)
         self.forms.add(batch.events)
+        self._entities.add(batch.events)
         self._note_unlabelled(batch.events)
         if len(batch.rejections) < len(records):
             self._usable_files.update(records.topics)
@@ -132,6 +135,7 @@ class InputReport:
             )
         if caveat := self.forms.caveat:
             yield caveat
+        yield from self._entities.warnings()
         if not self._labels and not model.learned:
             if not self.warned_of_no_labels:
                 yield (

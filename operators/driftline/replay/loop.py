@@ -1,5 +1,6 @@
 """Test-then-train over files, through the same scoring step and fold as the worker."""
 
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -33,6 +34,7 @@ from driftline.scoring.decisions import Decisions
 from driftline.scoring.predictions import as_lines
 from driftline.scoring.step import Scorer
 from driftline.scoring.traffic import TrafficCounter
+from driftline.signals.activity import Activity
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,15 @@ class Replay:
         self._fold = Fold(model)
         self._fold.holds_when_paused = False
         self._fold.apply(Pause(not options.learn))
-        self._reader = BatchReader(options.event_format, model.settings.features)
+        features, key = model.settings.features, model.settings.audit_key
+        self._reader = BatchReader(options.event_format, features, key=key)
+        self._activity = Activity(features.entity_names) if features.entities else None
         self._scorer = Scorer()
         self._traffic = TrafficCounter()
         self._delay = LabelDelay(options.label_delay) if options.label_delay else None
         self._joiner = Joiner(Clock()) if model.settings.label_window else None
+        # A delayed label goes with the reputation of its event, which is scored in an earlier run.
+        self._longest_run = (self._activity and options.label_delay) or sys.maxsize
         self._learned_before = model.learned
         self._late_labels = 0
         self._files: dict[str, str] = {}
@@ -81,6 +87,9 @@ class Replay:
         self.input_report.count(batch)
         if problem := self.model.capacity_problem(batch.events.rows):
             raise SettingsError(problem)
+        mentions, times = batch.events.rows.mentions, batch.events.times
+        if self._activity and mentions and times is not None:
+            self._activity.count(mentions, times)
         served = 0
         for record in batch.label_records:
             before = batch.events_before(record.position)
@@ -134,7 +143,8 @@ class Replay:
         for start, stop in pairwise([0, *cuts, len(events)]):
             while start < stop:
                 past = self._learned_before + self.evaluation.seen
-                run = events[start : stop if takes_all else min(stop, start + run_length(past))]
+                longest = self._longest_run if takes_all else run_length(past)
+                run = events[start : min(stop, start + longest)]
                 (self._learn_all if takes_all else self._learn_chosen)(run)
                 self._join()
                 start += len(run)
@@ -151,6 +161,9 @@ class Replay:
         versions = np.full(len(examples.rows), self.model.learned)
         outcome = self._apply(examples, is_new)
         result, examples = outcome.result, outcome.examples
+        if self._delay and events.rows.mentions and examples.rows.mentions:
+            served_with = examples.rows.mentions.take(np.flatnonzero(is_new))
+            events.rows.mentions.own_items[:] = served_with.items
         if result.learned:
             taught = (examples.labels.targets(self.model.classes) >= 0).astype(np.int64)
             taught[list(result.held)] = 0

@@ -52,7 +52,7 @@ class Controller:
 
     def change(self, overrides: Overrides, fields: FieldMapping = ()) -> int:
         self.replica.catch_up()
-        overrides.applied_to(self.fold.settings)
+        self._set_up_for(overrides.applied_to(self.fold.settings))
         classes = self.fold.model.classes
         if overrides.benign and len(classes) > 1 and overrides.benign not in classes:
             known = ", ".join(map(repr, classes))
@@ -81,8 +81,16 @@ class Controller:
 
     def deploy(self, model: ModelState) -> int:
         """Serve a model from elsewhere."""
+        self._set_up_for(model.settings)
         deployment = uuid.uuid4().hex
         return self.submit(Switch(deployment, self.stage(deployment, Snapshot(model))))
+
+    def _set_up_for(self, settings: Settings) -> None:
+        """Or every worker would stop where it may not create the topic."""
+        if settings.entity and not self.fold.settings.entity:
+            names = self.replica.names
+            replicas = topic.replicas if (topic := self.admin.topic(names.updates)) else 1
+            set_up(self.admin, names, names.activity_specs(), replicas=replicas)
 
     def append(self, record: LogRecord) -> int:
         """Write a record, and return its offset."""

@@ -8,9 +8,9 @@ import msgspec
 from driftline.classifier.classifier import Classifier
 from driftline.classifier.explain import Contribution, explain
 from driftline.clock import Clock
+from driftline.events.batch import Events
 from driftline.events.label_details import Source
 from driftline.events.limits import CHUNK_BYTES
-from driftline.features.content import Content
 from driftline.review.keys import offered_labels
 from driftline.scoring.decisions import Campaign, Decisions
 from driftline.scoring.predictions import OutputRecords
@@ -75,7 +75,7 @@ class ReviewEncoder:
                 Source(records.topics[at], records.partitions[at], records.offsets[at]),
                 picks.campaigns[at],
                 records.timestamps[at] + window,
-                self._reasons(model, content) if verdicts.classes else [],
+                self._reasons(model, events[at : at + 1]) if verdicts.classes else [],
                 content.text,
                 content.url,
                 content.email,
@@ -85,11 +85,12 @@ class ReviewEncoder:
             values.append(_encode(item))
         return OutputRecords([events.ids[at].encode() for at in chosen], values)
 
-    def _reasons(self, model: Classifier, content: Content) -> list[Contribution] | None:
+    def _reasons(self, model: Classifier, event: Events) -> list[Contribution] | None:
         started = self._clock.monotonic()
         if self._paid_until - started > _EXPLAINING_BURST_SECONDS / _EXPLAINING_SHARE:
             return None
-        strongest = sorted(explain(model, content).parts, key=lambda part: -abs(part.weight))
+        parts = explain(model, event.contents[0], mentions=event.rows.mentions).parts
+        strongest = sorted(parts, key=lambda part: -abs(part.weight))
         cost = self._clock.monotonic() - started
         self._paid_until = max(self._paid_until, started) + cost / _EXPLAINING_SHARE
         return [

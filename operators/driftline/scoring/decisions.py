@@ -49,3 +49,5 @@ class Decisions:
     """None unless a rate is set."""
     actions: list[str] | None
     """Whether to allow, block or review each event. None unless the benign label is named."""
+    signals: list[msgspec.Raw] | None = None
+    """Each event's `signals`, as JSON. None without entities."""

@@ -30,6 +30,7 @@ class Prediction(msgspec.Struct, gc=False):
     review: str | None = None
     campaign: Campaign | None = None
     action: str | msgspec.UnsetType = msgspec.UNSET
+    signals: Any = msgspec.UNSET
 
 
 class OutputRecords(NamedTuple):
@@ -54,7 +55,10 @@ def predictions_for(decisions: Decisions) -> list[Prediction]:
         columns += (picks.reviews, picks.campaigns) if picks else (repeat(None), repeat(None))
     if decisions.actions:
         columns.append(decisions.actions)
-    return list(map(Prediction, *columns))
+    predictions = list(map(Prediction, *columns))
+    for prediction, signals in zip(predictions, decisions.signals or (), strict=False):
+        prediction.signals = signals
+    return predictions
 
 
 def as_lines(decisions: Decisions, event_format: EventFormat) -> bytes:
@@ -107,7 +111,11 @@ def _with_kept(predictions: list[Prediction], events: Events, keep: Sequence[str
 
 
 def _plus(prediction: Prediction, /, **fields: Any) -> dict[str, Any]:
-    own: dict[str, Any] = msgspec.to_builtins(prediction)
+    own: dict[str, Any] = {
+        name: value
+        for name, value in msgspec.structs.asdict(prediction).items()
+        if value is not msgspec.UNSET
+    }
     return own | fields
 
 

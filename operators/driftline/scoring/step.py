@@ -10,6 +10,7 @@ from driftline.events.batch import Events
 from driftline.events.verdicts import Verdicts
 from driftline.scoring.decisions import Decisions, Picks
 from driftline.scoring.selection import Selector
+from driftline.signals._encoding import as_json
 
 
 class Scorer:
@@ -34,11 +35,13 @@ class Scorer:
         test, with a version for each.
         """
         verdicts = model.score(events.rows) if verdicts is None else verdicts
+        mentions, entities = events.rows.mentions, events.features.entity_names
+        signals = None if mentions is None else as_json(mentions, entities)
         picks = self._selector.pick(events, verdicts, model) if self._selector else None
         benign = model.settings.benign
         actions = _actions(verdicts, benign, picks) if benign else None
         versions = repeat(version) if isinstance(version, int) else version
-        return Decisions(events, verdicts, versions, picks, actions)
+        return Decisions(events, verdicts, versions, picks, actions, signals)
 
 
 def _actions(verdicts: Verdicts, benign: str, picks: Picks | None) -> list[str]:

@@ -15,6 +15,7 @@ from driftline.monitoring.metrics import Metrics, Reading
 from driftline.server import bodies, limits
 from driftline.server import metric_definitions as m
 from driftline.server.access import Access
+from driftline.server.activity import Observer
 from driftline.server.forwarding import Forwarder
 from driftline.server.memory import MemoryBudget, Reservation
 from driftline.server.models import FileModel, Served
@@ -51,6 +52,7 @@ class Api:
     def __init__(
         self,
         served: Served,
+        observer: Observer,
         event_format: EventFormat,
         metrics: Metrics,
         access: Access,
@@ -61,7 +63,7 @@ class Api:
         self._metrics = metrics
         self._access = access
         self._writers = writers
-        self._scorer = Scorer(served, event_format, metrics)
+        self._scorer = Scorer(served, observer, event_format, metrics)
         self._scorer.warm_up()
         self._description = description(needs_token=access.has_token)
         self._memory = MemoryBudget()
@@ -120,7 +122,7 @@ class Api:
         if self._writers:
             trace = _traceparent(request)
             for value, result in zip(values, results, strict=True):
-                self._writers.forwarder.offer(value, result.id, trace)
+                self._writers.forwarder.offer(value, result.id, trace, result.signals)
         self._timings.append(perf_counter() - started)
         if len(self._timings) >= _TIMINGS_AT_ONCE:
             self._count_timings()
@@ -161,8 +163,10 @@ class Api:
 
     def _follow_fields(self) -> None:
         """Read by the served model's field mapping, which a deployment or a worker may change."""
-        if (stored := self._served.current()[0].settings.fields) != self._format.stored:
-            self._format = self._format.over(stored)
+        settings = self._served.current()[0].settings
+        known = self._format.stored, self._format.signal_sources
+        if (settings.fields, settings.features.signal_sources) != known:
+            self._format = self._format.over(settings.fields).with_entities(settings.features)
             for part in (self._scorer, *(self._writers or ())):
                 part.use_format(self._format)
 

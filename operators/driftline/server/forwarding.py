@@ -3,9 +3,11 @@
 import logging
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing
 
 from driftline.clock import Clock
+from driftline.events import served_signals
 from driftline.events.decoding import Unreadable
 from driftline.events.fields import EventFormat
 from driftline.events.records import SCORE_ONLY_HEADER, Headers
@@ -32,13 +34,20 @@ class Forwarder:
     """A bounded queue before a producer. What finds no room is dropped and counted."""
 
     def __init__(
-        self, producer: Producer, topic: str, event_format: EventFormat, metrics: Metrics
+        self,
+        producer: Producer,
+        topic: str,
+        event_format: EventFormat,
+        metrics: Metrics,
+        key: Callable[[], bytes] = bytes,
     ) -> None:
+        """`key` gives the pipeline's, which signs the signals that go with an event."""
+        self._key = key
         self._producer = producer
         self._topic = topic
         self.use_format(event_format)
         self._metrics = metrics
-        self._queue: deque[tuple[bytes, str, bytes | None]] = deque()
+        self._queue: deque[tuple[bytes, str, bytes | None, bytes]] = deque()
         # Each total, like each series of the metric, is written by one thread only.
         self._bytes_in = self._bytes_out = 0
         self._trouble = ThrottledLog(log, Clock())
@@ -52,13 +61,15 @@ class Forwarder:
     def queued_bytes(self) -> int:
         return self._bytes_in - self._bytes_out
 
-    def offer(self, value: bytes, event_id: str, traceparent: bytes | None) -> None:
-        size = _size(value, traceparent)
+    def offer(
+        self, value: bytes, event_id: str, traceparent: bytes | None, signals: bytes = b""
+    ) -> None:
+        size = _size(value, traceparent) + len(signals)
         if self.queued_bytes + size > limits.MAX_QUEUED_BYTES:
             self._metrics.add(m.FORWARDED, 1, "queue_full")
         else:
             self._bytes_in += size
-            self._queue.append((value, event_id, traceparent))
+            self._queue.append((value, event_id, traceparent, signals))
 
     def run(self, stop: threading.Event) -> None:
         """Write until `stop` is set and the queue is empty."""
@@ -77,16 +88,21 @@ class Forwarder:
         records: list[_Record] = []
         taken = 0
         while self._queue and taken < _BATCH_BYTES:
-            value, event_id, traceparent = self._queue.popleft()
-            taken += _size(value, traceparent)
+            value, event_id, traceparent, signals = self._queue.popleft()
+            taken += _size(value, traceparent) + len(signals)
             try:
                 key, value = self._remover.record(value, event_id)
-                fits = len(value) <= limits.MAX_FORWARDED_BYTES
+                fits = len(value) + len(signals) <= limits.MAX_FORWARDED_BYTES
             except (Unreadable, RecursionError):  # Nested to the very limit.
                 fits = False
             if fits:
-                trace = [("traceparent", traceparent)] if traceparent else []
-                records.append((key, value, [(SCORE_ONLY_HEADER, b"1"), *trace]))
+                headers = [(SCORE_ONLY_HEADER, b"1")]
+                if traceparent:
+                    headers.append(("traceparent", traceparent))
+                if signals:
+                    signed = served_signals.sign(signals, value, self._key())
+                    headers.append((served_signals.HEADER, signed))
+                records.append((key, value, headers))
             else:
                 self._metrics.add(m.FORWARDED, 1, "too_large")
         return records, taken
@@ -101,7 +117,7 @@ class Forwarder:
             self._trouble.warning(f"Dropping scored events: {error}")
             self._metrics.add(m.FORWARDED, len(records), "refused")
         except KafkaError as error:
-            self._trouble.warning(f"Decisions events wait in the queue: {error}")
+            self._trouble.warning(f"Scored events wait in the queue: {error}")
             return False
         else:
             self._metrics.add(m.FORWARDED, len(records), "written")

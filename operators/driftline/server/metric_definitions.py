@@ -19,7 +19,7 @@ PREDICTIONS = Metric(
 FORWARDED = Metric(
     "driftline_serve_forwarded_total",
     "counter",
-    "Decisions events for --forward: written, or dropped as queue_full, too_large or refused.",
+    "Scored events for --forward: written, or dropped as queue_full, too_large or refused.",
     ("outcome",),
 )
 QUEUED_BYTES = Metric(

@@ -19,6 +19,7 @@ from driftline.monitoring.metrics import Metrics
 from driftline.scoring import step
 from driftline.scoring.predictions import as_lines
 from driftline.server import metric_definitions as m
+from driftline.server.activity import Observer
 from driftline.server.models import Served
 
 _REASONS = 20
@@ -35,6 +36,8 @@ class Result(NamedTuple):
 
     id: str
     prediction: bytes
+    signals: bytes = b""
+    """The event's mentions, if the workers are not to count it again."""
 
 
 _Answer = asyncio.Future[list[Result] | Rejection]
@@ -48,10 +51,14 @@ class _Waiting(NamedTuple):
 class Scorer:
     """Scores on the event loop's thread. Only reading a large request is done beside it."""
 
-    def __init__(self, served: Served, event_format: EventFormat, metrics: Metrics) -> None:
+    def __init__(
+        self, served: Served, observer: Observer, event_format: EventFormat, metrics: Metrics
+    ) -> None:
         self._served = served
+        self._observer = observer
         self._metrics = metrics
         self._step = step.Scorer()
+        self._own_key = secrets.token_bytes(16)
         self.use_format(event_format)
         self._thread = ThreadPoolExecutor(1, "reading")
         # An event without an id is named after its place, which this makes unique.
@@ -61,8 +68,12 @@ class Scorer:
 
     def use_format(self, event_format: EventFormat) -> None:
         self._format = event_format
-        features = self._served.current()[0].settings.features
-        self._reader, self._thread_reader = (BatchReader(event_format, features) for _ in range(2))
+        settings = self._served.current()[0].settings
+        # A model file has no key.
+        key = settings.audit_key or self._own_key
+        self._reader, self._thread_reader = (
+            BatchReader(event_format, settings.features, key=key) for _ in range(2)
+        )
 
     def warm_up(self) -> None:
         """Explain one event, so that no request waits for imports."""
@@ -144,16 +155,20 @@ class Scorer:
             if events.features != model.settings.features:  # A deployment has changed them.
                 self._reader.use_features(model.settings.features)
                 events, attribution = self._reader.read(events.records).events, None
+            is_shared, mentions = self._observer.observe(events), events.rows.mentions
             decisions = self._step.score(events, model, version)
             verdicts = decisions.verdicts
             can_explain = with_reasons and verdicts.classes
-            parts = explain(model, events.contents[0], attribution).parts if can_explain else []
+            content = events.contents[0]
+            parts = explain(model, content, attribution, mentions).parts if can_explain else []
         lines = as_lines(decisions, self._format).split(b"\n")
         if with_reasons:
             strongest = sorted(parts, key=lambda part: -abs(part.weight))[:_REASONS]
             lines = [b'%b,"reasons":%b}' % (lines[0][:-1], _encode_reasons(strongest))]
         for code in verdicts.predicted.tolist():
             self._metrics.add(m.PREDICTIONS, 1, verdicts.classes[code] if code >= 0 else "")
+        if is_shared and mentions:
+            return list(map(Result, events.ids, lines, mentions.each_as_bytes()))
         return list(map(Result, events.ids, lines))
 
 

@@ -18,6 +18,7 @@ from driftline.model_file import read_model
 from driftline.monitoring.metrics import Metrics, Reading
 from driftline.server import metric_definitions as m
 from driftline.server.access import Access
+from driftline.server.activity import LiveActivity, Observer, OwnActivity
 from driftline.server.app import Api, Writers
 from driftline.server.forwarding import Forwarder
 from driftline.server.models import FileModel, LiveModel
@@ -57,21 +58,27 @@ class Service:
         source = options.source
         metrics = Metrics(source.pipeline if isinstance(source, Names) else source.name, m.ALL)
         self._served: FileModel | LiveModel
+        observer: Observer = OwnActivity()
         if isinstance(source, Path):
             self._served = FileModel(read_model(source))
         else:
             assert cluster is not None
             self._served = LiveModel(cluster, source)
-            self._jobs.append(self._served.follow)
+            observer = LiveActivity(cluster, source, self._served, counts=bool(options.forward))
+            self._jobs += [self._served.follow, observer.run]
         self._writers = None
         if cluster and (topic := options.forward):
             _check_forward(cluster, topic, source)
-            forwarder = Forwarder(cluster.producer(), topic, options.event_format, metrics)
+            forwarder = Forwarder(
+                cluster.producer(), topic, options.event_format, metrics, self._key
+            )
             submitter = Submitter(cluster.producer(), topic, options.event_format)
             self._writers = Writers(forwarder, submitter)
             self._jobs += [forwarder.run, submitter.run]
         metrics.watch(self._readings)
-        self._api = Api(self._served, options.event_format, metrics, access, self._writers)
+        self._api = Api(
+            self._served, observer, options.event_format, metrics, access, self._writers
+        )
 
     def run(self) -> None:
         """Serve until `stop`, then finish the requests in progress and the queue."""
@@ -98,6 +105,9 @@ class Service:
     def stop(self) -> None:
         self._http.stop()
 
+    def _key(self) -> bytes:
+        return self._served.current()[0].settings.audit_key
+
     def _run_job(self, job: Callable[[threading.Event], None], done: threading.Event) -> None:
         try:
             job(done)
@@ -122,7 +132,11 @@ def tune_process() -> None:
 
 def _check_forward(cluster: Cluster, topic: str, source: Path | Names) -> None:
     check_topic_name(topic)
-    own = source.specs() + source.review_specs() if isinstance(source, Names) else []
+    own = (
+        source.specs() + source.review_specs() + source.activity_specs()
+        if isinstance(source, Names)
+        else []
+    )
     with closing(cluster.admin()) as admin:
         if topic in [spec.name for spec in own] or admin.topic(topic) is None:
             raise SettingsError(

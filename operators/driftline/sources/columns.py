@@ -41,6 +41,9 @@ class Columns:
                 self._use(field, source, source, read)
             if context.several_files and field not in self.used and sources != [OTHER_COLUMNS]:
                 self._use(field, sources[0], field, read)
+        for field in "entity", "time":
+            for source in options.sources_of(field):
+                self._use(field, source, source, reader_for(field))
         used = {index for index, _ in self._keys.values()}
         spare = [(index, name) for index, name in enumerate(names) if name and index not in used]
         self._others: _Keys = {}

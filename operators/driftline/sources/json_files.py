@@ -45,7 +45,7 @@ def read_json(text: Iterator[bytes], path: str, context: ReadContext) -> Iterato
 def json_items(text: Iterable[bytes], path: str, context: ReadContext) -> list[Any]:
     """The items of an array, or of the one array that an object wraps, or objects in a row."""
     values = list(_values(text, path))
-    sources = context.options.sources_of(*CONTENT_FIELDS, "label")
+    sources = context.options.sources_of(*CONTENT_FIELDS, "entity", "label")
     if len(values) == 1 and isinstance(wrapper := values[0], dict):
         is_event = any(look_up(key, wrapper, None, ()) is not None for key in sources)
         arrays = {} if is_event else dict(_arrays(wrapper))

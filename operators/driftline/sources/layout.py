@@ -45,7 +45,8 @@ def are_urls(cells: Sequence[str]) -> bool:
 
 def header_row(top: Rows, context: ReadContext) -> int | None:
     """The first row that names a content column, if only titles stand above it."""
-    content, known = _names_of(CONTENT_FIELDS, context), _names_of(EVENT_FIELDS, context)
+    content = _names_of((*CONTENT_FIELDS, "entity"), context)
+    known = _names_of((*EVENT_FIELDS, "entity", "time"), context)
     for index, names in enumerate(top[: MAX_TITLE_LINES + 1]):
         found = set(map(folded, names))
         if found & content and (len(found & known) > 1 or _is_header(top, index, content)):

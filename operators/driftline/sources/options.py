@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from driftline.errors import SettingsError
+from driftline.events.entities import is_field
 from driftline.events.fields import EventFormat, FieldMapping, merge_mappings
 
 FORMATS = ("jsonl", "csv", "tsv", "parquet", "excel", "mbox", "index")
@@ -28,6 +29,8 @@ class FileOptions:
     seed: int = 0
     stored_fields: FieldMapping = ()
     """A loaded model's mapping. A file need not have its columns."""
+    signal_sources: tuple[str, ...] = ()
+    """The source of each entity, and last that of the time."""
 
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:
@@ -56,6 +59,8 @@ class FileOptions:
         return ("features", OTHER_COLUMNS) in merge_mappings(self.fields, self.stored_fields)
 
     def sources_of(self, *fields: str) -> list[str]:
-        """The keys that these event fields are read from."""
+        """The keys that these event fields, or "entity" and "time", are read from."""
         sources = EventFormat(self.fields, stored=self.stored_fields).sources()
+        sources["entity"] = list(filter(is_field, self.signal_sources[:-1]))
+        sources["time"] = list(filter(is_field, self.signal_sources[-1:]))
         return [source for field in fields for source in sources[field]]

@@ -43,7 +43,7 @@ def _check_sources(table: Table, columns: Columns, context: ReadContext, labelle
             raise SettingsError(problem)
         if field not in columns.used and field != "label":
             context.say(problem)
-    if columns.used.keys().isdisjoint(CONTENT_FIELDS):
+    if columns.used.keys().isdisjoint([*CONTENT_FIELDS, "entity"]):
         raise SettingsError(
             f"{'--columns' if context.options.columns else path} names nothing to score: {names}. "
             f"Call one of them {' or '.join(CONTENT_FIELDS)}, or choose one with --field text=NAME."

@@ -31,6 +31,11 @@ class SubBatch:
     finishes: Batch | None
     """The whole batch, if this is its last part."""
 
+    def add_signals(self) -> None:
+        """Once the events are scored, put the signals that they were served with in the update."""
+        if self.update and self.events.rows.mentions:
+            self.update.rows = bytes(pack_rows(self.events.rows, self.events.labels.present)[0])
+
 
 class BatchSplitter:
     """One polled batch, handed out in order."""
@@ -40,7 +45,7 @@ class BatchSplitter:
         self._features = features
         self._topic_ids = topic_ids
         self._taken = 0
-        self._partitions, self._partition_of = _number_partitions(batch.records)
+        self._partitions, self._partition_of = number_partitions(batch.records)
         self._offsets = np.array(batch.records.offsets, np.int64)
         labelled = batch.events.labels.present
         self._packed, self._packed_starts = pack_rows(batch.events.rows, labelled)
@@ -137,7 +142,7 @@ class BatchSplitter:
         return Origin(self._topic_ids[partition.topic], partition.number)
 
 
-def _number_partitions(records: Records) -> tuple[list[Partition], Integers]:
+def number_partitions(records: Records) -> tuple[list[Partition], Integers]:
     """Return the distinct partitions, and each record's index among them."""
     topics = list(dict.fromkeys(records.topics))
     keys = np.array(records.partitions, np.int64) * len(topics)

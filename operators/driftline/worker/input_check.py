@@ -8,12 +8,14 @@ from driftline.errors import SettingsError
 from driftline.events.batch import Batch
 from driftline.events.parsing import Reason
 from driftline.fold.fold import Fold
+from driftline.monitoring.entity_check import EntityCheck
 from driftline.monitoring.throttle import ThrottledLog
 
 log = logging.getLogger(__name__)
 
 _UNUSABLE_AT_START = 100
 _YOUNG_MODEL = 1000
+_CHECKED_FOR_ENTITIES = 1000
 
 
 class InputCheck:
@@ -22,11 +24,13 @@ class InputCheck:
     def __init__(self, clock: Clock) -> None:
         self.usable_topics: set[str] = set()
         self._unusable: Counter[str] = Counter()
+        self._entities = EntityCheck(has_timestamps=True)
         self._log = ThrottledLog(log, clock)
 
     def check(self, batch: Batch, fold: Fold) -> None:
         model, late = fold.model, fold.late_labels.counts
         self._check_topics(batch)
+        self._check_entities(batch)
         if problem := model.capacity_problem(batch.events.rows):
             if model.learned < _YOUNG_MODEL:
                 raise SettingsError(f"{problem} A pipeline keeps its solver, so use a new --name.")
@@ -49,6 +53,13 @@ class InputCheck:
                 "Predictions are null until two classes were seen, and these events have no label. "
                 "Send labelled events, name the label with --field label=NAME, or deploy a model."
             )
+
+    def _check_entities(self, batch: Batch) -> None:
+        if self._entities.events < _CHECKED_FOR_ENTITIES:
+            self._entities.add(batch.events)
+            if self._entities.events >= _CHECKED_FOR_ENTITIES:
+                for warning in self._entities.warnings():
+                    log.warning("%s", warning)
 
     def _check_topics(self, batch: Batch) -> None:
         topics = batch.records.topics

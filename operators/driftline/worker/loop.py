@@ -34,6 +34,7 @@ from driftline.worker.input_check import InputCheck
 from driftline.worker.intake import Intake
 from driftline.worker.outbox import Outbox
 from driftline.worker.pacing import Pacer
+from driftline.worker.shared_activity import SharedActivity
 from driftline.worker.states import Cause, State
 from driftline.worker.unclaimed import UnclaimedWriter
 
@@ -82,7 +83,12 @@ class Worker:
         self._joins_labels = replica.fold.settings.label_window > 0
         self._outdated = replica.fold.counts.outdated_records
         earlier = partial(reread, clients.cluster, clients.admin)
-        self._reader = BatchReader(self._format, self._features, source.schemas, earlier)
+        key = replica.fold.settings.audit_key
+        self._reader = BatchReader(self._format, self._features, source.schemas, earlier, key=key)
+        self.activity = SharedActivity(
+            clients.cluster, clients.admin, replica.names, self.intake, clock
+        )
+        self.activity.resume(self._features.entity_names, self._reader)
         others = GroupProgress(
             clients.consumer, clients.admin, source.topic_ids, clock, source.patience
         )
@@ -126,6 +132,7 @@ class Worker:
     def readings(self) -> Iterator[Reading]:
         if self._fold.settings.asks_for_labels:
             yield Reading(m.CAMPAIGN_ALLOWED, self._counters.campaigns.most_allowed())
+        yield from self.activity.readings()
 
     def commit(self) -> None:
         self._commit_timer.restart()
@@ -153,9 +160,11 @@ class Worker:
     def _serve(self) -> Steps[None]:
         while True:
             batch = self._poll()
+            yield from self.activity.exchange(self._outbox)
             yield
             while batch and self._is_still_valid():
                 yield from self._deliver(batch)
+                yield from self.activity.exchange(self._outbox)
                 yield from self._supply_late_labels()
             yield from self._supply_late_labels()
 
@@ -163,6 +172,7 @@ class Worker:
         """Fetch records, decode and featurize them, and return those that may be served now."""
         self._follow_settings()
         if self.state is State.REWINDING:
+            self.activity.resume(self._features.entity_names, self._reader)
             self.intake.rewind()
             self._pacer.drop_records()
             self._move(Cause.REWOUND)
@@ -188,7 +198,9 @@ class Worker:
 
         # 1. Score. All that depends on the model is read here, as the replica moves at any wait.
         part = batch.take(self._batch_sizer.max_labelled(fold), fold.version, fold.digest)
+        self.activity.count(part.events, part.reached, fold.watermarks)
         decisions = self._scorer.score(part.events, model, fold.version)
+        part.add_signals()
         late_labels = part.update.late_labels if part.update else []
         delivery = Delivery.of(decisions, late_labels, part.rejections, part.finishes, fold)
         reviews = self._reviews.records(decisions, model, fold.version)

@@ -57,7 +57,9 @@ class Outbox:
 
     def append(self, record: LogRecord) -> Steps[int]:
         """Write to the log, and return the record's offset."""
-        topic, value = self._names.updates, encode_record(record)
+        return self.append_to(self._names.updates, encode_record(record))
+
+    def append_to(self, topic: str, value: bytes) -> Steps[int]:
         receipt = yield from self._deliver(topic, lambda: self._producer.append(topic, value))
         return receipt.offset
 

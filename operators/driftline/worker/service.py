@@ -128,6 +128,7 @@ class Service:
         self._worker = Worker(clients, replica, source, metrics, self._clock)
         self._worker.intake.member_note = note
         stack.callback(self._worker.buffer.close)
+        stack.callback(self._worker.activity.close)
         # By name, so that workers agree on it in whichever order they list their inputs.
         self._maintainers_partition = Partition(min(options.inputs), 0)
         self._was_maintainer = False

@@ -3,7 +3,8 @@
 from libc.math cimport INFINITY, exp
 
 from driftline.arrays cimport Arrays
-from driftline.models.solvers.linear cimport add_multiple, dot, fill, square, total
+from driftline.models.solvers.linear cimport add_multiple, fill, total
+from driftline.models.solvers.newton cimport Mixer, Run, newton_step, trust_label
 from driftline.models.solvers.summaries cimport N_INPUTS, UNSEEN, Inputs
 
 from numpy import empty
@@ -20,24 +21,6 @@ cdef double DRIFT = 5e-5
 cdef double LEAST_CURVATURE = 0.01
 # The share of labels that is taken to be wrong.
 cdef double WRONG_LABELS = 0.01
-# A run of one label is believed until this many others were to be expected in it.
-cdef double CREDIBLE_RUN = 3.0
-cdef double SHARE_MEMORY = 0.9999
-
-
-cdef struct Run:
-    double label, length
-
-
-cdef struct Mixer:
-    Py_ssize_t n_classes, size
-    double* weights
-    double** covariance
-    double* label_counts
-    Run* run
-    double* odds  # Scratch, as are the next two.
-    double* slope
-    double* gain
 
 
 def logits(weights, summaries):
@@ -69,11 +52,16 @@ def learn(weights, covariance, label_counts, run, summaries, labels, calibrates)
             summary, target = <Inputs*> inputs[at], targets[at]
             _mix(mixer.weights, summary, outputs[at], n_classes)
             if teaches[at] and 0 <= target < n_classes and n_classes > 1:
-                trust, chance = _trust(mixer, target), _chance(mixer, summary, outputs[at], target)
+                trust = trust_label(mixer, target)
+                chance = _chance(mixer, summary, outputs[at], target)
                 # How likely the label is to be right. An absurd one hardly moves a confident model.
                 right = (1.0 - WRONG_LABELS) * chance
                 right /= right + WRONG_LABELS / (n_classes - 1) * (1.0 - chance)
-                _step(mixer, trust, right - chance, max(chance * (1.0 - chance), LEAST_CURVATURE))
+                curvature, drift = max(chance * (1.0 - chance), LEAST_CURVATURE), trust * DRIFT
+                newton_step(mixer, trust, right - chance, curvature, drift)
+                for i in range(mixer.size):
+                    variance = SHARED_VARIANCE if i < SHARED else OWN_VARIANCE
+                    mixer.covariance[i][i] += drift * variance
     return result
 
 
@@ -87,19 +75,6 @@ cdef void _mix(
         for i in range(<int> SHARED, <int> N_INPUTS):
             logit += weights[i + OWN * k] * summary[k][i]
         logits[k] = logit
-
-
-cdef double _trust(Mixer mixer, Py_ssize_t target) noexcept nogil:
-    """Count a label, and return its weight: less than 1 in a run that is too long for chance."""
-    run, counts = mixer.run, mixer.label_counts
-    run.length = run.length + 1.0 if run.label == target else 1.0
-    run.label = target
-    labels = total(counts, mixer.n_classes)
-    missed = run.length * (labels - counts[target]) / (labels + 1e-100)
-    trust = square(CREDIBLE_RUN / missed) if missed > CREDIBLE_RUN else 1.0
-    for k in range(mixer.n_classes):
-        counts[k] += trust * ((k == target) - (1.0 - SHARE_MEMORY) * counts[k])
-    return trust
 
 
 cdef double _chance(
@@ -121,17 +96,3 @@ cdef double _chance(
         for i in range(<int> SHARED, <int> N_INPUTS):
             slope[i + OWN * k] = share * summary[k][i]
     return 1.0 / (1.0 + all_odds * exp(min(top - logits[target], 100.0)))
-
-
-cdef void _step(Mixer mixer, double trust, double error, double curvature) noexcept nogil:
-    """Take a Newton step, as an extended Kalman filter does."""
-    size, gain, covariance = mixer.size, mixer.gain, mixer.covariance
-    for i in range(size):
-        gain[i] = dot(mixer.slope, covariance[i], size)
-    spread = 1.0 + trust * curvature * max(dot(mixer.slope, gain, size), 0.0)
-    add_multiple(mixer.weights, trust * error / spread, gain, size)
-    shrink, drift = trust * curvature / spread, trust * DRIFT
-    for i in range(size):
-        for j in range(size):
-            covariance[i][j] = (1.0 - drift) * (covariance[i][j] - gain[i] * gain[j] * shrink)
-        covariance[i][i] += drift * (SHARED_VARIANCE if i < SHARED else OWN_VARIANCE)

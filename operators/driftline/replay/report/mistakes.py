@@ -11,6 +11,7 @@ from driftline.events.batch import Events
 from driftline.events.verdicts import Verdicts
 from driftline.features.content import Content
 from driftline.features.mail import read_mail
+from driftline.mentions import Mentions
 from driftline.rows import Integers
 
 KEPT_PER_LABEL = 6
@@ -34,6 +35,7 @@ class Mistake:
     line: int
     content: Content | None
     """Held only until the mistake is explained, as it may be large."""
+    mentions: Mentions | None = None
     excerpt: str = ""
     reasons: list[Contribution] = field(default_factory=list)
 
@@ -45,7 +47,8 @@ class Mistake:
         self.excerpt = _cut(" ".join(_words(content)), _EXCERPT_LENGTH)
         if (
             len(model.classes) > 1
-            and (why := explain(model, content)).prediction == self.prediction
+            and (why := explain(model, content, mentions=self.mentions)).prediction
+            == self.prediction
         ):
             self.reasons = [
                 Contribution(part.field, _cut(part.text, _REASON_LENGTH), part.weight)
@@ -72,7 +75,8 @@ class WorstMistakes:
                 continue
             verdict = verdicts.classes[predicted], float(verdicts.probabilities[row, predicted])
             place = events.records.topics[row], events.records.offsets[row]
-            kept.append(Mistake(margin, label, *verdict, *place, events.contents[row]))
+            mentions = events.rows.take(np.array([row])).mentions
+            kept.append(Mistake(margin, label, *verdict, *place, events.contents[row], mentions))
             kept.sort(key=lambda mistake: -mistake.margin)
             del kept[KEPT_PER_LABEL:]
 

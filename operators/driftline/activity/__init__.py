@@ -1,0 +1,1 @@
+"""How workers and servers share what they count, through the topic `NAME.activity`."""
