@@ -79,7 +79,7 @@ def test_every_command_in_the_runbook_exists_with_its_flags():
     assert len(lines) > 10
     for line in lines:
         command, words = driftline, shlex.split(line)
-        while isinstance(command, click.Group):
+        while words and isinstance(command, click.Group):
             command = command.commands[words.pop(0)]
         flags = {flag for parameter in command.params for flag in parameter.opts}
         assert {word for word in words if word.startswith("--")} <= flags, line
