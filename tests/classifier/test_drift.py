@@ -96,7 +96,8 @@ def test_labels_that_are_no_samples_calibrate_but_raise_no_alarm_and_measure_not
     for recovery, calibrates in ((reviewed, everything), (fed_back, early)):
         recovery.add_class()
         recovery.add_class()
-        assert not recovery.learn(batch.rows, targets, calibrates, early)[1]
+        logits = recovery.champion.learn(batch.rows, targets, calibrates)
+        assert not recovery.learn(batch.rows, logits, targets, calibrates, early)[1]
     assert reviewed.recent_accuracy == fed_back.recent_accuracy > 0.9
     assert (reviewed.champion.logits(batch.rows) != fed_back.champion.logits(batch.rows)).any()
     reviewed.forget_recent_accuracy()

@@ -145,7 +145,7 @@ def test_all_criteria_must_hold_and_a_dry_run_writes_nothing():
     assert pipeline.fold.version == version
     undo(*pipeline.command(), Selection(ids=some))
     undo(*pipeline.command(), Selection(["mallory"], since=since, until=until))
-    kept = EVENTS[:50] + lies(50, 60) + lies(80, 85) + lies(85, 100)
+    kept = EVENTS[:50] + lies(50, 60) + lies(80, 85, "eve") + lies(85, 100)
     assert pipeline.model == taught([e for e in kept if e["id"] not in some]).model
 
 

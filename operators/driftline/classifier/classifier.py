@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,8 +10,11 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from driftline.classifier import guard
 from driftline.classifier.budget import Budget, suspicion
-from driftline.classifier.drift import Arrays, DriftRecovery, Kind
+from driftline.classifier.drift import Arrays, DriftRecovery, Kind, Signal
+from driftline.classifier.guard import Run
+from driftline.classifier.surprises import PERIOD, Hold, Surprises
 from driftline.events.labels import Label, Labels
 from driftline.events.limits import MAX_CLASSES
 from driftline.events.verdicts import Verdicts
@@ -23,6 +27,8 @@ from driftline.signals.reputation import Reputation
 from driftline.signals.weights import SignalWeights
 
 _BIASED_EXCESS = 3
+# A held label ends a run, so only this many rows are prepared at a time.
+_LOOK_AHEAD = 1000
 
 
 class ModelState(msgspec.Struct):
@@ -32,6 +38,8 @@ class ModelState(msgspec.Struct):
     classes: tuple[Label, ...]
     learned: int
     parts: dict[str, Arrays]
+    settled: int = 0
+    unmet: tuple[Label, ...] = ()
 
 
 class Drift(NamedTuple):
@@ -55,6 +63,10 @@ class LearnResult:
     learned: int = 0
     held: dict[int, str] = field(default_factory=dict)
     """Why a row's label was held back."""
+    causes: dict[int, Hold] = field(default_factory=dict)
+    """For those that the guard held, the count that did it."""
+    on_trial: list[int] = field(default_factory=list)
+    """Those of the held rows that the challenger learned."""
     released: dict[int, int] = field(default_factory=dict)
     """How many held labels were learned just after a row. `learned` includes them."""
 
@@ -90,13 +102,24 @@ class Classifier:
         self.reputation: Reputation | None = None
         if recovery is None:
             self.set_up_signals()
+        self.surprises = Surprises()
+        self.held_on_trial = 0
+        """How many held labels the challenger has learned. The quarantine keeps this up to date."""
+        self._settled = 0
+        """Of `learned`, the held labels that a challenger brought along."""
+        self._unmet: tuple[str, ...] = ()
+        """The declared classes that no label has named yet."""
 
     @property
     def benign_class(self) -> int | None:
         """The benign class's index, if a budget is in force."""
-        if self.budget and len(self.classes) > 1 and self.settings.benign in self.classes:
+        if self.budget and self._has_two_classes and self.settings.benign in self.classes:
             return self.classes.index(self.settings.benign)
         return None
+
+    @property
+    def _has_two_classes(self) -> bool:
+        return len(self.classes) - len(self._unmet) > 1
 
     @property
     def age(self) -> int:
@@ -160,26 +183,41 @@ class Classifier:
             chosen, kept = url_lists.choose_urls(rows, lambda urls: suspicion(logits(urls), index))
         return dataclasses.replace(chosen, mentions=rows.mentions), kept
 
-    def learn(self, rows: Rows, labels: Labels, weights: Floats | None = None) -> LearnResult:
+    def learn(
+        self,
+        rows: Rows,
+        labels: Labels,
+        weights: Floats | None = None,
+        labellers: Sequence[str] | None = None,
+        *,
+        guarded: bool = False,
+    ) -> LearnResult:
         """Test, then train, row by row. Rows without a usable label are only scored.
 
         A row's weight says how many events it stands for as a sample, and is 0 if it is none.
+        With `guarded`, suspect labels are left out, and the result names them. It then
+        stops early if a count has `cleared`, so that the caller can release that count's labels.
         """
         weights = (~labels.feedback).astype(np.float64) if weights is None else weights
         if rows.mentions:  # Such a row is not scored as it was served, so it is no sample.
             weights = weights * ~are_lost(rows.mentions)
         result = LearnResult()
+        self.recovery.always_waits = guarded
         # A list's URL is chosen by the model as it is just before that row, whatever the batch.
         for stop in [*self._url_lists(rows).tolist(), len(rows)]:
-            while (start := result.rows) < stop:
-                is_full = len(self.classes) == MAX_CLASSES
-                new = None if is_full else labels[start:stop].first_outside(self.classes)
-                span = slice(start, stop if new is None else start + max(new, 1))
+            while (start := result.rows) < stop and not self.surprises.cleared:
+                met = [name for name in self.classes if name not in self._unmet]
+                stop_here = min(stop, start + _LOOK_AHEAD) if guarded else stop
+                is_full = len(met) == MAX_CLASSES
+                new = None if is_full else labels[start:stop_here].first_outside(met)
+                span = slice(start, stop_here if new is None else start + max(new, 1))
                 chosen = self.choose_urls(rows[span])[0]
                 if new == 0:
                     self._learn_new_class(chosen, labels[span], result)
-                else:
-                    self._learn_known(chosen, labels[span], weights[span], result)
+                    continue
+                targets = labels[span].targets(self.classes)
+                run = Run(chosen, targets, ~labels.feedback[span], labellers and labellers[span])
+                self._learn_run(run[: self._run_length(targets)], weights[span], result, guarded)
         return result
 
     def forget_recent_accuracy(self) -> None:
@@ -207,6 +245,8 @@ class Classifier:
         has_new_entities = settings.features.entities != old.features.entities
         self.set_up_signals(afresh=has_new_entities)
         is_void = settings.benign != old.benign or has_new_entities
+        if not old.behaviour.quarantine:
+            self.surprises = Surprises.of_trained(self.learned, len(self.classes))
         if self.budget is None or not settings.max_fpr or is_void:
             self.budget = _new_budget(settings)
             return
@@ -228,61 +268,101 @@ class Classifier:
         verdict = self.score(row)
         if verdict.classes:
             result.new_classes.append(result.rows)
-        self.classes += (label.names[label.codes[0]],)
-        self.recovery.add_class()
+        name, declared = label.names[label.codes[0]], self.settings.labels
+        if not self.classes and name in declared:
+            self._unmet = declared
+        for new in (*self._unmet, name):
+            if new not in self.classes:
+                self.classes += (new,)
+                self.recovery.add_class()
         self.set_up_signals()
+        self._unmet = tuple(other for other in self._unmet if other != name)
         # No model could have got this one right, so it is no sample.
-        self._learn_run(
-            row, label.targets(self.classes), np.zeros(1, np.bool_), np.zeros(1), result
-        )
+        run = Run(row, label.targets(self.classes), np.zeros(1, np.bool_), None)
+        self._learn_run(run, np.zeros(1), result, guarded=False)
         result.verdicts[-1] = verdict
 
-    def _learn_known(
-        self, rows: Rows, labels: Labels, weights: Floats, result: LearnResult
-    ) -> None:
-        targets, calibrates = labels.targets(self.classes), ~labels.feedback
-        cuts = []
-        if self.budget:
-            # The kept rows are scored at fixed counts of learned events, never at batch boundaries.
-            taught, due = np.flatnonzero(targets >= 0), self.learned
-            while (due := self.budget.next_check(due)) <= self.learned + len(taught):
-                cuts.append(int(taught[due - self.learned - 1]) + 1)
-        for start, stop in zip([0, *cuts], [*cuts, len(rows)], strict=True):
-            if start < stop:
-                run = slice(start, stop)
-                self._learn_run(rows[run], targets[run], calibrates[run], weights[run], result)
+    def _run_length(self, targets: Integers) -> int:
+        """Runs end at fixed counts of labels, never where a batch happens to end."""
+        taught = self.learned - self._settled
+        room = self.budget.next_check(taught) - taught if self.budget else len(targets)
+        room = min(room, self.surprises.left_in_period)
+        labelled = np.flatnonzero(targets >= 0)
+        return int(labelled[room - 1]) + 1 if room <= len(labelled) else len(targets)
 
-    def _learn_run(
-        self, rows: Rows, targets: Integers, calibrates: Mask, weights: Floats, result: LearnResult
-    ) -> None:
-        logits, signals = self.recovery.learn(rows, targets, calibrates, weights > 0)
-        for kind, row, figures in signals:
-            learned = self.learned + int(np.count_nonzero(targets[:row] >= 0))
-            result.drifts.append(Drift(kind, result.rows + row, learned, figures))
-        learned = int(np.count_nonzero(targets >= 0))
+    def _learn_run(self, run: Run, weights: Floats, result: LearnResult, guarded: bool) -> None:
+        """Take the first rows of a run: some that are learned, or one that is held."""
+        champion, past, hold = self.recovery.champion, self.surprises.past, None
+        if guarded:
+            logits, hold = guard.teach(champion, self.surprises, run)
+        else:
+            logits = champion.learn(run.rows, run.targets, run.calibrates)
+        run, weights = run[: len(logits)], weights[: len(logits)]
+        if hold:
+            signals = self._hold(run, hold, logits, weights > 0, result)
+        else:
+            logits, signals = self.recovery.learn(
+                run.rows, logits, run.targets, run.calibrates, weights > 0
+            )
+        learns = (run.targets >= 0) & (hold is None)
+        for signal in signals:
+            self._follow_drift(signal, int(np.count_nonzero(learns[: signal.row])), result)
+            if signal.kind == "promotion" and guarded:
+                # The new champion has learned the rest of the run unguarded, so that is the rule.
+                self.surprises = Surprises(PERIOD, past)
+                run.count(self.surprises, signal.row, len(logits))
+        learned = int(np.count_nonzero(learns))
         self.learned += learned
         result.learned += learned
-        result.rows += len(rows)
+        result.rows += len(logits)
         budget, benign = self.budget, self.benign_class
         if budget is None or benign is None:
-            result.verdicts.append(Verdicts.likeliest(self.classes, logits))
+            result.verdicts.append(self._verdicts(logits))
             return
-        predicted = budget.learn(rows, logits, benign, weights * (targets == benign))
-        result.verdicts.append(Verdicts(self.classes, logits, predicted))
+        kept = weights * (learns & (run.targets == benign))
+        result.verdicts.append(
+            Verdicts(self.classes, logits, budget.learn(run.rows, logits, benign, kept))
+        )
         if any(signal.kind == "promotion" for signal in signals):
             budget.note_new_model()
-        if learned and budget.next_check(self.learned - 1) == self.learned:
+        taught = self.learned - self._settled
+        if learned and budget.next_check(taught - 1) == taught:
             budget.check(self.recovery.champion, benign)
+
+    def _hold(
+        self, run: Run, hold: Hold, logits: Floats, sample: Mask, result: LearnResult
+    ) -> list[Signal]:
+        result.held[result.rows], result.causes[result.rows] = hold.reason, hold
+        if not hold.is_heard:
+            return []
+        if self.has_challenger:
+            result.on_trial.append(result.rows)
+            self.held_on_trial += 1
+        return self.recovery.hear(run.rows, logits, run.targets, sample)
+
+    def _follow_drift(self, signal: Signal, learned: int, result: LearnResult) -> None:
+        """Take a signal that came when so many of the run's labels were learned."""
+        if signal.kind == "promotion" and self.held_on_trial:
+            result.add_released(result.rows + signal.row - 1, self.held_on_trial)
+            self.learned += self.held_on_trial
+            self._settled += self.held_on_trial
+        self.held_on_trial = 0
+        row = result.rows + signal.row
+        result.drifts.append(Drift(signal.kind, row, self.learned + learned, signal.figures))
 
     def _verdicts(self, logits: Floats) -> Verdicts:
         if self.budget and (benign := self.benign_class) is not None:
             return Verdicts(self.classes, logits, self.budget.decide(logits, benign))
-        return Verdicts.likeliest(self.classes, logits)
+        return Verdicts.likeliest(self.classes if self._has_two_classes else (), logits)
 
     def state(self) -> ModelState:
         parts = self.recovery.state() | ({"budget": self.budget.state()} if self.budget else {})
         parts |= {"reputation": self.reputation.state()} if self.reputation else {}
-        return ModelState(self.settings, self.classes, self.learned, parts)
+        if self.settings.behaviour.quarantine:
+            parts["surprises"] = self.surprises.state()
+        return ModelState(
+            self.settings, self.classes, self.learned, parts, self._settled, self._unmet
+        )
 
     @classmethod
     def restore(cls, state: ModelState) -> "Classifier":
@@ -303,11 +383,16 @@ class Classifier:
             raise ValueError(f"the part {error} is missing") from None
         if not len(set(state.classes)) == len(state.classes) == model.recovery.champion.n_classes:
             raise ValueError("its classes do not match its weights")
-        model.classes, model.learned = state.classes, state.learned
+        model.classes, model.learned, model._unmet = state.classes, state.learned, state.unmet
         if "reputation" in state.parts:
             model.reputation = Reputation()
             model.reputation.load(state.parts["reputation"])
         model.set_up_signals()
+        model._settled = state.settled
+        if "surprises" in state.parts:
+            model.surprises = Surprises.restore(state.parts["surprises"])
+        else:
+            model.surprises = Surprises.of_trained(state.learned, len(state.classes))
         return model
 
 

@@ -43,6 +43,8 @@ class DriftRecovery:
         self._watch: Floats = np.zeros(_SIZE)
         self.champion = champion or SignalLearner(spec, n_features)
         self.challenger: SignalLearner | None = None
+        self.always_waits = False
+        """Whether every model, and not only the blend, stays for a shortest trial."""
 
     @property
     def age(self) -> int:
@@ -80,9 +82,9 @@ class DriftRecovery:
         self._watch[_RECENT] = self._watch[_RECENT_COUNT] = 0
 
     def learn(
-        self, rows: Rows, targets: Integers, calibrates: Mask, samples: Mask
+        self, rows: Rows, logits: Floats, targets: Integers, calibrates: Mask, samples: Mask
     ) -> tuple[Floats, list[Signal]]:
-        """Test, then train, row by row. Return the logits of whichever model was champion.
+        """Follow the champion, which gave these logits. Return those of whichever was champion.
 
         `calibrates` marks labels that were not chosen by their outcome. `samples` marks those that
         were chosen by chance, which alone drive the alarm, the trial and recent accuracy.
@@ -90,13 +92,27 @@ class DriftRecovery:
         Each model runs to the end of the batch at once. One that is dropped midway has learned
         too much, but nothing of that is kept, so batch boundaries leave no trace.
         """
-        logits = self.champion.learn(rows, targets, calibrates)
         rival = self.challenger.learn(rows, targets, calibrates) if self.challenger else logits
+        return self._follow(rows, logits, rival, targets, calibrates, samples)
+
+    def hear(self, row: Rows, logits: Floats, target: Integers, sample: Mask) -> list[Signal]:
+        """Show the alarm and the challenger a label that is held back from the champion."""
+        calibrates, rival = np.ones(1, np.bool_), logits
+        if self.challenger:
+            own = self.challenger.learn(row, target, calibrates)
+            # Repeating the last label is no skill, or a burst of one wrong label would win.
+            rival = logits if target[0] == self._watch[_LAST_LABEL] else own
+        return self._follow(row, logits, rival, target, calibrates, sample)[1]
+
+    def _follow(
+        self, rows: Rows, logits: Floats, rival: Floats,
+        targets: Integers, calibrates: Mask, samples: Mask,
+    ) -> tuple[Floats, list[Signal]]:  # fmt: skip
         signals: list[Signal] = []
-        at, is_blend = 0, self._spec.model == "blend"
+        at, waits = 0, self.always_waits or self._spec.model == "blend"
         while True:
             on_trial = self.challenger is not None
-            kind, at = follow(self._watch, logits, rival, targets, samples, on_trial, is_blend, at)
+            kind, at = follow(self._watch, logits, rival, targets, samples, on_trial, waits, at)
             if kind is None:
                 return logits, signals
             signals.append(Signal(kind, at, self._figures(kind)))

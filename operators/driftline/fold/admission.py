@@ -1,6 +1,6 @@
 """Between a record and the model: each label is learned, or held, or settles one that is held."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -109,7 +109,8 @@ class Admission:
         is_new = group.label not in model.classes
         self._learn_up_to(row + 1, trusted=self._trusted or is_confirmed)
         if is_new and group.label in model.classes:
-            self._release_class(row, group.label)
+            wanted = group.label, Reason.UNKNOWN_CLASS
+            self._release(row, self._quarantine.stored(lambda g: (g.label, g.reason) == wanted))
 
     def _settle_earlier(self, row: int, group: Group) -> bool:
         """Drop the held labels that this one replaces. Return whether it confirms any."""
@@ -142,20 +143,43 @@ class Admission:
         namings = self._quarantine.namings[group.label] + (not group.feedback)
         return model.learned >= MATURE_MODEL and namings < NAMINGS_FOR_A_CLASS
 
-    def _release_class(self, row: int, label: str) -> None:
-        quarantine, wanted = self._quarantine, (label, Reason.UNKNOWN_CLASS)
-        if held := quarantine.stored(lambda group: (group.label, group.reason) == wanted):
-            quarantine.counts.released += quarantine.remove(held)
-            learned = Admission.of_held(quarantine, self._model, held, trusted=True).learn().learned
-            self._result.add_released(row, learned)
+    def _release(self, row: int, held: list[HeldLabel]) -> None:
+        """Learn held labels just after this row."""
+        if held:
+            self._quarantine.counts.released += self._quarantine.remove(held)
+            admission = Admission.of_held(self._quarantine, self._model, held, trusted=True)
+            self._result.add_released(row, admission.learn().learned)
 
     def _learn_up_to(self, stop: int, *, trusted: bool) -> None:
-        examples, start = self._examples, self._result.rows
-        if start == stop:
-            return
-        span = slice(start, stop)
-        part = self._model.learn(examples.rows[span], examples.labels[span], self._weights[span])
-        self._result.extend(part)
+        examples, model, quarantine = self._examples, self._model, self._quarantine
+        while (start := self._result.rows) < stop:
+            span, labellers = slice(start, stop), examples.labellers
+            rows, labels, weights = examples.rows[span], examples.labels[span], self._weights[span]
+            model.held_on_trial = len(quarantine.on_trial)
+            part = model.learn(
+                rows, labels, weights, labellers and labellers[span], guarded=not trusted
+            )
+            self._result.extend(part)
+            self._follow_guard(part, start)
+            cleared, model.surprises.cleared = model.surprises.cleared, []
+            for channel in cleared:
+                self._release(self._result.rows - 1, quarantine.end_probation(channel))
+
+    def _follow_guard(self, part: LearnResult, start: int) -> None:
+        """Store the labels that the guard held, each before or after the end of a trial."""
+        quarantine, drifts, on_trial = self._quarantine, deque(part.drifts), set(part.on_trial)
+        for row, hold in part.causes.items():
+            while drifts and drifts[0].row <= row:
+                quarantine.end_trial(is_promotion=drifts.popleft().kind == "promotion")
+            key = self._hold(start + row, Reason(hold.reason))
+            if row in on_trial:
+                quarantine.on_trial.add(key)
+            if hold.held == 1:
+                quarantine.end_probation(hold.channel)
+            if hold.may_be_chance:
+                quarantine.probation[key] = hold.channel
+        for drift in drifts:
+            quarantine.end_trial(is_promotion=drift.kind == "promotion")
 
     def _hold_next(self, reason: Reason) -> None:
         row = self._result.rows

@@ -57,8 +57,7 @@ class Releases:
         """Deal with the selected labels, but for those that need a look at the log."""
         held = select_stored(self.quarantine, selection)
         if fate == Fate.DISCARD and not selection.ids:
-            overflowed = select_overflowed(self.quarantine, selection)
-            self.quarantine.counts.discarded += self.quarantine.remove(overflowed)
+            held += select_overflowed(self.quarantine, selection)
         return self._take_out(held, fate)
 
     def resend(self, record: log.Resend) -> LearnResult:
@@ -83,6 +82,11 @@ class Releases:
 
     def _take_out(self, held: Sequence[HeldLabel], fate: Fate) -> LearnResult:
         counts = self.quarantine.counts
+        if fate == Fate.DISCARD and not self.quarantine.on_trial.isdisjoint(h.key for h in held):
+            self.model.recovery.challenger = None  # It has learned what a person calls wrong.
+            self.quarantine.end_trial(is_promotion=False)
+        if fate == Fate.RELEASE and any(label.group.reason.is_burst for label in held):
+            self.model.surprises.calm_down()  # Or the next true labels would be held as well.
         self.quarantine.remove(held)
         if fate.learns:
             result = self._learn(held, trusted=fate == Fate.RELEASE)

@@ -20,6 +20,10 @@ class Reason(StrEnum):
     """Its id came with two different contents."""
     PAUSED = "paused"
 
+    @property
+    def is_burst(self) -> bool:
+        return self in (Reason.BURST, Reason.FEEDBACK_BURST)
+
 
 class Group(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """What many held labels have in common."""
@@ -42,15 +46,16 @@ class HeldLabel(msgspec.Struct, frozen=True, array_like=True, gc=False):
     def is_confirmed_by(self, label: str, labeller: str) -> bool:
         """Tell whether this label, if it is no feedback, is a second opinion that settles it."""
         group = self.group
-        is_doubted = group.reason in (Reason.BURST, Reason.FEEDBACK_BURST)
-        return is_doubted and label == group.label and labeller not in ("", group.labeller)
+        return (
+            group.reason.is_burst and label == group.label and labeller not in ("", group.labeller)
+        )
 
 
 class HeldCounts(msgspec.Struct):
     """How held labels have left the quarantine."""
 
     released: int = 0
-    """By an operator, by `resume`, or as their class was accepted."""
+    """By an operator or `resume`, as their class was accepted, or as no burst followed."""
     confirmed: int = 0
     settled: int = 0
     """Learned by a challenger that took over."""

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
+from driftline.classifier.surprises import Channel
 from driftline.labels.held import POSITION_BITS, Group, HeldCounts, HeldLabel, Reason
 from driftline.labels.overflow import Overflow, OverflowState
 
@@ -22,6 +23,7 @@ class QuarantineState(msgspec.Struct):
     overflow: OverflowState = msgspec.field(default_factory=OverflowState)
     ids: dict[str, dict[str, int]] = {}
     on_trial: list[int] = []
+    probation: dict[int, Channel] = {}
     counts: HeldCounts = msgspec.field(default_factory=HeldCounts)
     last_key: int = -1
     swept_at: int = 0
@@ -35,6 +37,8 @@ class Quarantine:
         self.overflow = Overflow(state.overflow)
         self.on_trial = set(state.on_trial)
         """The keys of the labels that the challenger has learned."""
+        self.probation = dict(state.probation)
+        """For the first labels that a count of surprises has held, that count."""
         self.by_reason = dict.fromkeys(Reason, 0)
         self.ids = {event_id: dict(keys) for event_id, keys in state.ids.items()}
         """For each event id, the key of each labeller's newest stored label."""
@@ -52,6 +56,7 @@ class Quarantine:
             self.overflow.state(),
             {event_id: dict(keys) for event_id, keys in self.ids.items()},
             sorted(self.on_trial),
+            dict(self.probation),
             replace(self.counts),
             self._last_key,
             self._swept_at,
@@ -102,6 +107,8 @@ class Quarantine:
         before = len(self)
         for held in labels:
             self._count(held.group, -1)
+            self.on_trial.discard(held.key)
+            self.probation.pop(held.key, None)
             if self._stored.pop(held.key, None) is None:
                 self.overflow.remove(held.key)
                 continue
@@ -123,9 +130,16 @@ class Quarantine:
     def expire_all(self) -> None:
         self.counts.expired += self.remove(self.select(lambda group: True))
 
+    def end_probation(self, channel: Channel) -> list[HeldLabel]:
+        """Return the stored labels that this count may have held by chance."""
+        keys = [key for key, cause in self.probation.items() if cause == channel]
+        for key in keys:
+            del self.probation[key]
+        return [self._stored[key] for key in keys if key in self._stored]
+
     def end_trial(self, *, is_promotion: bool) -> None:
         if is_promotion:
-            self.counts.settled += self.remove(filter(None, map(self.get, self.on_trial)))
+            self.counts.settled += self.remove(filter(None, map(self.get, sorted(self.on_trial))))
         self.on_trial.clear()
 
     def first_offset_needed(self) -> int | None:

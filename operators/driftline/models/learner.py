@@ -12,7 +12,7 @@ from driftline.models.solvers.diagonal import DiagonalSolver
 from driftline.models.solvers.dual import DualSolver
 from driftline.models.solvers.full import TOO_MANY_FEATURES, FullSolver
 from driftline.models.solvers.mixer import Mixer
-from driftline.models.solvers.solver import LOGITS_PER_FIT, Solver
+from driftline.models.solvers.solver import LOGITS_PER_FIT, NEVER, Solver
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -55,18 +55,21 @@ class Learner:
         """Return a calibrated logit for each row and class, and change nothing."""
         return self._calibration.logits(self._solver.scores(rows))
 
-    def learn(self, rows: Rows, targets: Integers, calibrates: Mask) -> Floats:
+    def learn(
+        self, rows: Rows, targets: Integers, calibrates: Mask, stop_from: int = NEVER
+    ) -> Floats:
         """Return each row's logits from just before it was learned.
 
         A target of -1 is only scored. Only rows marked in `calibrates` teach the calibration.
+        From the row `stop_from` on, it stops before a label that the solver clearly contradicts.
         """
         if not len(rows) == len(targets) == len(calibrates):
             raise ValueError("There must be one target and one flag for each row.")
         solver = self._solver
-        scores = solver.learn(rows, targets)
-        logits = self._calibration.learn(scores, targets, calibrates)
-        done = len(logits)
-        if done == len(targets) or not isinstance(solver, FullSolver):
+        scores = solver.learn(rows, targets, stop_from)
+        done = len(scores)
+        logits = self._calibration.learn(scores, targets[:done], calibrates[:done])
+        if not (isinstance(solver, FullSolver) and solver.is_outgrown):
             return logits
 
         # `auto` has outgrown `full`, which still scores the row that it has no room to learn.
@@ -74,7 +77,8 @@ class Learner:
         kind = _diagonal_kind(self._spec)
         self._solver = kind.from_rows(self._spec, self._n_features, solver.diagonal_rows())
         self._calibration = _new_calibration(self._solver, self.n_classes)
-        rest = self.learn(rows[done:], targets[done:], calibrates[done:])
+        later = max(1, stop_from - done)
+        rest = Learner.learn(self, rows[done:], targets[done:], calibrates[done:], later)
         return np.concatenate([logits, last, rest[1:]])
 
     def fits(self, rows: Rows) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Self
 
 from driftline.models.learner import Learner
+from driftline.models.solvers.solver import NEVER
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -32,10 +33,12 @@ class SignalLearner(Learner):
             self.signals.adjust(logits, rows.mentions)
         return logits
 
-    def learn(self, rows: Rows, targets: Integers, calibrates: Mask) -> Floats:
+    def learn(
+        self, rows: Rows, targets: Integers, calibrates: Mask, stop_from: int = NEVER
+    ) -> Floats:
         if not self.signals or rows.mentions is None:
-            return super().learn(rows, targets, calibrates)
-        logits = super().learn(replace(rows, mentions=None), targets, calibrates)
+            return super().learn(rows, targets, calibrates, stop_from)
+        logits = super().learn(replace(rows, mentions=None), targets, calibrates, stop_from)
         done = slice(len(logits))
         if self.reputation:
             self.reputation.learn(rows.mentions[done], targets[done])

@@ -5,6 +5,7 @@ from libc.stdint cimport uint32_t
 
 from driftline.arrays cimport Batch, Row
 from driftline.models.solvers.linear cimport clip, square
+from driftline.models.solvers.misses cimport is_clear_miss
 from driftline.models.solvers.summaries cimport (
     FIT, N_INPUTS, Blend, Inputs, checked_blend, summarise,
 )
@@ -16,7 +17,7 @@ from driftline.models.solvers import solver
 
 cdef double CONSTANT = solver.CONSTANT, LARGEST_SURPRISE = solver.LARGEST_SURPRISE
 cdef double LEAST_EVIDENCE = solver.LEAST_EVIDENCE, MOST_EVIDENCE = solver.MOST_EVIDENCE
-cdef double LEAST_COUNT = 0.05
+cdef double LEAST_COUNT = 0.05, MARGIN = solver.CLEAR_MISS / solver.LOGITS_PER_FIT
 
 cpdef enum:
     # Past this unit the table is scaled back, and features with too low a count are dropped.
@@ -26,19 +27,26 @@ cdef enum:
     STRETCH = 4096
 
 
-def learn(table, constant, double unit, double beta, double ridge, rows, labels):
+def learn(
+    table, constant, double unit, double beta, double ridge, rows, labels, Py_ssize_t stop_from
+):
     """Return each row's summary from before it was learned, and the new unit."""
     batch = Batch(rows, len(table))
     blend, targets = checked_blend(batch, table, constant, unit), batch.targets(labels, batch.size)
     result = empty((batch.size, blend.n_classes, N_INPUTS))
     summaries = batch.matrix(result, batch.size, blend.n_classes * N_INPUTS)
     steps = batch.zeros(blend.n_classes)
+    done = batch.size
     with nogil:
         for at in range(batch.size):
             row, summary, target = batch.row(at), <Inputs*> summaries[at], targets[at]
             spread = summarise(&blend, row, ridge, summary)
             if not 0 <= target < blend.n_classes:
                 continue
+            fits = &summary[0][FIT]
+            if at >= stop_from and is_clear_miss(fits, N_INPUTS, blend.n_classes, target, MARGIN):
+                done = at
+                break
 
             gain = CONSTANT / (ridge * blend.unit + blend.constant[EVIDENCE])
             spread = 1.0 + blend.unit * (spread + gain * CONSTANT)
@@ -54,7 +62,7 @@ def learn(table, constant, double unit, double beta, double ridge, rows, labels)
             if blend.unit > LARGEST_UNIT:
                 _scale_back(blend)
                 blend.unit = 1.0
-    return result, blend.unit
+    return result[:done], blend.unit
 
 
 cdef void _scatter(Blend blend, Row row, const double* steps, Py_ssize_t target) noexcept nogil:

@@ -8,12 +8,14 @@ from driftline.models.solvers._class_sums cimport (
     Sums, absorb, checked_sums, multiply, normalise, row_of,
 )
 from driftline.models.solvers.linear cimport dot, total
+from driftline.models.solvers.misses cimport is_clear_miss
 
 from numpy import zeros
 
 from driftline.models.solvers import solver
 
 cdef double LEAST_SHARE = solver.LEAST_SHARE, ABSENT_SCORE = solver.ABSENT_SCORE
+cdef double MARGIN = solver.CLEAR_MISS
 # Added to a feature's count of events before the count is inverted.
 cdef double PRIOR_COUNT = 3.0
 cdef double SPREAD_MEMORY = 0.99, LOGITS_PER_SPREAD = 2.0
@@ -23,7 +25,7 @@ cdef struct Spread:  # A forgetting sum of the scores' deviations, and its weigh
     double sum, weight
 
 
-def learn(class_sums, recent_spread, double beta, rows, labels):
+def learn(class_sums, recent_spread, double beta, rows, labels, Py_ssize_t stop_from):
     """Score each row, and then learn it unless its target is -1 or there are no labels."""
     batch = Batch(rows, len(class_sums.table))
     batch.is_scoring = labels is None
@@ -33,11 +35,17 @@ def learn(class_sums, recent_spread, double beta, rows, labels):
     cdef const int32_t* targets = NULL
     if not batch.is_scoring:
         targets = batch.targets(labels, batch.size)
+    done = batch.size
     with nogil:
         for at in range(batch.size):
             row = _weighted(&sums, batch.row(at), weighted)
             deviation = _score(&sums, spread, row, scores[at])
             if targets and 0 <= targets[at] < sums.n_classes:
+                if at >= stop_from and is_clear_miss(
+                    scores[at], 1, sums.n_classes, targets[at], MARGIN
+                ):
+                    done = at
+                    break
                 if deviation > 1e-100:
                     # One wild event must not flatten the scores of the next thousand.
                     limit = 100.0 * spread.sum if spread.sum > 0 else deviation
@@ -46,7 +54,7 @@ def learn(class_sums, recent_spread, double beta, rows, labels):
                 absorb(&sums, row, targets[at], beta)
     if targets:
         class_sums.unit = sums.unit
-    return result
+    return result[:done]
 
 
 def score_entries(class_sums, recent_spread, rows):

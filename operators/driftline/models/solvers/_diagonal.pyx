@@ -4,6 +4,7 @@ from libc.math cimport sqrt
 
 from driftline.arrays cimport Batch, Row
 from driftline.models.solvers.linear cimport clip, square
+from driftline.models.solvers.misses cimport is_clear_miss
 from driftline.models.solvers.table cimport EVIDENCE, Table, look_ahead, row_of
 
 from numpy import empty, float32
@@ -13,6 +14,7 @@ from driftline.models.solvers import solver
 cdef double CONSTANT = solver.CONSTANT, LOGITS_PER_FIT = solver.LOGITS_PER_FIT
 cdef double LEAST_EVIDENCE = solver.LEAST_EVIDENCE, MOST_EVIDENCE = solver.MOST_EVIDENCE
 cdef double LARGEST_UNIT = solver.LARGEST_UNIT, LARGEST_SURPRISE = solver.LARGEST_SURPRISE
+cdef double MARGIN = solver.CLEAR_MISS
 
 
 cdef struct Model:
@@ -44,13 +46,14 @@ def score(table, intercept, Py_ssize_t n_classes, rows):
 
 
 def learn(
-    table, intercept, Py_ssize_t n_classes, double unit, double beta, double ridge, rows, labels
+    table, intercept, Py_ssize_t n_classes, double unit, double beta, double ridge,
+    rows, labels, Py_ssize_t stop_from,
 ):
     """Return each row's scores from before it was learned, and the new unit."""
     batch, result = Batch(rows, len(table)), empty((len(rows), n_classes))
     model = _model(batch, table, intercept, n_classes)
     targets, scores = batch.targets(labels, batch.size), batch.matrix(result, batch.size, n_classes)
-    steps = batch.zeros(model.table.width - 1)
+    steps, done = batch.zeros(model.table.width - 1), batch.size
     with nogil:
         for at in range(batch.size):
             row = batch.row(at)
@@ -60,6 +63,9 @@ def learn(
                 scores[at][k] = LOGITS_PER_FIT * model.fits[k]
             if targets[at] < 0:
                 continue
+            if at >= stop_from and is_clear_miss(scores[at], 1, n_classes, targets[at], MARGIN):
+                done = at
+                break
 
             gain = CONSTANT / (ridge * unit + model.intercept[EVIDENCE])
             spread = 1.0 + unit * (spread + gain * CONSTANT)
@@ -74,7 +80,7 @@ def learn(
             if unit > LARGEST_UNIT:
                 _scale_back(model, unit)
                 unit = 1.0
-    return result, unit
+    return result[:done], unit
 
 
 cdef double _gather(Model model, Row row, double ridge) noexcept nogil:

@@ -7,8 +7,13 @@ from driftline.arrays cimport Arrays, Batch, Row, vectorized_void
 from driftline.models.solvers.linear cimport (
     add_multiple, copy, dot, extend, fill, jitter, refactoring_is_due, solve, square, update,
 )
+from driftline.models.solvers.misses cimport is_clear_miss
 
 from numpy import empty, uint32
+
+from driftline.models.solvers import solver
+
+cdef double MARGIN = solver.CLEAR_MISS
 
 from driftline.models.solvers import solver
 
@@ -75,25 +80,32 @@ def score(parts, rows):
     return result
 
 
-def learn(parts, double beta, double ridge, rows, labels, scores, bint stop_at_new):
+def learn(
+    parts, double beta, double ridge, rows, labels, scores, bint stop_at_new, Py_ssize_t stop_from
+):
     """Fill in `scores`, and learn each row unless its target is -1. Return how many are done.
 
     With `stop_at_new`, stop at a row that is scored, but needs a place for a new feature.
+    The second result tells whether it stopped at a clear miss instead.
     """
     batch = Batch(rows)
     model, targets = _model(batch, parts), batch.targets(labels, batch.size)
     lines = batch.matrix(scores, batch.size, model.n_classes)
     cdef Py_ssize_t done = 0
+    cdef bint is_miss = False
     with nogil:
         while done < batch.size:
             all_known = _score(&model, batch.row(done), targets[done], lines[done])
             if targets[done] >= 0:
-                if stop_at_new and not all_known:
+                is_miss = done >= stop_from and is_clear_miss(
+                    lines[done], 1, model.n_classes, targets[done], MARGIN
+                )
+                if is_miss or (stop_at_new and not all_known):
                     break
                 _step(&model, beta, ridge)
                 _fit_rule(&model)
             done += 1
-    return done
+    return done, is_miss
 
 
 def fits_of_mean(parts):

@@ -11,7 +11,7 @@ import numpy as np
 
 from driftline.models.solvers import _blend, summaries
 from driftline.models.solvers.diagonal import DiagonalRows
-from driftline.models.solvers.solver import CONSTANT, Solver
+from driftline.models.solvers.solver import CONSTANT, NEVER, Solver
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State, has_evidence, read, read_table, require, write_table
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -66,9 +66,16 @@ class BlendSolver(Solver):
             summaries.of_rows(self._table, self._constant, self._unit, rows)
         )
 
-    def learn(self, rows: Rows, targets: Integers) -> Floats:
+    def learn(self, rows: Rows, targets: Integers, stop_from: int = NEVER) -> Floats:
         inputs, self._unit = _blend.learn(
-            self._table, self._constant, self._unit, self._beta, self._ridge, rows, targets
+            self._table,
+            self._constant,
+            self._unit,
+            self._beta,
+            self._ridge,
+            rows,
+            targets,
+            stop_from,
         )
         return self._of_known_classes(inputs)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from driftline.models.solvers import _centroids
 from driftline.models.solvers.class_sums import ClassSums
-from driftline.models.solvers.solver import Solver
+from driftline.models.solvers.solver import NEVER, Solver
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State, has_evidence, read
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -28,10 +28,10 @@ class CentroidSolver(Solver):
         self._sums.add_features(count)
 
     def scores(self, rows: Rows) -> Floats:
-        return _centroids.learn(self._sums, self._spread, self._beta, rows, None)
+        return _centroids.learn(self._sums, self._spread, self._beta, rows, None, NEVER)
 
-    def learn(self, rows: Rows, targets: Integers) -> Floats:
-        return _centroids.learn(self._sums, self._spread, self._beta, rows, targets)
+    def learn(self, rows: Rows, targets: Integers, stop_from: int = NEVER) -> Floats:
+        return _centroids.learn(self._sums, self._spread, self._beta, rows, targets, stop_from)
 
     def knows(self, indices: Integers) -> Mask:
         return has_evidence(self._sums.table, indices)

@@ -10,6 +10,7 @@ from driftline.models.solvers.solver import (
     LARGEST_UNIT,
     LEAST_EVIDENCE,
     MOST_EVIDENCE,
+    NEVER,
     Solver,
 )
 from driftline.models.spec import ModelSpec
@@ -79,10 +80,10 @@ class DiagonalSolver(Solver):
     def scores(self, rows: Rows) -> Floats:
         return _diagonal.score(self._table, self._intercept, self.n_classes, rows)
 
-    def learn(self, rows: Rows, targets: Integers) -> Floats:
+    def learn(self, rows: Rows, targets: Integers, stop_from: int = NEVER) -> Floats:
         scores, self._unit = _diagonal.learn(
             self._table, self._intercept, self.n_classes, self._unit, self._beta, self._ridge,
-            rows, targets,
+            rows, targets, stop_from,
         )  # fmt: skip
         return scores
 

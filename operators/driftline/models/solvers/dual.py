@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline.models.solvers import _dual
 from driftline.models.solvers._dual import MOST_STEPS, refactoring_is_due
-from driftline.models.solvers.solver import Solver
+from driftline.models.solvers.solver import CLEAR_MISS, NEVER, Solver
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State, read, require
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -48,13 +48,15 @@ class DualSolver(Solver):
             scores[row] = _dual.score(self._mix, products[:-1])
         return scores
 
-    def learn(self, rows: Rows, targets: Integers) -> Floats:
+    def learn(self, rows: Rows, targets: Integers, stop_from: int = NEVER) -> Floats:
         scores = np.empty((len(targets), len(self._mix) - 1))
         for row, target in enumerate(targets.tolist()):
             event = _merged(rows[row : row + 1])
             products = _dual.products(self._window, event, self._scratch)
             scores[row] = _dual.score(self._mix, products[:-1])
             if target >= 0:
+                if row >= stop_from and scores[row].max() - scores[row, target] > CLEAR_MISS:
+                    return scores[:row]
                 self._remember(event, target, products)
                 ridge_left = self._beta ** (self._steps + 1)
                 if refactoring_is_due(self._steps + 1, len(self._targets), ridge_left):

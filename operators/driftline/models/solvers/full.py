@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline.models.solvers import _full
 from driftline.models.solvers.diagonal import DiagonalRows
-from driftline.models.solvers.solver import Solver
+from driftline.models.solvers.solver import NEVER, Solver
 from driftline.models.spec import ModelSpec
 from driftline.models.state import Array, State, read, read_features, require
 from driftline.rows import Floats, Integers, Mask, Rows
@@ -35,6 +35,8 @@ class FullSolver(Solver):
 
     def __init__(self, spec: ModelSpec, n_features: int) -> None:
         super().__init__(spec)
+        self.is_outgrown = False
+        """Whether `learn` stopped at a row for whose features `auto` has no room."""
         self._n_features = n_features
         self._limit = AUTO_LIMIT if spec.solver == "auto" else FULL_LIMIT
         self._features: Integers = np.zeros(0, np.uint32)
@@ -57,20 +59,22 @@ class FullSolver(Solver):
     def scores(self, rows: Rows) -> Floats:
         return _full.score(self._parts, rows)
 
-    def learn(self, rows: Rows, targets: Integers) -> Floats:
+    def learn(self, rows: Rows, targets: Integers, stop_from: int = NEVER) -> Floats:
         scores = np.empty((len(targets), len(self._weights)))
-        row = self._learn(rows, targets, scores)
-        while row < len(targets):
+        row, is_miss = self._learn(rows, targets, scores, stop_from)
+        while row < len(targets) and not is_miss:
             new = np.setdiff1d(rows[row : row + 1].trimmed().indices, self._features)
             room = self._limit - len(self._features)
             if len(new) > room and self._limit == AUTO_LIMIT:
-                return scores[:row]
+                self.is_outgrown = True
+                break
             self._admit(new[:room])
             # New features shift the order of the sums, so the row keeps the scores that it has.
             first_scores = scores[row].copy()
-            done = self._learn(rows[row:], targets[row:], scores[row:])
+            later = max(1, stop_from - row)
+            done, is_miss = self._learn(rows[row:], targets[row:], scores[row:], later)
             scores[row], row = first_scores, row + done
-        return scores
+        return scores[:row]
 
     def knows(self, indices: Integers) -> Mask:
         return np.isin(indices, self._features)
@@ -119,9 +123,13 @@ class FullSolver(Solver):
         moments = self._features, self._mean, self._scatter
         return *moments, self._factor, self._weights, self._rule, self._clock
 
-    def _learn(self, rows: Rows, targets: Integers, scores: Floats) -> int:
+    def _learn(
+        self, rows: Rows, targets: Integers, scores: Floats, stop_from: int
+    ) -> tuple[int, bool]:
         stop_at_new = len(self._features) < FULL_LIMIT
-        return _full.learn(self._parts, self._beta, self._ridge, rows, targets, scores, stop_at_new)
+        return _full.learn(
+            self._parts, self._beta, self._ridge, rows, targets, scores, stop_at_new, stop_from
+        )
 
     def _admit(self, new: Integers) -> None:
         """Add features that were 0 in every event so far, which leaves the solution as it is."""

@@ -23,6 +23,9 @@ LEAST_EVIDENCE, MOST_EVIDENCE = 1e-30, 1e38
 LARGEST_SURPRISE = 100.0
 # A vector whose squared length is this small beside its parts' is rounding error.
 CANCELLED = 1e-12
+# A miss is clear if another class's score is so far above the target's.
+CLEAR_MISS = 1.5
+NEVER = 2**31 - 1
 
 
 class Solver(ABC):
@@ -47,8 +50,11 @@ class Solver(ABC):
         """Score rows as `learn` would. It writes to no part of the solver, so threads can share."""
 
     @abstractmethod
-    def learn(self, rows: Rows, targets: Integers) -> Floats:
-        """Score each row, and then learn it unless its target is -1."""
+    def learn(self, rows: Rows, targets: Integers, stop_from: int = NEVER) -> Floats:
+        """Score each row, and then learn it unless its target is -1.
+
+        From the row `stop_from` on, stop before a clear miss, and return the scores up to there.
+        """
 
     @abstractmethod
     def knows(self, indices: Integers) -> Mask:
