@@ -334,3 +334,39 @@ groups:
           summary: The late-label buffer covers less than the label window.
           description: '{{ $labels.instance }} of {{ $labels.pipeline }} holds only {{ $value | humanizeDuration }} of events.'
           runbook_url: docs/runbook.md#driftlinelabelbuffershort
+
+      - alert: DriftlineRuleSurge
+        expr: |
+          (
+            driftline:rule_share:5m{action!="shadow"} > 3 * driftline:rule_share:usual + 0.01
+            or driftline:rule_share:5m{action!="shadow"} > driftline:rule_share:usual + 0.25
+          ) and driftline:rule_matches:increase5m >= 50
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: A rule matches far more events than usual.
+          description: 'The rule {{ $labels.rule }} of {{ $labels.pipeline }} matches {{ $value | humanizePercentage }} of events.'
+          runbook_url: docs/runbook.md#driftlinerulesurge
+
+      - alert: DriftlineRuleErrors
+        expr: |
+          (
+            sum by (pipeline, rule) (
+              increase(driftline_rule_errors_total[5m]) or increase(driftline_serve_rule_errors_total[5m])
+            ) >= 5
+          ) / on (pipeline) group_left driftline:scored:increase5m > 0.01
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A rule fails on over 1% of events.
+          description: 'The rule {{ $labels.rule }} of {{ $labels.pipeline }} fails on {{ $value | humanizePercentage }} of events.'
+          runbook_url: docs/runbook.md#driftlineruleerrors
+
+      - alert: DriftlineListExpired
+        expr: max by (pipeline, list) (driftline_model_list_expired) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: An imported list has expired.
+          description: 'The list {{ $labels.list }} of {{ $labels.pipeline }} was not imported again in time (list_expired = {{ $value }}).'
+          runbook_url: docs/runbook.md#driftlinelistexpired

@@ -126,3 +126,23 @@ groups:
         expr: |
           max by (pipeline) (delta(driftline_model_surprising_labels[6h] offset 10m))
           / (max by (pipeline) (delta(driftline_model_compared_labels[6h] offset 10m)) >= 500)
+
+      # Workers and servers together. An event that both score counts twice on either side.
+      - record: driftline:scored:increase5m
+        expr: |
+          sum by (pipeline) (
+            increase(driftline_actions_total[5m]) or increase(driftline_serve_predictions_total[5m])
+          )
+
+      - record: driftline:rule_matches:increase5m
+        expr: |
+          sum by (pipeline, rule, action) (
+            increase(driftline_rule_matches_total[5m]) or increase(driftline_serve_rule_matches_total[5m])
+          )
+
+      - record: driftline:rule_share:5m
+        expr: driftline:rule_matches:increase5m / on (pipeline) group_left () (driftline:scored:increase5m > 0)
+
+      # A new rule has no past, and passes for one that used to match 3%.
+      - record: driftline:rule_share:usual
+        expr: avg_over_time(driftline:rule_share:5m[6h] offset 10m) or 0 * driftline:rule_share:5m + 0.03

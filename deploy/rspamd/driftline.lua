@@ -39,11 +39,29 @@ local function fail(task, cause)
   task:insert_result("DRIFTLINE_FAIL", 1.0, cause)
 end
 
-local function add_verdict(task, body)
+-- A rule of the policy has the last word. Returns whether one had.
+local function add_ruling(task, answer, is_cut)
+  -- The rest of a message that was cut may hold any link.
+  if type(answer.rule) ~= "string" or (answer.action == "allow" and is_cut) then
+    return false
+  end
+  task:insert_result("DRIFTLINE_" .. answer.action:upper(), 1.0, answer.rule, answer.id)
+  if answer.action == "review" then
+    return false
+  end
+  local symbol = answer.action == "block" and "DRIFTLINE_SPAM" or "DRIFTLINE_HAM"
+  task:insert_result(symbol, 1.0, answer.rule, answer.id)
+  return true
+end
+
+local function add_verdict(task, body, is_cut)
   local parser = ucl.parser()
   local answer = parser:parse_string(body or "") and parser:get_object()
   if type(answer) ~= "table" or type(answer.probabilities) ~= "table" then
     return fail(task, "the answer is no prediction")
+  end
+  if add_ruling(task, answer, is_cut) then
+    return
   end
   if type(answer.prediction) ~= "string" then
     return fail(task, "the model knows fewer than two classes")
@@ -60,19 +78,20 @@ end
 
 local function check(task)
   local message = task:get_content()
+  local is_cut = #message > settings.max_size
   local is_sent = http.request({
     task = task,
     url = settings.url,
     method = "POST",
     headers = headers,
     mime_type = "message/rfc822",
-    body = #message > settings.max_size and message:span(1, settings.max_size) or message,
+    body = is_cut and message:span(1, settings.max_size) or message,
     timeout = settings.timeout,
     callback = function(problem, status, body)
       if problem or status ~= 200 then
         fail(task, problem and tostring(problem) or "HTTP " .. status)
       else
-        add_verdict(task, body)
+        add_verdict(task, body, is_cut)
       end
     end,
   })
@@ -90,6 +109,9 @@ local parent = rspamd_config:register_symbol({
 for name, symbol in pairs({
   DRIFTLINE_SPAM = { 5, "Driftline takes the message for spam" },
   DRIFTLINE_HAM = { -2, "Driftline takes the message for good mail" },
+  DRIFTLINE_BLOCK = { 10, "A rule of Driftline's policy blocks the message" },
+  DRIFTLINE_ALLOW = { 0, "A rule of Driftline's policy allows the message" },
+  DRIFTLINE_REVIEW = { 0, "A rule of Driftline's policy asks for a review" },
   DRIFTLINE_FAIL = { 0, "Driftline gave no verdict" },
 }) do
   rspamd_config:register_symbol({

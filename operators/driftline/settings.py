@@ -79,6 +79,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The declared classes. With none, labels make their own."""
     fields: FieldMapping = ()
     """The `--field` flags that the model is trained with. The fold only keeps them."""
+    review_rules: bool = False
+    """Whether a rule of the pipeline's policy sends events to review."""
 
     @property
     def n_features(self) -> int:
@@ -97,6 +99,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Whether Driftline chooses what is labelled, so that only its audits are samples."""
         return self.audit_rate > 0 or self.review_rate > 0
 
+    @property
+    def has_review_queue(self) -> bool:
+        """Whether late labels may be answers, which are samples only if an audit drew them."""
+        return self.asks_for_labels or self.review_rules
+
     def options(self) -> dict[str, object]:
         """Return the settings that have a flag, under the names of `Overrides`."""
         return asdict(self.model) | {name: getattr(self, name) for name in LIVE}
@@ -107,7 +114,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def for_live_traffic(self) -> "Settings":
         """Return these settings with a label window, if answers to reviews would lack one."""
-        if self.asks_for_labels and not self.label_window:
+        if self.has_review_queue and not self.label_window:
             return replace(self, label_window=REVIEW_WINDOW_SECONDS)
         return self
 

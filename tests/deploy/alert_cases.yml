@@ -594,3 +594,56 @@ tests:
               summary: The model disagrees with far more labels than usual.
               description: bad disagreed with 40% of the labels of 10 minutes.
               runbook_url: docs/runbook.md#driftlinesurprisinglabels
+
+  - name: a rule surges, and a new one matches everything on a server
+    interval: 1m
+    input_series:
+      - { series: 'driftline_actions_total{pipeline="bad",action="allow"}', values: 0+1000x50 }
+      - { series: 'driftline_rule_matches_total{pipeline="bad",rule="feed",action="block"}', values: 0+5x30 230+80x19 }
+      - { series: 'driftline_rule_matches_total{pipeline="bad",rule="ours",action="allow"}', values: 0+400x50 }
+      - { series: 'driftline_rule_matches_total{pipeline="bad",rule="trial",action="shadow"}', values: 0x30 900+900x19 }
+      - { series: 'driftline_rule_matches_total{pipeline="bad",rule="modest",action="block"}', values: _x30 0+50x19 }
+      - { series: 'driftline_serve_predictions_total{pipeline="http",prediction="ham"}', values: 0+100x50 }
+      - { series: 'driftline_serve_rule_matches_total{pipeline="http",rule="new",action="block"}', values: _x30 0+100x19 }
+    alert_rule_test:
+      - { alertname: DriftlineRuleSurge, eval_time: 29m }
+      - alertname: DriftlineRuleSurge
+        eval_time: 37m
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: bad, rule: feed, action: block }
+            exp_annotations:
+              summary: A rule matches far more events than usual.
+              description: The rule feed of bad matches 8% of events.
+              runbook_url: docs/runbook.md#driftlinerulesurge
+          - exp_labels: { severity: warning, pipeline: http, rule: new, action: block }
+            exp_annotations:
+              summary: A rule matches far more events than usual.
+              description: The rule new of http matches 100% of events.
+              runbook_url: docs/runbook.md#driftlinerulesurge
+
+  - name: a rule fails, and a list expires
+    interval: 1m
+    input_series:
+      - { series: 'driftline_actions_total{pipeline="bad",action="allow"}', values: 0+1000x30 }
+      - { series: 'driftline_rule_errors_total{pipeline="bad",rule="kids",action="block"}', values: 0x10 200+200x19 }
+      - { series: 'driftline_rule_errors_total{pipeline="bad",rule="seldom",action="block"}', values: 0+2x30 }
+      - { series: 'driftline_model_list_expired{pipeline="bad",list="feed"}', values: 0x10 1x19 }
+    alert_rule_test:
+      - { alertname: DriftlineRuleErrors, eval_time: 10m }
+      - { alertname: DriftlineListExpired, eval_time: 10m }
+      - alertname: DriftlineRuleErrors
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: bad, rule: kids }
+            exp_annotations:
+              summary: A rule fails on over 1% of events.
+              description: The rule kids of bad fails on 20% of events.
+              runbook_url: docs/runbook.md#driftlineruleerrors
+      - alertname: DriftlineListExpired
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: bad, list: feed }
+            exp_annotations:
+              summary: An imported list has expired.
+              description: The list feed of bad was not imported again in time (list_expired = 1).
+              runbook_url: docs/runbook.md#driftlinelistexpired

@@ -10,6 +10,7 @@ import yaml
 
 from driftline.cli import driftline
 from driftline.monitoring.metric_definitions import ALL
+from driftline.server.metric_definitions import ALL as OF_SERVERS
 from driftline.settings import USUAL_BENIGN_NAMES
 from harness.prometheus import (
     CONFIG,
@@ -67,7 +68,11 @@ def test_the_runbook_has_no_section_for_an_alert_that_is_gone():
 
 def test_every_metric_in_rules_dashboard_and_pages_exists():
     suffixes = {"histogram": ("", "_bucket", "_count", "_sum")}
-    known = {metric.name + end for metric in ALL for end in suffixes.get(metric.kind, [""])}
+    known = {
+        metric.name + end
+        for metric in (*ALL, *OF_SERVERS)
+        for end in suffixes.get(metric.kind, [""])
+    }
     known |= {rule["record"] for rule in rules() if "record" in rule}
     texts = [rule["expr"] for rule in rules()] + panel_queries() + annotation_queries()
     used = re.findall(r"\bdriftline[_:][\w:]*[a-z0-9]\b", " ".join([*texts, *PAGES.values()]))

@@ -64,7 +64,10 @@ def options_of(command):
 
 @pytest.mark.parametrize(
     ("command", "fixed"),
-    [(worker, ["METRICS_HOST", "METRICS_PORT"]), (serve, ["HOST", "PORT", "NO_AUTH", "LOAD"])],
+    [
+        (worker, ["METRICS_HOST", "METRICS_PORT"]),
+        (serve, ["HOST", "PORT", "NO_AUTH", "LOAD", "POLICY", "LIST"]),
+    ],
     ids=["worker", "serve"],
 )
 def test_every_option_can_be_set_except_where_it_listens(compose, command, fixed):

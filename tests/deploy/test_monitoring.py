@@ -11,6 +11,7 @@ import pytest
 from driftline.monitoring.metric_definitions import ALL
 from driftline.replay.demo_stream import demo_events
 from harness.pipeline import Pipeline
+from harness.policies import policy_text
 from harness.prometheus import (
     Prometheus,
     annotation_queries,
@@ -37,6 +38,10 @@ def scraped(broker, tmp_path_factory):
         event["label"] = OTHER_CLASS[event["label"]]
     with Pipeline(broker, name, folder, partitions=2) as pipeline:
         workers = pipeline.start_many(2, *options, "--snapshot-interval", 1)
+        pipeline.command("list", "import", "feed", "-", "--expires", "1d", input="bad.example")
+        pipeline.command(
+            "policy", "apply", "-", input=policy_text(("feed", "any_link_in('feed')", "block"))
+        )
         pipeline.send(events[:100])
         pipeline.wait_drained()
         with Prometheus(folder, [worker.port for worker in workers]) as prometheus:

@@ -7,8 +7,10 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from driftline.cli.policy_options import PolicyFiles
 from driftline.model_file import write_model
 from harness.events import learn, new_fold, read
+from harness.policies import policy_text
 from harness.programs import go_without
 from harness.prometheus import ROOT
 from harness.server import Client, serving
@@ -85,6 +87,25 @@ def test_the_verdict_becomes_a_symbol_and_mail_passes_once_the_server_is_gone(mo
     assert ham["score"] == pytest.approx(-2 * share["probabilities"]["ham"], abs=1e-4)
     assert (unchecked["action"], unchecked["score"]) == ("no action", 0)
     assert list(unchecked["symbols"]) == ["DRIFTLINE_FAIL"]
+
+
+def test_a_rule_overrules_the_model_but_allows_no_message_that_was_cut(model_path, tmp_path):
+    rules = ("feed", "any_link_in('feed')", "block"), ("ours", "all_links_in('ours')", "allow")
+    (policy := tmp_path / "policy.toml").write_text(
+        policy_text(*rules, feed=["bad.example"], ours=["ours.example"])
+    )
+    ours = mail("spam") + "http://ours.example/\r\n"
+    with (
+        serving(model_path, token="sesame", load_policy=PolicyFiles(policy, []).load) as server,
+        rspamd(tmp_path, server.port, timeout=50) as check,
+    ):
+        blocked, allowed, cut = map(
+            check, [mail("ham") + "http://bad.example/", ours, ours + " " * 5000]
+        )
+    assert blocked["action"] == "reject"
+    assert blocked["symbols"]["DRIFTLINE_BLOCK"]["options"][0] == "feed"
+    assert (set(allowed["symbols"]), allowed["score"]) == ({"DRIFTLINE_ALLOW", "DRIFTLINE_HAM"}, -2)
+    assert list(cut["symbols"]) == ["DRIFTLINE_SPAM"]
 
 
 def test_mail_passes_if_the_server_never_answers(tmp_path):

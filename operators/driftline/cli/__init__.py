@@ -15,6 +15,8 @@ from driftline.cli import (
     demo,
     explain,
     history,
+    lists,
+    policy,
     quarantine,
     replay,
     review,
@@ -46,6 +48,7 @@ for _command in (
     *(status.status, status.topics, snapshots.snapshots),
     *(control.pause, control.resume, control.set_, control.rollback, control.deploy),
     *(control.upgrade, history.history, undo.undo, quarantine.quarantine, review.review),
+    *(policy.policy, lists.lists),
 ):
     driftline.add_command(_command)
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from driftline.replication.history import History
 
 
-def _control(
+def open_control(
     connection: Connection, names: Names, signature: "Signature", first: "ModelState | None" = None
 ) -> AbstractContextManager["Controller"]:
     from driftline.replication.control import control
@@ -45,7 +45,10 @@ def open_history(
 ) -> Iterator[tuple["Controller", "History"]]:
     from driftline.replication.history import History
 
-    with _control(connection, names, signature) as controller, showing_progress() as on_progress:
+    with (
+        open_control(connection, names, signature) as controller,
+        showing_progress() as on_progress,
+    ):
         store = controller.replica.store
         yield controller, History(connect(connection), controller.admin, names, store, on_progress)
 
@@ -55,7 +58,7 @@ def open_history(
 @pipeline_options
 def pause(signature: "Signature", names: Names, connection: Connection) -> None:
     """Stop learning. Scoring goes on; labels are held until `resume`."""
-    with _control(connection, names, signature) as controller:
+    with open_control(connection, names, signature) as controller:
         click.echo(f"Learning is paused from version {controller.pause(True)}.")
 
 
@@ -104,7 +107,7 @@ def set_(
     if not given:
         flags = ", ".join(map(flag_of, [*LIVE, "field"]))
         raise SettingsError(f"Name what to change: any of {flags}.")
-    with _control(connection, names, signature) as controller:
+    with open_control(connection, names, signature) as controller:
         version = controller.change(overrides, fields)
     changes = ", ".join(f"{name} is {value}" for name, value in given.items())
     click.echo(printable(f"From version {version}, {changes}."))
@@ -145,7 +148,7 @@ def deploy(model_file: Path, signature: "Signature", names: Names, connection: C
     from driftline.model_file import read_model
 
     model = read_model(model_file).state()
-    with _control(connection, names, signature, first=model) as controller:
+    with open_control(connection, names, signature, first=model) as controller:
         controller.replica.catch_up()
         expired = controller.fold.quarantine.counts.expired
         version = controller.deploy(model)
@@ -174,7 +177,7 @@ def upgrade(
 
     Stop its workers and servers first. A new worker migrates the pipeline by itself too.
     """
-    with _control(connection, names, signature) as controller:
+    with open_control(connection, names, signature) as controller:
         controller.replica.catch_up()
         before = controller.fold.settings
         # A worker's environment may name the model that the pipeline has.

@@ -13,6 +13,7 @@ import click
 from driftline.cli import options
 from driftline.cli.cluster_options import connection_options, name_options
 from driftline.cli.event_options import field_option, parse_fields
+from driftline.cli.explain_rule import explain_rule, show_rule
 from driftline.cli.history_options import Moment, moment_options, showing_progress
 from driftline.cli.options import option
 from driftline.cli.terminal import counted, print_json, print_table, printable, start_logging, table
@@ -24,9 +25,9 @@ from driftline.kafka.connection import Connection, connect
 from driftline.kafka.topics import Names
 
 if TYPE_CHECKING:
-    from driftline.classifier.classifier import Classifier
     from driftline.classifier.explain import Explanation
     from driftline.features.content import Content
+    from driftline.fold.fold import Fold
     from driftline.mentions import Mentions
     from driftline.settings import Settings
 
@@ -60,7 +61,7 @@ def explain(
     names: Names | None,
     connection: Connection | None,
 ) -> None:
-    """Show which words, URL parts and signals decided an event's score.
+    """Show which words, URL parts and signals decided an event's score, and which rule its action.
 
     EVENT is a JSON object, or - to read one from stdin. Or give --text, --url or --email.
     """
@@ -70,7 +71,8 @@ def explain(
     start_logging()
     if (event is None) == (text is None and not url and email is None):
         raise SettingsError("Give the event either as JSON or with --text, --url or --email.")
-    model = _model(load, moment, names, connection)
+    fold, now = _fold(load, moment, names, connection)
+    model = fold.model
     records = Records()
     if event is None:
         message = email and email.read(MAX_RECORD_BYTES).decode(errors="surrogateescape")
@@ -81,13 +83,22 @@ def explain(
         event_format = EventFormat(parse_fields(field), stored=model.settings.fields)
         content = _parse(records, event_format.with_entities(model.settings.features))
     mentions = None
+    pipeline = (connection, names) if connection and names and not load else None
     if model.settings.entity:
-        pipeline = (connection, names) if connection and names and not load else None
         mentions = _signals(content, records, model.settings, pipeline)
-    explanation = explain_content(model, content, mentions=mentions)
+    ruling = None
+    if pipeline and fold.policy.current:
+        ruling = explain_rule(fold, pipeline, (content, records, mentions), now)
+    only_rules = ruling and len(model.classes) < 2
+    explanation = None if only_rules else explain_content(model, content, mentions=mentions)
     if as_json:
-        print_json(asdict(explanation))
-    else:
+        print_json(
+            (asdict(explanation) if explanation else {}) | ({"policy": ruling} if ruling else {})
+        )
+        return
+    if ruling:
+        show_rule(ruling)
+    if explanation:
         _show(explanation, top)
 
 
@@ -126,25 +137,29 @@ def _signals(
     return mentions
 
 
-def _model(
+def _fold(
     load: Path | None, moment: Moment | None, names: Names | None, connection: Connection | None
-) -> "Classifier":
+) -> tuple["Fold", float]:
+    """Return the state to explain by, and its time."""
+    from driftline.fold.fold import Fold
     from driftline.model_file import read_model
     from driftline.replication.control import read_history, read_pipeline
 
     if load and moment:
         raise SettingsError("--version and --at are for a live pipeline. Leave out --load.")
     if load:
-        return read_model(load)
+        return Fold(read_model(load)), time.time()
     if names is None or connection is None:
         raise SettingsError(
             "Name the model: --load FILE, or --bootstrap and --name for a live one."
         )
     if moment:
         with showing_progress() as show, read_history(connect(connection), names, show) as history:
-            return history.fold_at(moment.version_in(history)).model
+            fold = history.fold_at(version := moment.version_in(history))
+            stamps = (at for _, _, at in history.records(version - 1, version, ""))
+            return fold, (moment.time or next(stamps, 1000 * time.time())) / 1000
     with read_pipeline(connect(connection), names) as (_, replica):
-        return replica.fold.model
+        return replica.fold, time.time()
 
 
 def _show(explanation: "Explanation", top: int) -> None:

@@ -13,6 +13,7 @@ from driftline.cli.event_options import event_options
 from driftline.cli.file_options import open_files, source_options
 from driftline.cli.options import option
 from driftline.cli.paths import OutputPath
+from driftline.cli.policy_options import PolicyFiles, policy_options
 from driftline.cli.replay_outputs import check_plot, conclude, open_output, plot_option, save_option
 from driftline.cli.summary import show_summary
 from driftline.cli.terminal import print_json, progress_bar, start_logging
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 @event_options
 @options.model_options
 @option("--load", type=click.Path(path_type=Path), help="Start from this model file.")
+@policy_options
 @option("--no-learn", is_flag=True, help="Only score: judge the --load model on held-out data.")
 @option(
     "--label-delay",
@@ -63,6 +65,7 @@ def replay(
     event_format: EventFormat,
     overrides: "Overrides",
     load: Path | None,
+    policy: PolicyFiles | None,
     no_learn: bool,
     label_delay: int,
     labels_for: str,
@@ -86,12 +89,15 @@ def replay(
     if no_learn and not load:
         raise SettingsError("--no-learn needs a model that has learned: give one with --load.")
     check_plot(plot)
-    inputs = [*files, *(name.split("=")[-1] for name in files)]
+    inputs = [*files, *(name.split("=")[-1] for name in files), *(policy.paths() if policy else ())]
     _refuse_to_overwrite(inputs, predictions, save, plot, report)
     _refuse_to_overwrite([load] if load else [], predictions, plot, report)
     model = _first_model(load, overrides, seed)
     event_format = event_format.over(model.settings.fields).with_entities(model.settings.features)
     model.change_settings(model.settings.with_fields(event_format.fields))
+    rules = policy.load(model) if policy else None
+    if rules:
+        file_options = replace(file_options, typed=rules.file.typed_fields)
     source = open_files(files, file_options, event_format, seed)
     how = ReplayOptions(event_format, not no_learn, label_delay, labels_for=labels_for)
     collector = Collector(model, how) if report else None
@@ -99,9 +105,13 @@ def replay(
     with collector.messages.listening() if collector else nullcontext():
         with open_output(predictions) as stream:
             observe = collector.observe if collector else None
-            run = Replay(model, replace(how, predictions=stream, observe=observe))
+            run = Replay(model, replace(how, predictions=stream, observe=observe, policy=rules))
             _feed(source, run, collector)
         conclude(run, save, plot, title)
+    if rules:
+        from driftline.policy.checks import check_against_model
+
+        check_against_model(rules.file, run.model.settings, run.model.classes)
     if report and collector:
         from driftline.replay.report.page import write_report
 

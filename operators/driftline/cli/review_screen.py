@@ -36,6 +36,7 @@ def show_item(item: ReviewItem) -> None:
 
 def _facts(item: ReviewItem) -> dict[str, str]:
     facts = {"event": item.id, "asked as": item.review}
+    facts |= {"rule": item.rule} if item.rule else {}
     if item.campaign:
         facts["asked as"] += f"; one of {item.campaign.size:,} near-copies so far"
     if item.prediction in item.probabilities:

@@ -12,6 +12,7 @@ import click
 from driftline.cli.cluster_options import connection_options, name_options, secret
 from driftline.cli.event_options import field_option, keep_option, parse_fields
 from driftline.cli.options import option
+from driftline.cli.policy_options import PolicyFiles, policy_options
 from driftline.cli.terminal import start_logging
 from driftline.errors import DriftlineError, SettingsError
 from driftline.events.fields import EventFormat
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 
 @click.command()
 @option("--load", type=click.Path(path_type=Path), help="A model file, instead of a live pipeline.")
+@policy_options
 @option("--host", default="127.0.0.1", help="Any other address needs --token-file or --no-auth.")
 @option("--port", type=click.IntRange(0, 65535), default=8080, help="0 picks a free one.")
 @option(
@@ -46,6 +48,7 @@ log = logging.getLogger(__name__)
 @option("--log-level", type=click.Choice(["debug", "info", "warning"], False), default="info")
 def serve(
     load: Path | None,
+    policy: PolicyFiles | None,
     host: str,
     port: int,
     token_file: Path | None,
@@ -69,6 +72,10 @@ def serve(
         raise SettingsError(
             "Name the model: --load FILE, or --bootstrap and --name for a live one."
         )
+    if policy and not load:
+        raise SettingsError(
+            "--policy is for a model file. A live pipeline has its own: `driftline policy apply`."
+        )
     if forward and connection is None:
         raise SettingsError("--forward needs a broker. Give --bootstrap.")
     token = _token(token_file)
@@ -88,7 +95,16 @@ def serve(
 
     start_logging(log_format, log_level)
     event_format = EventFormat(parse_fields(field), keep=keep)
-    options = ServerOptions(source, event_format, host, port, token, forward, allow_host)
+    options = ServerOptions(
+        source,
+        event_format,
+        host,
+        port,
+        token,
+        forward,
+        allow_host,
+        policy.load if policy else None,
+    )
     try:
         cluster = connect(connection) if connection and (forward or not load) else None
         service = Service(cluster, options)

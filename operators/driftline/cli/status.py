@@ -95,6 +95,7 @@ def _facts(state: dict[str, Any]) -> dict[str, str]:
             else ""
         ),
         "version": str(state["model_version"]),
+        **({"policy": f"from version {at}"} if (at := state["policy_version"]) else {}),
         "learning": f"{'PAUSED' if state['paused'] else 'on'}, {state['learned']:,} events learned",
         "classes": ", ".join(state["classes"]) or "none yet",
         "recent accuracy": percent(state["recent_accuracy"]),

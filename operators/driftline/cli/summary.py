@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from driftline.cli.backtest import show_backtest
 from driftline.cli.terminal import counted, percent, print_facts, print_table, printable, table
 
 _STORY_LINES = 24
@@ -15,6 +16,8 @@ _ESTIMATES = {
     "recall": "recall",
     "false_positive_rate": "false positives",
     "precision": "precision",
+    "action_recall": "recall with rules",
+    "action_false_positive_rate": "false positives with rules",
 }
 _MARKS = {"alarm": "drift alarm", "promotion": "challenger takes over"}
 
@@ -23,8 +26,13 @@ def show_summary(summary: dict[str, Any], *, stderr: bool = False, estimates: bo
     """Print a replay's scores. `estimates` add nothing where the model had every label."""
     shown = summary if estimates else summary | {"estimates": None}
     print_facts(_facts(shown), stderr=stderr)
-    if not summary["scored"]:
-        return
+    if summary["scored"]:
+        _show_classes(summary, stderr)
+    if "rules" in summary:
+        show_backtest(summary, stderr=stderr)
+
+
+def _show_classes(summary: dict[str, Any], stderr: bool) -> None:
     predicted = list(summary["classes"]) if len(summary["classes"]) <= _WIDEST_CONFUSION else []
     classes = table("label", "precision", "recall", "events", *(f"as {p}" for p in predicted))
     for name, scores in summary["classes"].items():

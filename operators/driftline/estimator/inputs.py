@@ -93,6 +93,11 @@ def label_of(y: object) -> tuple[str, Any]:
     return spelled, plain
 
 
+def record_of(x: object) -> dict[str, Any]:
+    """Return all of an event's keys, as a rule sees them."""
+    return _plain(x) if isinstance(x, Mapping) else {}
+
+
 def _keys_of(sources: list[str]) -> list[str]:
     """The top-level keys that these sources may read, as a source may be a dotted path."""
     return [*sources, *(source.split(".")[0] for source in sources)]

@@ -15,7 +15,8 @@ from river import base
 
 from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
-from driftline.estimator.inputs import EventReader, Fields, label_of
+from driftline.estimator.deciding import Decider, Decision, Lists
+from driftline.estimator.inputs import EventReader, Fields, label_of, record_of
 from driftline.estimator.observing import Observed, Observer
 from driftline.events.batch import Events
 from driftline.events.labels import Labels
@@ -51,6 +52,9 @@ class Model(base.MiniBatchClassifier):
         key or column that no other field reads is a feature.
     entities, time
         As `--entity` and `--time`, such as `{"user": "author.id"}` and `"sent"`. See `observe`.
+    policy, lists
+        A policy file for `decide`, and the entries of the lists that it does not declare itself,
+        such as `{"feed": ["bad.example"]}` or `{"feed": "feed.txt"}`.
 
     Examples
     --------
@@ -73,6 +77,8 @@ class Model(base.MiniBatchClassifier):
         fields: Fields | None = None,
         entities: Mapping[str, str] | None = None,
         time: str | None = None,
+        policy: str | os.PathLike[str] | None = None,
+        lists: Lists | None = None,
     ) -> None:
         self.model, self.solver, self.beta, self.ridge = model, solver, beta, ridge
         self.max_fpr, self.benign, self.fields = max_fpr, benign, fields
@@ -86,6 +92,7 @@ class Model(base.MiniBatchClassifier):
         self._settings = settings.with_fields(self._reader.mapping)
         self._given_labels: dict[str, Any] = {}
         self._version_offset = 0
+        self._use_policy(policy, lists)
 
     @property
     def classes(self) -> tuple[Any, ...]:
@@ -156,6 +163,24 @@ class Model(base.MiniBatchClassifier):
             probabilities, like=frame, columns=self.classes[: probabilities.shape[1]]
         )
 
+    def decide(self, x: Any) -> Decision:
+        """Return the action that the policy sets, with its rule and the model's prediction."""
+        if self._decider is None:
+            raise ValueError('`decide` needs rules. Give the model policy="policy.toml".')
+        event = self._observer.for_scoring(self._events([self._reader.event(x)]), x)
+        rules = self._decider.rules(self._state, record_of(x))
+        decisions = _SCORER.score(event, self._state, self.version, rules=rules)
+        assert decisions.actions
+        assert decisions.ruling
+        verdicts, matches = decisions.verdicts, decisions.ruling.matches
+        return Decision(
+            decisions.actions[0],
+            matches.names()[0],
+            list(matches.shadow_names()[0]),
+            [*self.classes, None][verdicts.predicted[0]],
+            dict(zip(self.classes, verdicts.probabilities[0].tolist(), strict=False)),
+        )
+
     def explain(self, x: Any) -> "Explanation":
         """Return what each word, URL part, value and signal added to the event's score."""
         from driftline.classifier.explain import explain
@@ -193,6 +218,10 @@ class Model(base.MiniBatchClassifier):
     @cached_property
     def _observer(self) -> Observer:
         return Observer(self._reader, self._state.settings.features)
+
+    def _use_policy(self, policy: str | os.PathLike[str] | None, lists: Lists | None) -> None:
+        self.policy, self.lists = policy, lists
+        self._decider = None if policy is None else Decider(policy, lists or {}, self._state)
 
     def _events(self, events: Sequence[Event]) -> Events:
         return Events.unnamed(events, self._featurizer)
@@ -247,7 +276,12 @@ class Model(base.MiniBatchClassifier):
         return predicted, probabilities
 
 
-def load_model(path: str | os.PathLike[str], fields: Fields | None = None) -> Model:
+def load_model(
+    path: str | os.PathLike[str],
+    fields: Fields | None = None,
+    policy: str | os.PathLike[str] | None = None,
+    lists: Lists | None = None,
+) -> Model:
     """Load a file from `Model.save`, `driftline replay --save` or `driftline snapshots export`.
 
     It reads events by the file's field mapping, which `fields` overrides field by field.
@@ -264,6 +298,7 @@ def load_model(path: str | os.PathLike[str], fields: Fields | None = None) -> Mo
         model.fields = {name: [b for a, b in mapping if a == name] for name, _ in mapping}
     state.change_settings(settings.with_fields(model._reader.mapping))
     model._state, model._version_offset = state, version - state.learned
+    model._use_policy(policy, lists)
     return model
 
 

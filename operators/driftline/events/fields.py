@@ -16,7 +16,7 @@ CONTENT_FIELDS = ("text", "url", "email", "features")
 EVENT_FIELDS = (*CONTENT_FIELDS, "label", "id", "feedback", "labeller")
 PREDICTION_FIELDS = (
     *("id", "prediction", "probabilities", "label", "model_version", "source"),
-    *("review", "campaign", "action", "signals", "reasons", "cut"),
+    *("review", "campaign", "action", "rule", "shadow_rules", "signals", "reasons", "cut"),
 )
 
 _HEADER = "@header."

@@ -19,6 +19,7 @@ from driftline.fold.history.label_stats import LabelStats
 from driftline.fold.log_format import decode_record
 from driftline.fold.migrations import after_upgrade
 from driftline.fold.outcome import InvalidRecord, Outcome, validating
+from driftline.fold.policy_commands import apply_policy_command
 from driftline.fold.record_examples import (
     check_join,
     examples_of_answers,
@@ -84,6 +85,7 @@ class Fold:
         self.commands = CommandHistory(progress.commands)
         self.exclusions = exclusions_of(self.commands.actions)
         self.label_stats = LabelStats(progress.label_stats)
+        self.policy = progress.policy
         self.tail = Tail(progress.tail)
         self.unclaimed = Unclaimed(progress.unclaimed)
         self._recent_labels = RecentLabels(progress.recent_labels)
@@ -124,6 +126,7 @@ class Fold:
             commands=self.commands.state(),
             label_stats=self.label_stats.state(),
             tail=self.tail.state(),
+            policy=self.policy,
             unclaimed=self.unclaimed.state(),
         )
         return Snapshot(self.model.state(), self.version, log_id, progress)
@@ -276,6 +279,13 @@ class Fold:
                 self.tail.open(record.deployment)
             case log.Undo() | log.TakeBack():
                 self._adopt_rebuilt(record, now, outcome)
+            case _ if isinstance(record, log.PolicyCommand):
+                with validating():
+                    self.policy, settings = apply_policy_command(
+                        self.policy, self.settings, record, self.version, now
+                    )
+                if settings != self.settings:
+                    self.model.change_settings(settings)
 
     def _remember(self, record: log.LogRecord, now: int) -> None:
         """Keep what a later undo, or the one under way, needs of a record that took effect."""

@@ -27,6 +27,9 @@ from driftline.settings import AuditKey, Settings
 # What an update says about each of its rows. `origin` and `label` index the update's lists.
 ENTRY = np.dtype([("origin", "<u2"), ("offset", "<i8"), ("label", "<u2"), ("feedback", "u1")])
 
+Expiry = Annotated[int, msgspec.Meta(ge=0, le=2**47)]
+"""Milliseconds since the epoch."""
+
 
 class _Record(msgspec.Struct, forbid_unknown_fields=True):
     """A reader that passed over a field would fork the model."""
@@ -67,6 +70,8 @@ class Update(_Record, tag="update"):
     audited: list[bool] | None = None
     """Which rows were drawn for an audit. None if no rate was set."""
     traffic: Traffic | None = None
+    stopped: list[bool] | None = None
+    """Which rows had another action than allow. None without a policy."""
     wholesale: list[bool] | None = None
     """Which rows are from a source that was labelled as a whole."""
 
@@ -225,5 +230,50 @@ class Unblock(Signed, tag="unblock"):
     labeller: Labeller
 
 
+class ApplyPolicy(Signed, tag="apply-policy"):
+    """Replaces the policy with this TOML."""
+
+    text: str
+    based_on: Offset | None = None
+    """The version of the policy that it must replace, or 0 for none."""
+
+
+class ListChunk(msgspec.Struct, frozen=True, array_like=True):
+    """Keys on the snapshot topic, to be added to those of the chunks before, or removed."""
+
+    digest: bytes
+    offset: Offset
+    entries: Count
+    removes: bool
+
+
+class ImportList(Signed, tag="import-list"):
+    """Replaces all of a list. `added` and `removed` say how many entries that changes."""
+
+    name: str
+    chunks: tuple[ListChunk, ...]
+    entries: Count
+    added: Count
+    removed: Count
+    expires_at: Expiry | None = None
+
+
+class AddEntries(Signed, tag="add-entries"):
+    name: str
+    keys: list[str]
+    expires_at: Expiry | None = None
+
+
+class RemoveEntries(Signed, tag="remove-entries"):
+    name: str
+    keys: list[str]
+
+
+class DeleteList(Signed, tag="delete-list"):
+    name: str
+
+
+ListCommand = ImportList | AddEntries | RemoveEntries | DeleteList
+PolicyCommand = ApplyPolicy | ListCommand
 Command = Pause | Change | Upgrade | Switch | Rollback | Undo | TakeBack | Unblock | Resolve
-LogRecord = Create | Start | Update | Join | Resend | Stage | BeginUndo | Command
+LogRecord = Create | Start | Update | Join | Resend | Stage | BeginUndo | Command | PolicyCommand

@@ -27,7 +27,7 @@ def examples_of_update(
     """
     entries = np.frombuffer(update.entries, ENTRY)
     rows = unpack_rows(update.rows, n_features)
-    columns = (rows, update.ids, update.labellers, update.audited, update.wholesale)
+    columns = (rows, update.ids, update.labellers, update.audited, update.wholesale, update.stopped)
     lengths = {len(column) for column in columns if column is not None}
     if lengths != {len(entries)} or len(update.reached) != len(update.origins):
         raise ValueError("its columns differ in length")
@@ -43,6 +43,7 @@ def examples_of_update(
         audited=None if update.audited is None else np.array(update.audited, np.bool_),
         late_labels=late,
         traffic=update.traffic,
+        stopped=update.stopped,
         wholesale=None if update.wholesale is None else np.array(update.wholesale, np.bool_),
     )
     floors = np.array(list(map(watermark, update.origins)), np.int64)

@@ -12,6 +12,7 @@ from driftline.fold.history.commands import CommandHistoryState
 from driftline.fold.history.excluded_events import Spans
 from driftline.fold.history.label_stats import LabelStatsState
 from driftline.fold.log import Start
+from driftline.fold.policy_state import PolicyState
 from driftline.labels.label_entries import TableState
 from driftline.labels.quarantine import QuarantineState
 from driftline.labels.records import Origin
@@ -69,6 +70,7 @@ class Progress(msgspec.Struct):
     unclaimed: list[Stray] = []
     quarantine: QuarantineState = msgspec.field(default_factory=QuarantineState)
     paused_at: list[tuple[Origin, int]] = []
+    policy: PolicyState = msgspec.field(default_factory=PolicyState)
 
 
 class Snapshot(msgspec.Struct):
@@ -81,7 +83,7 @@ class Snapshot(msgspec.Struct):
 
     def as_model_file(self) -> "Snapshot":
         # Whoever knows the audit key can choose ids that are never audited.
-        settings = replace(self.model.settings, audit_key=b"")
+        settings = replace(self.model.settings, audit_key=b"", review_rules=False)
         # Reputations are of people, and mean nothing without that key.
         parts = {name: part for name, part in self.model.parts.items() if name != "reputation"}
         return Snapshot(replace(self.model, settings=settings, parts=parts), self.model_version)

@@ -9,6 +9,8 @@ from driftline.settings import Settings, benign_label
 
 LEAST_ANSWERED = 0.5
 _NEARLY_ALL = 0.9
+_OF_MODEL = ("recall", "false_positive_rate", "precision")
+_OF_ACTION = ("action_recall", "action_false_positive_rate")
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,13 @@ class Estimates:
     benign: str | None = None
     problem: str | None = None
     """Why recall and false positives are absent, with the remedy."""
+    action_recall: Interval | None = None
+    action_false_positive_rate: Interval | None = None
+    """With a policy: the shares of bad and of good events whose final action was not allow."""
 
     def figures(self) -> dict[str, Interval | None]:
-        return {
-            name: getattr(self, name) for name in ("recall", "false_positive_rate", "precision")
-        }
+        of_action = [name for name in _OF_ACTION if getattr(self, name)]
+        return {name: getattr(self, name) for name in (*_OF_MODEL, *of_action)}
 
     def summary(self) -> dict[str, object]:
         figures = {name: found and found._asdict() for name, found in self.figures().items()}
@@ -69,7 +73,22 @@ def estimate(tally: Tally, settings: Settings, classes: Sequence[str], now: int)
 
     right, wrong = (tally.count(Seen.SAMPLE, bad, labels) for labels in (bad, good))
     from_samples = wilson(right, right + wrong) if right + wrong else None
-    return Estimates(share_flagged(bad), share_flagged(good), from_flags or from_samples, benign)
+    of_model = share_flagged(bad), share_flagged(good), from_flags or from_samples
+    of_action = (_share_stopped(tally, labels, good, bad, weight) for labels in (bad, good))
+    return Estimates(*of_model, benign, None, *of_action)
+
+
+def _share_stopped(
+    tally: Tally, labels: list[str], good: list[str], bad: list[str], flagged_weight: float
+) -> Interval | None:
+    """A rule cuts across the predictions, so take Kish's effective size of the weighted sample."""
+    stopped = total = squares = 0.0
+    for served, weight in (good, 1.0), (bad, flagged_weight):
+        hits, misses = (tally.count(seen, served, labels) for seen in (Seen.STOPPED, Seen.ALLOWED))
+        stopped += weight * hits
+        total += weight * (hits + misses)
+        squares += weight * weight * (hits + misses)
+    return wilson(stopped * total / squares, total * total / squares) if total else None
 
 
 def _sample_problem(
@@ -77,7 +96,8 @@ def _sample_problem(
 ) -> str | None:
     if tally.bias:
         return describe_bias(*tally.bias, settings)
-    if settings.review_rate and not settings.audit_rate:
+    lacks_samples = settings.review_rules and not tally.has_recent(Seen.SAMPLE, now)
+    if (settings.review_rate or lacks_samples) and not settings.audit_rate:
         return "There is no audit, so no label is a fair sample. Set --audit-rate 0.02."
     if not tally.has_recent(Seen.SAMPLE, now):
         return "No sample has come for this model in the last two days."

@@ -35,6 +35,8 @@ class Examples:
     """Where each row is in its log record. None if that is where it is here."""
     wholesale: Mask | None = None
     """Which rows are no part of the traffic, and so count in no figure."""
+    stopped: Sequence[bool] | None = None
+    """Which rows had another action than allow. None without a policy."""
 
     @classmethod
     def concatenate(cls, parts: Sequence["Examples"]) -> "Examples":
@@ -74,6 +76,7 @@ class Examples:
             labellers=chosen(self.labellers),
             audited=None if self.audited is None else self.audited[positions],
             served=chosen(self.served),
+            stopped=chosen(self.stopped),
             hold_reasons=chosen(self.hold_reasons),
             corrections=None if self.corrections is None else self.corrections[positions],
             wholesale=None if self.wholesale is None else self.wholesale[positions],

@@ -102,3 +102,5 @@ class Traffic(msgspec.Struct, forbid_unknown_fields=True):
     predictions: dict[Label, Count] = {}
     audits: list[tuple[EventId, Label | None]] = []
     """The events that were drawn for an audit, each with its prediction."""
+    stopped: list[bool | None] = []
+    """Whether each of those had another action than allow. None or absent without a policy."""

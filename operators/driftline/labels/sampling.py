@@ -64,7 +64,11 @@ def add_to_tally(
     if examples.labels.present.any():
         served = _served(examples, model.classes)
         served = np.concatenate([run.predicted for run in verdicts]) if served is None else served
-        pieces += _count_labels(examples, served, model.classes, tally.room, are_late)
+        stopped: Sequence[bool | None] = examples.stopped or ()
+        if are_late:
+            late = zip(examples.ids or (), examples.samples.tolist(), strict=False)
+            stopped = [tally.take_action(one) if is_sample else None for one, is_sample in late]
+        pieces += _count_labels(examples, served, stopped, model.classes, tally.room, are_late)
     if examples.traffic:
         pieces.append(_count_traffic(examples.traffic, tally, model))
     tally.add(*pieces, now=now)
@@ -95,7 +99,12 @@ def count_answers(
 
 
 def _count_labels(
-    examples: Examples, served: Integers, classes: Sequence[str], room: int, are_late: bool
+    examples: Examples,
+    served: Integers,
+    stopped: Sequence[bool | None],
+    classes: Sequence[str],
+    room: int,
+    are_late: bool,
 ) -> list[dict[Key, int]]:
     """Return counts for each period. These end at fixed counts of samples, whatever the batch."""
     targets, size = examples.labels.targets(classes), len(classes)
@@ -116,6 +125,11 @@ def _count_labels(
             piece[seen, prediction, classes[target]] = count
         for seen in () if are_late else _SEEN_WHEN_SERVED[kind]:
             piece[seen, prediction, ""] = piece.get((seen, prediction, ""), 0) + count
+    for at, is_stopped in enumerate(stopped):
+        if is_stopped is not None and is_sample[at]:
+            action = Seen.STOPPED if is_stopped else Seen.ALLOWED
+            piece, key = pieces[periods[at]], (action, classes[served[at]], classes[targets[at]])
+            piece[key] = piece.get(key, 0) + 1
     return pieces
 
 
@@ -127,6 +141,9 @@ def _count_traffic(traffic: Traffic, tally: Tally, model: Classifier) -> Counter
         for event_id, served in traffic.audits
         if tally.open_audit(event_id, served, settings.label_capacity)
     )
+    for (event_id, _), is_stopped in zip(traffic.audits, traffic.stopped, strict=False):
+        if is_stopped is not None:
+            tally.note_action(event_id, is_stopped, settings.label_capacity)
     counts: Counter[Key] = Counter()
     for name in model.classes:
         events = counts[Seen.EVENT, name, ""] = traffic.predictions.get(name, 0)

@@ -29,6 +29,9 @@ class Seen(IntEnum):
     """An event whose label would be a sample: an audit, or any event where no rate is set."""
     SAMPLE = 2
     REVIEW = 3
+    ALLOWED = 4
+    STOPPED = 5
+    """With a policy, each sample is also counted by its final action: allow, or any other."""
 
 
 Key = tuple[Seen, str, str]
@@ -45,6 +48,7 @@ class TallyState(msgspec.Struct):
     periods: list[Period] = []
     audits: dict[str, str | None] = {}
     last_seen: dict[Seen, int] = {}
+    stopped: dict[str, bool] = {}
 
 
 class Tally:
@@ -55,6 +59,7 @@ class Tally:
         self._periods = deque(map(_copy, state.periods))
         self._open_audits = OrderedDict(state.audits)
         self._last_seen = dict(state.last_seen)
+        self._stopped = OrderedDict(state.stopped)
         totals: Counter[Key] = Counter()
         for period in self._periods:
             totals.update(period.counts)
@@ -64,7 +69,8 @@ class Tally:
 
     def state(self) -> TallyState:
         periods = list(map(_copy, self._periods))
-        return TallyState(periods, dict(self._open_audits), dict(sorted(self._last_seen.items())))
+        last_seen = dict(sorted(self._last_seen.items()))
+        return TallyState(periods, dict(self._open_audits), last_seen, dict(self._stopped))
 
     @property
     def open_audits(self) -> int:
@@ -112,12 +118,22 @@ class Tally:
         """Return whether this event was drawn for an audit, and what was then predicted."""
         return event_id in self._open_audits, self._open_audits.pop(event_id, None)
 
+    def note_action(self, event_id: str, is_stopped: bool, capacity: int) -> None:
+        """Keep an audit's final action until its label comes."""
+        self._stopped.setdefault(event_id, is_stopped)
+        while len(self._stopped) > capacity:
+            self._stopped.popitem(last=False)
+
+    def take_action(self, event_id: str) -> bool | None:
+        return self._stopped.pop(event_id, None)
+
     def forget(self) -> None:
         """Start afresh for another model. Open audits stay samples, but judge no prediction."""
         self._periods.clear()
         self._totals.clear()
         self._open_audits = OrderedDict.fromkeys(self._open_audits)
         self._last_seen.clear()
+        self._stopped.clear()
         self.bias = None
 
     def _add_piece(self, counts: Mapping[Key, int], now: int) -> None:

@@ -19,6 +19,7 @@ from driftline.labels.sampling import draw_audits
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.campaign_watch import CampaignWatch
 from driftline.monitoring.metrics import Metrics
+from driftline.monitoring.rule_counters import RuleCounters
 from driftline.rows import Mask
 from driftline.scoring.decisions import Decisions
 from driftline.settings import Settings, benign_label
@@ -60,6 +61,7 @@ class Counters:
 
     def __init__(self, metrics: Metrics, clock: Clock) -> None:
         self.campaigns = CampaignWatch(clock)
+        self.rules = RuleCounters(m.RULE_MATCHES, m.RULE_ERRORS)
         self._metrics = metrics
         self._classes: tuple[str, ...] = ()
         self._labels: set[str] = set()
@@ -71,7 +73,7 @@ class Counters:
             metrics.add(m.DEAD_LETTERS, 0, reason.value)
         for skip in Skip:
             metrics.add(m.SKIPPED_RECORDS, 0, skip.value)
-        for why in ("audit", "uncertain", "campaign"):
+        for why in ("audit", "rule", "uncertain", "campaign"):
             metrics.add(m.REVIEWS, 0, why)
 
     def start_series(self, classes: tuple[str, ...]) -> None:
@@ -120,8 +122,12 @@ class Counters:
         stamps = np.array(events.records.timestamps, np.float64)
         metrics.observe(m.LATENCY_SECONDS, np.maximum(now - stamps[stamps > 0] / 1000, 0))
         metrics.add(m.EVENTS, len(events), "predicted" if classes else "no_prediction")
-        for why, count in Counter(filter(None, picks.reviews if picks else ())).items():
+        for why, count in Counter(filter(None, decisions.reviews or ())).items():
             metrics.add(m.REVIEWS, count, why)
+        if decisions.ruling and decisions.actions:
+            self.rules.count(decisions.ruling.matches)
+            for action in ("allow", "block", "review"):
+                metrics.add(m.ACTIONS, decisions.actions.count(action), action)
         members = self.campaigns.count(decisions, benign_label(delivery.settings, classes))
         metrics.add(m.CAMPAIGN_EVENTS, members)
         if not classes:

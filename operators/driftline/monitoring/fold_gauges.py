@@ -35,8 +35,18 @@ def read_fold(fold: Fold, now: float) -> Iterator[Reading]:
     yield Reading(m.LABEL_WINDOW, fold.settings.label_window)
     if fold.settings.benign:
         yield Reading(m.BENIGN, 1, (fold.settings.benign,))
+    yield from _policy(fold, now)
     yield from _budget(fold)
     yield from _figures(fold, round(now * 1000))
+
+
+def _policy(fold: Fold, now: float) -> Iterator[Reading]:
+    if current := fold.policy.current:
+        yield Reading(m.POLICY_VERSION, current.version)
+    for name, stored in fold.policy.lists.items():
+        yield Reading(m.LIST_ENTRIES, stored.imported + len(stored.added), (name,))
+        if stored.import_expires:
+            yield Reading(m.LIST_EXPIRED, stored.import_expires <= now * 1000, (name,))
 
 
 def _budget(fold: Fold) -> Iterator[Reading]:

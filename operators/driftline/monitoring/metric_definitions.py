@@ -50,7 +50,19 @@ LABELLED_PREDICTIONS = _counter(
     "prediction",
 )
 LABELS = _counter("labels", "Labels read: sample, review, feedback or unusable.", "kind")
-REVIEWS = _counter("reviews", "Events sent to review: audit, uncertain or campaign.", "reason")
+REVIEWS = _counter(
+    "reviews", "Events sent to review: audit, rule, uncertain or campaign.", "reason"
+)
+ACTIONS = _counter("actions", "Final actions with a policy: allow, block or review.", "action")
+RULE_MATCHES = _counter(
+    "rule_matches",
+    "Events that each rule of the policy matched. A shadow rule's action is shadow.",
+    "rule",
+    "action",
+)
+RULE_ERRORS = _counter(
+    "rule_errors", "Events on which a rule failed, and so did not match.", "rule", "action"
+)
 CAMPAIGN_EVENTS = _counter("campaign_events", "Events that belong to a campaign of near-copies.")
 ACTIVITY_HEARD = _counter("activity_heard", "Events counted for entities that others have served.")
 ACTIVITY_VALUES = _gauge("activity_values", "Values of entities in the table, of at most 524,288.")
@@ -124,6 +136,11 @@ RECENT_ACCURACY = _gauge(
 ALARMS = _gauge("model_drift_alarms", "Drift alarms so far.")
 PROMOTIONS = _gauge("model_drift_promotions", "Challengers that have taken over so far.")
 CHALLENGER = _gauge("model_challenger_active", "1 while a challenger is on trial.")
+POLICY_VERSION = _gauge("model_policy_version", "The version from which the policy decides.")
+LIST_ENTRIES = _gauge(
+    "model_list_entries", "Entries that were imported into a list, or added to it.", "list"
+)
+LIST_EXPIRED = _gauge("model_list_expired", "1 once a list's import has expired.", "list")
 PAUSED = _gauge("model_paused", "1 while learning is paused.")
 DEPLOYMENTS = _gauge("model_deployments", "Deployments and rollbacks so far.")
 SKIPPED_LABELS = _gauge(
@@ -162,7 +179,8 @@ BIASED_LABELS = _gauge("model_labels_biased", "1 while the samples are plainly n
 OPEN_AUDITS = _gauge("model_open_audits", "Audited events that await their label.")
 ESTIMATE = _gauge(
     "model_estimate",
-    "Recent recall, false_positive_rate or precision: the value, and its low and high 95% bounds.",
+    "Recent recall, false_positive_rate or precision: the value, and its low and high 95% bounds. "
+    "With a policy, also action_recall and action_false_positive_rate.",
     "figure",
     "bound",
 )

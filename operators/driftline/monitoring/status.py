@@ -46,6 +46,7 @@ def describe_pipeline(
         "drift_promotions": fold.counts.promotions,
         "settings": fold.settings.options(),
         "fields": list(map("=".join, fold.settings.fields)),
+        "policy_version": fold.policy.current.version if fold.policy.current else None,
         "late_labels": asdict(fold.late_labels.counts) if fold.settings.label_window else None,
         "contested_ids": list(fold.late_labels.contested),
         "budget": _budget(fold, now),

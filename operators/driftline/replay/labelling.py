@@ -21,8 +21,8 @@ def run_length(events_so_far: int) -> int:
 
 def labels_given(decisions: Decisions, model: Classifier, labels_for: str) -> Mask:
     """Return the events that get their label: those asked for, and for "flagged" those too."""
-    verdicts, picks = decisions.verdicts, decisions.picks
-    asked = np.array(picks.reviews, np.bool_) if picks else np.zeros(len(verdicts), np.bool_)
+    verdicts, reviews = decisions.verdicts, decisions.reviews
+    asked = np.array(reviews, np.bool_) if reviews else np.zeros(len(verdicts), np.bool_)
     if labels_for == "review":
         return asked
     if not verdicts.classes or model.learned < FIRST_LABELS:

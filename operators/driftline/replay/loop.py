@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec.structs import asdict
@@ -14,6 +14,7 @@ from driftline.classifier.classifier import Classifier
 from driftline.clock import Clock
 from driftline.errors import SettingsError
 from driftline.events.batch import Events, LabelRecord
+from driftline.events.documents import sent_records
 from driftline.events.fields import EventFormat
 from driftline.events.labels import NO_LABEL, Labels
 from driftline.events.limits import MAX_CLASSES
@@ -32,9 +33,13 @@ from driftline.replay.labelling import labels_given, run_length
 from driftline.rows import Integers, Mask
 from driftline.scoring.decisions import Decisions
 from driftline.scoring.predictions import as_lines
-from driftline.scoring.step import Scorer
+from driftline.scoring.step import Rules, Scorer
 from driftline.scoring.traffic import TrafficCounter
+from driftline.settings import benign_label
 from driftline.signals.activity import Activity
+
+if TYPE_CHECKING:
+    from driftline.policy.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class ReplayOptions:
     labels_for: str = "all"
     observe: Callable[[Events, Verdicts], None] | None = None
     """Called with each run of served events, which have all of their labels."""
+    policy: "Policy | None" = None
 
 
 class Replay:
@@ -68,6 +74,12 @@ class Replay:
         self._reader = BatchReader(options.event_format, features, key=key)
         self._activity = Activity(features.entity_names) if features.entities else None
         self._scorer = Scorer()
+        self._rules = self._backtest = None
+        if policy := options.policy:
+            from driftline.policy.backtest import Backtest
+
+            self._rules = Rules(policy, sent_records(options.event_format), now=0)
+            self._backtest = Backtest(policy.file.rules)
         self._traffic = TrafficCounter()
         self._delay = LabelDelay(options.label_delay) if options.label_delay else None
         self._joiner = Joiner(Clock()) if model.settings.label_window else None
@@ -129,6 +141,8 @@ class Replay:
         if self._joiner:
             summary["late_labels"] = asdict(fold.late_labels.counts)
             summary["contested_ids"] = list(fold.late_labels.contested)
+        if self._backtest:
+            summary |= self._backtest.summary(benign_label(fold.settings, self.model.classes))
         if budget:
             overall = _missed(summary["classes"], fold.settings.benign)
             summary["budget"] = budget.summary() | {"false_positive_rate": overall}
@@ -176,12 +190,12 @@ class Replay:
                 verdicts = verdicts[is_new[span]]
             run, served = events[served : served + len(verdicts)], served + len(verdicts)
             at = versions[span][is_new[span]].tolist()
-            decisions = self._scorer.score(run, self.model, at, verdicts)
+            decisions = self._scorer.score(run, self.model, at, verdicts, self._rules)
             self._publish(decisions, run.labels)
 
     def _learn_chosen(self, events: Events) -> None:
         """Score a run as a worker would, and then learn the labels that its verdicts earn."""
-        decisions = self._scorer.score(events, self.model, self.model.learned)
+        decisions = self._scorer.score(events, self.model, self.model.learned, rules=self._rules)
         is_given = labels_given(decisions, self.model, self._options.labels_for)
         labels = replace(events.labels, codes=np.where(is_given, events.labels.codes, NO_LABEL))
         audited = decisions.picks.audited if decisions.picks else None
@@ -212,6 +226,11 @@ class Replay:
         )
         if options.observe:
             options.observe(events, verdicts)
+        if self._backtest and (ruling := decisions.ruling):
+            labels = events.labels.spelled()
+            self._backtest.add(
+                ruling.matches, ruling.model_actions, events.ids, events.contents, labels
+            )
         if options.predictions:
             options.predictions.write(as_lines(decisions, options.event_format))
             options.predictions.flush()

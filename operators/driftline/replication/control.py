@@ -12,7 +12,17 @@ from driftline.classifier.classifier import ModelState
 from driftline.errors import DriftlineError, SettingsError
 from driftline.events.fields import FieldMapping
 from driftline.fold.fold import Fold, Outcome
-from driftline.fold.log import Change, Command, LogRecord, Pause, Rollback, Stage, Switch, Upgrade
+from driftline.fold.log import (
+    Change,
+    Command,
+    LogRecord,
+    Pause,
+    PolicyCommand,
+    Rollback,
+    Stage,
+    Switch,
+    Upgrade,
+)
 from driftline.fold.snapshots import cut_into_chunks, encode_snapshot
 from driftline.fold.state import Snapshot
 from driftline.kafka.client import Admin, Cluster, Producer
@@ -41,7 +51,7 @@ class Controller:
         self.replica = replica
         self.admin = admin
         self._signature = signature or Signature()
-        self._producer = producer
+        self.producer = producer
 
     @property
     def fold(self) -> Fold:
@@ -60,7 +70,7 @@ class Controller:
         return self.submit(Change(overrides, fields))
 
     def migrate(self) -> None:
-        migrate(self.replica, self.admin, self._producer, *self._signature)
+        migrate(self.replica, self.admin, self.producer, *self._signature)
 
     def upgrade(self, *, to_blend: bool = False) -> int:
         self.replica.catch_up()
@@ -95,7 +105,7 @@ class Controller:
     def append(self, record: LogRecord) -> int:
         """Write a record, and return its offset."""
         self.migrate()  # Older workers would stop at the record.
-        return self.replica.append(self._producer, record)
+        return self.replica.append(self.producer, record)
 
     def stage(self, deployment: str, snapshot: Snapshot) -> str:
         """Write chunks, which change nothing until a record names the checksum returned."""
@@ -104,7 +114,7 @@ class Controller:
             self.append(Stage(deployment, index, chunk))
         return hashlib.sha256(data).hexdigest()
 
-    def submit(self, command: Command) -> int:
+    def submit(self, command: Command | PolicyCommand) -> int:
         version = self.append(replace(command, **self._signature._asdict())) + 1
         refusal: str | None = "its effect could not be read back"
 

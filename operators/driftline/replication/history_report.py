@@ -13,6 +13,7 @@ from driftline.fold.history.commands import Action
 from driftline.fold.history.label_stats import HOUR_MS
 from driftline.labels.intervals import wilson
 from driftline.replication.history_start import HistoryStart
+from driftline.replication.policy_report import describe_policy_actions
 from driftline.replication.times import iso_time
 
 Entry = dict[str, Any]
@@ -37,6 +38,7 @@ def describe_history(fold: Fold, start: HistoryStart) -> dict[str, Any]:
         for hour, (compared, disagreed) in fold.label_stats.hours.items()
         if compared
     )
+    actions = [*map(describe_action, fold.commands.actions), *describe_policy_actions(fold.policy)]
     return {
         "level": fold.settings.level,
         "from_version": start.version,
@@ -48,7 +50,7 @@ def describe_history(fold: Fold, start: HistoryStart) -> dict[str, Any]:
         "labellers": _ranked(labellers),
         "hours": _ranked(hours),
         "blocked": sorted(fold.exclusions.blocked),
-        "actions": list(map(describe_action, fold.commands.actions)),
+        "actions": sorted(actions, key=lambda action: action["version"]),
     }
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 
 import msgspec
@@ -46,6 +46,8 @@ class Maintenance:
         self.history_start: HistoryStart | None = None
         self.is_snapshot_missing = False
         """Whether the snapshots were lost, so that Kafka alone may not rebuild the model."""
+        self.held_lists: Callable[[], Mapping[bytes, bytes]] = dict
+        """Returns the chunks of lists that this worker has read."""
         self._cluster = cluster
         self._admin = admin
         self._producer = producer
@@ -97,6 +99,9 @@ class Maintenance:
         if (before := min(plan.trim_before, _first_needed(snapshot))) and self._may_trim:
             self._trim(before)
         self._store.prune(self._producer, {whole[at] for at in plan.kept}, now)
+        if snapshot.progress:
+            needed = snapshot.progress.policy.chunks_needed(since=self._log_start())
+            self._store.keep_lists(self._producer, needed, self.held_lists(), now)
         self.refresh()
         return True
 

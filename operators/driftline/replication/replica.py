@@ -13,6 +13,7 @@ from driftline.kafka.client import Admin, Cluster, OutOfRange, Producer
 from driftline.kafka.topics import Names
 from driftline.kafka.transfer import confirm_all, read_until
 from driftline.replication.identity import NO_ID, may_be_same
+from driftline.replication.list_store import ListStore
 from driftline.replication.snapshot_store import SnapshotStore
 from driftline.settings import Settings
 
@@ -36,6 +37,7 @@ class Replica:
         """Held while a record is applied, for those who score on another thread."""
         self.position = 0
         """The next log offset to read."""
+        self.lists = ListStore(cluster, admin, names.snapshots)
         self._admin = admin
         self._store = SnapshotStore(cluster, admin, names.snapshots)
         self._fold: Fold | None = None

@@ -1,7 +1,7 @@
 """Snapshots on a compacted topic: chunks keyed HASH/N, then a manifest keyed HASH/manifest.
 
 The topic also holds what Kafka forgets after an idle week: a bookmark of the group's offsets, and
-the number of the last drift event that was published.
+the number of the last drift event that was published. `list_store` keeps imported lists there.
 """
 
 import hashlib
@@ -23,6 +23,7 @@ from driftline.kafka.client import Admin, Cluster, OutOfRange, Producer, Unavail
 from driftline.kafka.transfer import confirm_all, read_until
 from driftline.labels.records import Origin
 from driftline.replication.identity import may_be_same
+from driftline.replication.list_store import LIST_KEY_PREFIX, chunk_key
 
 _BOOKMARK = b"bookmark"
 _ANNOUNCED = b"announced"
@@ -84,6 +85,8 @@ class SnapshotStore:
         self._position = 0
         self._manifests: dict[bytes, Manifest] = {}
         self._chunks: dict[bytes, _Chunk] = {}
+        self._list_chunks: dict[bytes, float] = {}
+        """When each was written."""
         self.bookmark: dict[Origin, int] = {}
         self._announced: dict[str, int] = {}
 
@@ -185,6 +188,17 @@ class SnapshotStore:
         chunks += [k for k in self._orphans() if self._chunks[k].written_at < now - _ORPHAN_SECONDS]
         self._put(producer, dict.fromkeys(chunks))
 
+    def keep_lists(
+        self, producer: Producer, needed: set[bytes], held: Mapping[bytes, bytes], now: float
+    ) -> None:
+        """Delete all other chunks of lists, and write again any that the topic has lost."""
+        keys = {chunk_key(digest): digest for digest in needed}
+        spare = (key for key, at in self._list_chunks.items() if at < now - _ORPHAN_SECONDS)
+        self._put(producer, {key: None for key in spare if key not in keys})
+        for key, digest in keys.items():
+            if key not in self._list_chunks and digest in held:
+                self._put(producer, {key: held[digest]})
+
     def _put(self, producer: Producer, records: Mapping[bytes, bytes | None]) -> None:
         for key, value in records.items():
             producer.append(self._partition.topic, value, key=key)
@@ -206,6 +220,7 @@ class SnapshotStore:
     def _index(self, offset: int, timestamp: int, key: bytes, value: bytes | None) -> None:
         self._manifests.pop(key, None)
         self._chunks.pop(key, None)
+        self._list_chunks.pop(key, None)
         if value is None:
             return
         # What cannot be read is passed over: it may be anybody's record.
@@ -214,6 +229,8 @@ class SnapshotStore:
                 self.bookmark = dict(msgspec.json.decode(value, type=list[tuple[Origin, int]]))
             elif key == _ANNOUNCED:
                 self._announced = msgspec.json.decode(value, type=dict[str, int])
+            elif key.startswith(LIST_KEY_PREFIX):
+                self._list_chunks[key] = timestamp / 1000
             elif key.endswith(_MANIFEST):
                 manifest = msgspec.json.decode(value, type=Manifest)
                 if manifest.key == key and manifest.chunk_checksums:

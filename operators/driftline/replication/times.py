@@ -8,6 +8,7 @@ _AGO = re.compile(
     r"-?(\d+(?:\.\d+)?) ?([smhdw]|(?:sec|second|min|minute|hr|hour|day|week)s?)( ago)?"
 )
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_LONGEST_AGE = 36_525 * _SECONDS["d"]
 _EPOCH = re.compile(r"\d{10}(\.\d+)?|(\d{13})")
 
 
@@ -19,6 +20,20 @@ def iso_time(seconds: float, *, round_up: bool = False) -> str:
     """
     whole = math.ceil(seconds) if round_up else math.floor(seconds)
     return datetime.fromtimestamp(whole, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def parse_age(text: str) -> float:
+    """Return seconds, or raise `ValueError`.
+
+    >>> parse_age("90m"), parse_age("2 days"), parse_age("30")
+    (5400.0, 172800.0, 30.0)
+    """
+    text = text.strip().lower()
+    age = _AGO.fullmatch(text) or _AGO.fullmatch(text + "s")
+    seconds = float(age[1]) * _SECONDS[age[2][0]] if age and text[0] != "-" and not age[3] else 0
+    if not 0 < seconds <= _LONGEST_AGE:
+        raise ValueError(f"{text!r} is no age of up to a century. Write it as 90s, 12h, 7d or 2w.")
+    return seconds
 
 
 def parse_time(text: str, now: datetime) -> float:

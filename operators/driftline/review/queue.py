@@ -44,6 +44,8 @@ class ReviewItem(msgspec.Struct, omit_defaults=True):
     email: str | None = None
     features: dict[str, Any] | None = None
     cut: bool = False
+    rule: str | None = None
+    """The rule that set its action."""
     labels: list[str] = []
     """The answers to offer."""
 
@@ -56,24 +58,25 @@ class ReviewEncoder:
         self._paid_until = clock.monotonic()
 
     def records(self, decisions: Decisions, model: Classifier, version: int) -> OutputRecords:
-        events, verdicts, picks = decisions.events, decisions.verdicts, decisions.picks
-        chosen = [at for at, why in enumerate(picks.reviews) if why] if picks else []
-        if not (picks and chosen):
+        events, verdicts, reviews = decisions.events, decisions.verdicts, decisions.reviews or []
+        chosen = [at for at, why in enumerate(reviews) if why]
+        if not chosen:
             return OutputRecords([], [])
         records, window = events.records, round(model.settings.label_window * 1000)
         predictions, labels = verdicts.predictions(), events.labels.spelled()
+        rules = decisions.ruling.matches.names() if decisions.ruling else None
         offered, values = offered_labels(model.settings, model.classes), []
         for at, shares in zip(chosen, verdicts.probabilities[chosen].tolist(), strict=True):
             content = events.contents[at]
             item = ReviewItem(
                 events.ids[at],
-                picks.reviews[at] or "",
+                reviews[at] or "",
                 predictions[at],
                 dict(zip(verdicts.classes, shares, strict=True)),
                 labels[at],
                 version,
                 Source(records.topics[at], records.partitions[at], records.offsets[at]),
-                picks.campaigns[at],
+                decisions.campaigns[at] if decisions.campaigns else None,
                 records.timestamps[at] + window,
                 self._reasons(model, events[at : at + 1]) if verdicts.classes else [],
                 content.text,
@@ -82,6 +85,7 @@ class ReviewEncoder:
                 content.features,
                 labels=offered,
             )
+            item.rule = rules[at] if rules else None
             values.append(_encode(item))
         return OutputRecords([events.ids[at].encode() for at in chosen], values)
 

@@ -30,6 +30,8 @@ class Prediction(msgspec.Struct, gc=False):
     review: str | None = None
     campaign: Campaign | None = None
     action: str | msgspec.UnsetType = msgspec.UNSET
+    rule: str | msgspec.UnsetType | None = msgspec.UNSET
+    shadow_rules: tuple[str, ...] | msgspec.UnsetType = msgspec.UNSET
     signals: Any = msgspec.UNSET
 
 
@@ -52,9 +54,11 @@ def predictions_for(decisions: Decisions) -> list[Prediction]:
         map(Source, records.topics, records.partitions, records.offsets),
     ]
     if picks or decisions.actions:
-        columns += (picks.reviews, picks.campaigns) if picks else (repeat(None), repeat(None))
+        columns += decisions.reviews or repeat(None), decisions.campaigns or repeat(None)
     if decisions.actions:
         columns.append(decisions.actions)
+    if decisions.ruling:
+        columns += decisions.ruling.matches.names(), decisions.ruling.matches.shadow_names()
     predictions = list(map(Prediction, *columns))
     for prediction, signals in zip(predictions, decisions.signals or (), strict=False):
         prediction.signals = signals

@@ -2,15 +2,31 @@
 
 from collections.abc import Iterable
 from itertools import compress, count, repeat
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from driftline.classifier.classifier import Classifier
 from driftline.events.batch import Events
+from driftline.events.documents import ReadDocuments
 from driftline.events.verdicts import Verdicts
-from driftline.scoring.decisions import Decisions, Picks
+from driftline.scoring.campaigns import Campaigns
+from driftline.scoring.decisions import Campaign, Decisions, Picks
 from driftline.scoring.selection import Selector
+from driftline.settings import benign_label
 from driftline.signals._encoding import as_json
+
+if TYPE_CHECKING:
+    from driftline.policy.policy import Policy
+
+
+class Rules(NamedTuple):
+    """A policy, with what its conditions need besides the events."""
+
+    policy: "Policy"
+    records: ReadDocuments
+    now: float
+    """The time of scoring, by which list entries expire."""
 
 
 class Scorer:
@@ -21,6 +37,7 @@ class Scorer:
 
     def __init__(self, *, picks_reviews: bool = True) -> None:
         self._selector = Selector() if picks_reviews else None
+        self._campaigns: Campaigns | None = None
 
     def score(
         self,
@@ -28,8 +45,9 @@ class Scorer:
         model: Classifier,
         version: int | Iterable[int],
         verdicts: Verdicts | None = None,
+        rules: Rules | None = None,
     ) -> Decisions:
-        """Score, pick for review, and choose each action.
+        """Score, pick for review, and choose each action, which a rule may overrule.
 
         A caller that has just tested and trained on these events passes the `verdicts` of that
         test, with a version for each.
@@ -38,14 +56,27 @@ class Scorer:
         mentions, entities = events.rows.mentions, events.features.entity_names
         signals = None if mentions is None else as_json(mentions, entities)
         picks = self._selector.pick(events, verdicts, model) if self._selector else None
-        benign = model.settings.benign
-        actions = _actions(verdicts, benign, picks) if benign else None
+        settings = model.settings
+        benign = benign_label(settings, verdicts.classes) if rules else settings.benign
+        actions = _actions(verdicts, benign, picks) if benign or rules else None
         versions = repeat(version) if isinstance(version, int) else version
-        return Decisions(events, verdicts, versions, picks, actions, signals)
+        campaigns = picks.campaigns if picks else self._campaigns_for(rules, events)
+        decisions = Decisions(events, verdicts, versions, picks, actions, signals, campaigns)
+        if rules is None:
+            return decisions
+        from driftline.scoring.ruling import with_ruling
+
+        return with_ruling(decisions, rules.policy, benign, rules.records, rules.now)
+
+    def _campaigns_for(self, rules: Rules | None, events: Events) -> list[Campaign | None] | None:
+        if not (rules and self._selector and "campaign_size" in rules.policy.file.variables):
+            return None
+        self._campaigns = self._campaigns or Campaigns()
+        return self._campaigns.assign(events)
 
 
-def _actions(verdicts: Verdicts, benign: str, picks: Picks | None) -> list[str]:
-    by_class = ["allow" if name == benign else "block" for name in verdicts.classes]
+def _actions(verdicts: Verdicts, benign: str | None, picks: Picks | None) -> list[str]:
+    by_class = ["block" if benign and name != benign else "allow" for name in verdicts.classes]
     actions: list[str] = np.array([*by_class, "allow"], object)[verdicts.predicted].tolist()
     for at in compress(count(), picks.reasons) if picks else ():
         actions[at] = "review"

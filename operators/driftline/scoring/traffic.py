@@ -19,6 +19,7 @@ class TrafficCounter:
     def __init__(self) -> None:
         self._predictions: Counter[str] = Counter()
         self._audits: deque[tuple[str, str | None]] = deque()
+        self._stopped: deque[bool | None] = deque()
 
     @property
     def is_due(self) -> bool:
@@ -36,6 +37,7 @@ class TrafficCounter:
             drawn = decisions.picks.audited & unlabelled
             ids = (decisions.events.ids[at] for at in np.flatnonzero(drawn).tolist())
             self._audits.extend(zip(ids, verdicts[drawn].predictions(), strict=True))
+            self._stopped += decisions.stopped(drawn) or [None] * int(drawn.sum())
 
     def take(self) -> Traffic | None:
         """Return the counts, and as many audits as fit in a record beside a batch's labels."""
@@ -44,4 +46,6 @@ class TrafficCounter:
             audits.append(self._audits.popleft())
             size += len("".join(filter(None, audits[-1])).encode()) + 8
         predictions, self._predictions = dict(+self._predictions), Counter()
-        return Traffic(predictions, audits) if predictions or audits else None
+        stopped = [self._stopped.popleft() for _ in audits]
+        stopped = [] if set(stopped) <= {None} else stopped
+        return Traffic(predictions, audits, stopped) if predictions or audits else None

@@ -16,6 +16,18 @@ SCORE_SECONDS = Metric(
 PREDICTIONS = Metric(
     "driftline_serve_predictions_total", "counter", "Predictions, by class.", ("prediction",)
 )
+RULE_MATCHES = Metric(
+    "driftline_serve_rule_matches_total",
+    "counter",
+    "Events that each rule of the policy matched.",
+    ("rule", "action"),
+)
+RULE_ERRORS = Metric(
+    "driftline_serve_rule_errors_total",
+    "counter",
+    "Events on which a rule failed.",
+    ("rule", "action"),
+)
 FORWARDED = Metric(
     "driftline_serve_forwarded_total",
     "counter",
@@ -32,4 +44,14 @@ MODEL_AGE = Metric(
     "The time since a live model was last known to hold all of the log.",
 )
 
-ALL = (REQUESTS, SCORE_SECONDS, PREDICTIONS, FORWARDED, QUEUED_BYTES, MODEL_VERSION, MODEL_AGE)
+ALL = (
+    REQUESTS,
+    SCORE_SECONDS,
+    PREDICTIONS,
+    RULE_MATCHES,
+    RULE_ERRORS,
+    FORWARDED,
+    QUEUED_BYTES,
+    MODEL_VERSION,
+    MODEL_AGE,
+)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import secrets
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -11,11 +12,13 @@ from typing import NamedTuple
 
 from driftline.classifier.explain import Attribution, Contribution, attribute, explain
 from driftline.events.batch import Batch, Events, Rejection
+from driftline.events.documents import sent_records
 from driftline.events.fields import EventFormat
 from driftline.events.reader import BatchReader
 from driftline.events.records import Records
 from driftline.features.content import Content
 from driftline.monitoring.metrics import Metrics
+from driftline.monitoring.rule_counters import RuleCounters
 from driftline.scoring import step
 from driftline.scoring.predictions import as_lines
 from driftline.server import metric_definitions as m
@@ -58,6 +61,9 @@ class Scorer:
         self._observer = observer
         self._metrics = metrics
         self._step = step.Scorer()
+        self._sent_records = sent_records(event_format)
+        self._rule_counters = RuleCounters(m.RULE_MATCHES, m.RULE_ERRORS)
+        metrics.watch(self._rule_counters.readings)
         self._own_key = secrets.token_bytes(16)
         self.use_format(event_format)
         self._thread = ThreadPoolExecutor(1, "reading")
@@ -156,11 +162,15 @@ class Scorer:
                 self._reader.use_features(model.settings.features)
                 events, attribution = self._reader.read(events.records).events, None
             is_shared, mentions = self._observer.observe(events), events.rows.mentions
-            decisions = self._step.score(events, model, version)
+            policy = self._served.policy
+            rules = step.Rules(policy, self._sent_records, time.time()) if policy else None
+            decisions = self._step.score(events, model, version, rules=rules)
             verdicts = decisions.verdicts
             can_explain = with_reasons and verdicts.classes
             content = events.contents[0]
             parts = explain(model, content, attribution, mentions).parts if can_explain else []
+        if decisions.ruling:
+            self._rule_counters.count(decisions.ruling.matches)
         lines = as_lines(decisions, self._format).split(b"\n")
         if with_reasons:
             strongest = sorted(parts, key=lambda part: -abs(part.weight))[:_REASONS]

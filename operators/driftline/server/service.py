@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from driftline.errors import SettingsError
 from driftline.events.fields import EventFormat
@@ -25,6 +26,10 @@ from driftline.server.models import FileModel, LiveModel
 from driftline.server.submitting import Submitter
 from driftline.web.limits import LAST_REQUESTS_SECONDS
 from driftline.web.server import HttpServer
+
+if TYPE_CHECKING:
+    from driftline.classifier.classifier import Classifier
+    from driftline.policy.policy import Policy
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +49,8 @@ class ServerOptions:
     token: str | None = field(default=None, repr=False)
     forward: str | None = None
     allowed_hosts: tuple[str, ...] = ()
+    load_policy: "Callable[[Classifier], Policy] | None" = None
+    """Gives the policy of a model file."""
 
 
 class Service:
@@ -60,7 +67,8 @@ class Service:
         self._served: FileModel | LiveModel
         observer: Observer = OwnActivity()
         if isinstance(source, Path):
-            self._served = FileModel(read_model(source))
+            model, load = read_model(source), options.load_policy
+            self._served = FileModel(model, load(model) if load else None)
         else:
             assert cluster is not None
             self._served = LiveModel(cluster, source)

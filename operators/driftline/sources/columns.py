@@ -53,7 +53,9 @@ class Columns:
             self.used.setdefault("features", []).extend(index for index, _ in spare)
             self.sources.add(OTHER_COLUMNS)
         for index, name in spare:
-            if not self._others or name in options.keep:
+            if name in options.typed:
+                self._keys.setdefault(name, (index, reader_for("features", options.decimal_comma)))
+            elif not self._others or name in options.keep:
                 self._keys.setdefault(name, (index, reader_for(None)))
         texts = options.sources_of("text")
         self._text, self._keep = texts[0], options.keep

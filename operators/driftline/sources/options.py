@@ -31,6 +31,8 @@ class FileOptions:
     """A loaded model's mapping. A file need not have its columns."""
     signal_sources: tuple[str, ...] = ()
     """The source of each entity, and last that of the time."""
+    typed: tuple[str, ...] = ()
+    """Other columns whose cells are numbers, booleans or JSON where they look so."""
 
     def __post_init__(self) -> None:
         if self.format is not None and self.format not in FORMATS:

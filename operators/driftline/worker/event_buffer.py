@@ -64,7 +64,7 @@ class EventBuffer:
         self, decisions: Decisions, reached: Mapping[Partition, int], table: LabelTable
     ) -> None:
         served = decisions.verdicts.predictions()
-        self.joiner.hold(decisions.events, served, self._topic_ids, table, bool(decisions.picks))
+        self.joiner.hold(decisions.events, served, self._topic_ids, table, decisions.has_queue)
         self._held_until.update(reached)
 
     def read_again(self) -> None:

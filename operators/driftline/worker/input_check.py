@@ -47,7 +47,7 @@ class InputCheck:
                 "as in --field text=body. Else they become dead letters after --label-window."
             )
         elif len(model.classes) < 2 and not (
-            batch.events.labels.names or batch.label_records or fold.settings.asks_for_labels
+            batch.events.labels.names or batch.label_records or fold.settings.has_review_queue
         ):
             self._log.warning(
                 "Predictions are null until two classes were seen, and these events have no label. "

@@ -7,6 +7,7 @@ from functools import partial
 from driftline.buffer.joiner import DEFAULT_BUFFER_BYTES, Joiner
 from driftline.clock import Clock, Steps, Timer
 from driftline.events.decoding import Schemas
+from driftline.events.documents import sent_records
 from driftline.events.fields import EventFormat
 from driftline.events.reader import BatchReader
 from driftline.events.records import Partition
@@ -20,11 +21,12 @@ from driftline.monitoring.counters import Counters, Delivery
 from driftline.monitoring.fold_logger import FoldLogger
 from driftline.monitoring.metrics import Metrics, Reading
 from driftline.replication.commit_note import CommitNote
+from driftline.replication.live_policy import LivePolicy
 from driftline.replication.replica import Replica
 from driftline.review.queue import ReviewEncoder
 from driftline.scoring.decisions import Decisions
 from driftline.scoring.predictions import as_records
-from driftline.scoring.step import Scorer
+from driftline.scoring.step import Rules, Scorer
 from driftline.scoring.traffic import TrafficCounter
 from driftline.worker.batch_sizing import BatchSizer
 from driftline.worker.batching import BatchSplitter, SubBatch
@@ -96,6 +98,8 @@ class Worker:
         self._batch_sizer = BatchSizer()
         self._fresh_verdicts: dict[int, list[Verdicts]] = {}
         self._scorer = Scorer()
+        self.policy = LivePolicy(replica.lists, clock)
+        self._sent_records = sent_records(source.event_format, source.schemas)
         self._reviews = ReviewEncoder(clock)
         self._traffic = TrafficCounter()
         self._outbox = Outbox(clients.producer, replica.names, metrics, clock)
@@ -120,6 +124,9 @@ class Worker:
             if not self.replica.follow(0):
                 break
         self.intake.stay_in_group()
+        # Now, so that no event waits for a list to be read.
+        if policy := self.policy.of(self._fold.policy):
+            self._counters.rules.follow(policy.file.rules)
         if not self.intake.is_current:
             self._adopt_partitions()
         try:
@@ -130,6 +137,7 @@ class Worker:
             raise
 
     def readings(self) -> Iterator[Reading]:
+        yield from self._counters.rules.readings()
         if self._fold.settings.asks_for_labels:
             yield Reading(m.CAMPAIGN_ALLOWED, self._counters.campaigns.most_allowed())
         yield from self.activity.readings()
@@ -140,8 +148,8 @@ class Worker:
 
     @property
     def lacks_review_topics(self) -> bool:
-        """Whether a rate was set after this worker chose its topics. It then serves no more."""
-        return self._fold.settings.asks_for_labels and not self._format.plain_topics
+        """Whether reviews began after this worker chose its topics. It then serves no more."""
+        return self._fold.settings.has_review_queue and not self._format.plain_topics
 
     @property
     def _fold(self) -> Fold:
@@ -194,12 +202,14 @@ class Worker:
         """Serve the next sub-batch. Each numbered step is acknowledged before the next begins."""
         started, fold = self._clock.monotonic(), self._fold
         model, outdated_before = fold.model, fold.counts.outdated_records
+        policy = self.policy.of(fold.policy)
+        rules = Rules(policy, self._sent_records, self._clock.now()) if policy else None
         self._move(Cause.SCORED)
 
         # 1. Score. All that depends on the model is read here, as the replica moves at any wait.
         part = batch.take(self._batch_sizer.max_labelled(fold), fold.version, fold.digest)
         self.activity.count(part.events, part.reached, fold.watermarks)
-        decisions = self._scorer.score(part.events, model, fold.version)
+        decisions = self._scorer.score(part.events, model, fold.version, rules=rules)
         part.add_signals()
         late_labels = part.update.late_labels if part.update else []
         delivery = Delivery.of(decisions, late_labels, part.rejections, part.finishes, fold)
@@ -244,6 +254,8 @@ class Worker:
         self._traffic.add(decisions, ~labelled)
         if update and decisions.picks:
             update.audited = decisions.picks.audited[labelled].tolist()
+        if update:
+            update.stopped = decisions.stopped(labelled)
         while update or self._traffic.is_due:
             update = update or Update([], [], [], b"", b"", [], fold.version, fold.digest)
             update.features, update.traffic = self._features, self._traffic.take()
@@ -254,7 +266,7 @@ class Worker:
     def _supply_late_labels(self) -> Steps[None]:
         self._follow_settings()
         if self.buffer.is_rebuilding:
-            self.buffer.rebuild_some(self._fold.late_labels, self._fold.settings.asks_for_labels)
+            self.buffer.rebuild_some(self._fold.late_labels, self._fold.settings.has_review_queue)
         while join := self.buffer.next_join(self._fold):
             join.features, join.traffic = self._features, self._traffic.take()
             yield from self._outbox.append(join)

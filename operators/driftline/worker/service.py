@@ -127,6 +127,7 @@ class Service:
         clients = Clients(cluster, admin, producer, consumer)
         self._worker = Worker(clients, replica, source, metrics, self._clock)
         self._worker.intake.member_note = note
+        maintenance.held_lists = self._worker.policy.chunks
         stack.callback(self._worker.buffer.close)
         stack.callback(self._worker.activity.close)
         # By name, so that workers agree on it in whichever order they list their inputs.
@@ -215,7 +216,7 @@ class Service:
 def _needs_review_topics(fold: Fold, options: WorkerOptions) -> bool:
     """Answers are still read after the rates were turned off."""
     answers = options.names.labels
-    return fold.settings.asks_for_labels or (
+    return fold.settings.has_review_queue or (
         answers in fold.starts and answers not in options.inputs
     )
 

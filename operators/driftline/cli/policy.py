@@ -1,0 +1,147 @@
+"""`driftline policy`: check, apply, show and history."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from driftline.cli.cluster_options import connection_options, name_options, pipeline_options
+from driftline.cli.control import open_control
+from driftline.cli.history_options import Moment, moment_options, signature_options
+from driftline.cli.options import json_flag, option
+from driftline.cli.terminal import counted, print_json, print_table, printable, start_logging, table
+from driftline.errors import SettingsError
+from driftline.kafka.connection import Connection, connect
+from driftline.kafka.topics import Names
+
+if TYPE_CHECKING:
+    from driftline.replication.control import Signature
+    from driftline.replication.policy_control import PolicyChange
+
+_file_argument = click.argument("file", type=click.Path(path_type=Path, allow_dash=True))
+
+
+@click.group()
+def policy() -> None:
+    """Check, apply and show the rules that set each event's action."""
+
+
+@policy.command()
+@_file_argument
+@name_options(required=False)
+@connection_options(required=False)
+def check(file: Path, names: Names | None, connection: Connection | None) -> None:
+    """Type-check a policy. Given a pipeline, also check its lists and signals, and compare."""
+    from driftline.policy.checks import check_conditions
+    from driftline.policy.file import parse_policy
+
+    start_logging()
+    if names and connection:
+        from driftline.replication.control import read_pipeline
+        from driftline.replication.policy_control import plan_policy
+
+        with read_pipeline(connect(connection), names) as (_, replica):
+            change = plan_policy(replica.fold, *_read(file))
+        _show_change(change)
+        parsed, unchecked = change.file, []
+    else:
+        check_conditions(parsed := parse_policy(*_read(file)))
+        unchecked = sorted(parsed.list_names.difference(parsed.lists))
+    click.echo(printable(f"{parsed.source} is valid, with {counted(len(parsed.rules), 'rule')}."))
+    for name in unchecked:
+        click.echo(printable(f"It needs the list {name!r}, from a pipeline or from --list."))
+
+
+@policy.command()
+@_file_argument
+@option("--dry-run", is_flag=True, help="Only show what would change.")
+@signature_options
+@pipeline_options
+def apply(
+    file: Path, dry_run: bool, signature: "Signature", names: Names, connection: Connection
+) -> None:
+    """Replace a live pipeline's policy, and show what changes. - is stdin."""
+    from driftline.replication.policy_control import apply_policy, plan_policy
+
+    text, source = _read(file)
+    with open_control(connection, names, signature) as controller:
+        controller.replica.catch_up()
+        change = plan_policy(controller.fold, text, source)
+        _show_change(change)
+        if change.diff and not dry_run:
+            click.echo(f"It decides from version {apply_policy(controller, change)}.")
+
+
+@policy.command()
+@moment_options("--version", "The policy as it was then, such as at a prediction's model_version.")
+@json_flag
+@pipeline_options
+def show(moment: Moment | None, as_json: bool, names: Names, connection: Connection) -> None:
+    """Print the policy, as a file that `policy apply` takes."""
+    from driftline.replication.control import read_pipeline
+    from driftline.replication.policy_report import describe_revision, revision_at
+
+    start_logging()
+    with read_pipeline(connect(connection), names) as (_, replica):
+        state, version = replica.fold.policy, replica.fold.version
+    if moment and moment.version is not None:
+        if moment.version > version:
+            raise SettingsError(f"There is no version {moment.version} yet. The last is {version}.")
+        version = moment.version
+    elif moment:
+        earlier = (r.version for r in state.revisions if r.timestamp <= (moment.time or 0))
+        version = max(earlier, default=state.revisions[0].version - 1 if state.current else 0)
+    revision = revision_at(state, version)
+    if as_json:
+        print_json(revision and describe_revision(revision) | {"text": revision.record.text})
+    elif revision is None:
+        click.echo(
+            f"{names.pipeline!r} has no policy{' at that time' if moment else ''}.", err=True
+        )
+    else:
+        about = "From version {version}, applied {time} by {by}."
+        click.echo(printable(about.format(**describe_revision(revision))), err=True)
+        # TOML holds no raw control character.
+        click.echo(revision.record.text, nl=False)
+
+
+@policy.command()
+@json_flag
+@pipeline_options
+def history(as_json: bool, names: Names, connection: Connection) -> None:
+    """List the policies so far, newest first."""
+    from driftline.replication.control import read_pipeline
+    from driftline.replication.policy_report import describe_revision
+
+    start_logging()
+    with read_pipeline(connect(connection), names) as (_, replica):
+        revisions = list(map(describe_revision, reversed(replica.fold.policy.revisions)))
+    if as_json:
+        print_json(revisions)
+        return
+    listing = table("version", "time", "by", "reason", "rules", text_columns=4)
+    for entry in revisions:
+        cells = (str(entry[key] or "") for key in ("version", "time", "by", "reason"))
+        listing.add_row(*map(printable, cells), str(len(entry["details"]["rules"])))
+    print_table(listing)
+
+
+def _read(file: Path) -> tuple[str, str]:
+    """Return a policy's text, and what to call it."""
+    from driftline.policy_file import read_policy_text
+
+    is_stdin = str(file) == "-"
+    text = read_policy_text(Path("/dev/stdin") if is_stdin else file)
+    source = "Standard input" if is_stdin else str(file)
+    if not text.strip():  # As after a failed `policy show`.
+        raise SettingsError(f"{source} is empty. For a policy without rules, write: rules = []")
+    return text, source
+
+
+def _show_change(change: "PolicyChange") -> None:
+    if not change.diff:
+        click.echo(f"The pipeline has this policy already, from version {change.based_on}.")
+        return
+    summary = [f"It {line}." for line in change.summary]
+    for line in [*change.diff, "", *summary, *change.notes]:
+        click.echo(printable(line.expandtabs()))
