@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -26,8 +25,7 @@ def measure(bench: Bench) -> None:
     ours, theirs = _install(bench.folder), release.python()
 
     def first(python: list[str]) -> list[float]:
-        cache = f"NUMBA_CACHE_DIR={tempfile.mkdtemp(dir=bench.folder)}"
-        return [use("env", cache, *python, *replay).wall_seconds]
+        return [use(*python, *replay).wall_seconds]
 
     # The release's Python files get their bytecode here, as pip would have given it to them.
     models = bench.folder / "new.model", bench.folder / "old.model"
