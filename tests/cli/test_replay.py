@@ -278,4 +278,6 @@ def test_the_demo_shows_accuracy_falling_and_recovering(cli):
     assert "drift" in story
     summary = cli("demo", "--json").json
     assert summary.pop("labelling_loop")
+    alone, by_author = (run["flagged"] for run in summary.pop("forum"))
+    assert max(alone["spam"], by_author["ham"]) < 0.1 < 0.9 < by_author["spam"]
     assert cli("replay", "demo.jsonl", "--json").json == summary

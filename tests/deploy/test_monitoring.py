@@ -33,6 +33,7 @@ def scraped(broker, tmp_path_factory):
     require_prometheus()
     folder, name = tmp_path_factory.mktemp("monitoring"), f"test-{uuid.uuid4().hex[:12]}"
     options = ["--max-fpr", 0.2, "--benign", "benign", "--label-window", 3600, "--audit-rate", 1]
+    options += ["--entity", "domain=@link"]
     events = list(islice(demo_events(), 700))
     for event in events[100::8]:  # wrong labels, so that there are mistakes of both kinds
         event["label"] = OTHER_CLASS[event["label"]]

@@ -18,7 +18,7 @@ from harness.events import swapped, urls
 from harness.pipeline import Pipeline, run
 from harness.waiting import free_port, wait_until
 
-ROLES = ("predictions", "dead-letter", "drift", "updates", "snapshots")
+ROLES = ("predictions", "dead-letter", "drift", "updates", "snapshots", "activity")
 GUARANTEES = Path(__file__).parents[2] / "docs" / "guarantees.md"
 AS_A_STRANGER = """
 import os
@@ -137,9 +137,11 @@ def test_a_worker_runs_on_an_administrators_topics_with_the_documented_acls_and_
         assert "cannot be created" in early.log
         assert "driftline topics" in early.log
 
-        for topic in json.loads(run("topics", *names, "--json").stdout)["topics"]:
+        listed = json.loads(run("topics", *names, "--json").stdout)
+        for topic in listed["topics"] + listed["entity_topics"]:
             pipeline.admin.create_topic(topic["name"], topic["partitions"] or 2, topic["required"])
         config = pipeline.admin.topic_config(given["updates"])
+        flags.append("--entity=event=id")
         worker = pipeline.start(
             *flags, "--snapshot-interval=0.1", "--log-level=debug", "--history=0", env=secret
         )

@@ -151,7 +151,12 @@ def deploy(model_file: Path, signature: "Signature", names: Names, connection: C
     with open_control(connection, names, signature, first=model) as controller:
         controller.replica.catch_up()
         expired = controller.fold.quarantine.counts.expired
+        dropped = set(controller.fold.settings.entity).difference(model.settings.entity)
         version = controller.deploy(model)
+        if dropped:
+            flags = " ".join(f"--entity {entity}" for entity in sorted(dropped))
+            note = f"Warning: this model has no {flags}. `driftline set` can bring it back."
+            click.echo(printable(note), err=True)
         if lost := controller.fold.quarantine.counts.expired - expired:
             held = counted(lost, "held label")
             click.echo(f"Warning: {held} expired, as this model has other features.", err=True)

@@ -88,6 +88,7 @@ def _facts(state: dict[str, Any]) -> dict[str, str]:
         + (f", of which {blocked:,} wait behind an open transaction" if blocked else ""),
         "model": "{model}, solver {solver}, beta {beta}, ridge {ridge}".format(**state["settings"]),
         **({"fields": " ".join(state["fields"])} if state["fields"] else {}),
+        **({"entities": " ".join(entities)} if (entities := state["settings"]["entity"]) else {}),
         "format level": f"{state['level']}"
         + (
             "; a new worker or `driftline upgrade` migrates it"
