@@ -7,7 +7,13 @@ import zlib
 from driftline.features._prose import words_to_search
 from driftline.features.hosts import is_suffix
 from driftline.features.look_alikes import look_alikes
-from driftline.features.unseen import FILLERS, INVISIBLE, MAX_TEXT_CHARS, in_reading_order
+from driftline.features.unseen import (
+    DIRECTIONS,
+    FILLERS,
+    INVISIBLE,
+    MAX_TEXT_CHARS,
+    in_reading_order,
+)
 
 MAX_WORDS = 1_024
 GAP = "\0"
@@ -49,7 +55,9 @@ _USUAL = re.compile(
 )
 _ANY_DOT = re.compile(_DOT)
 
-# Most text has none of these, and looking is quicker than replacing.
+# With these, a link may lack the plain dot or slashes by which its word is found.
+_HIDING_WORDS = DIRECTIONS + "\u2024\u3002\ufe52\uff0e\uff0f\uff61"
+# Most words have none of these, and looking is quicker than replacing.
 _MAY_DISGUISE = re.compile(
     "[\xaa\xad\xb2\xb3\xb9\xba\u017f\u02b0-\u036f\u061c\u115f\u1160\u17b4-\u180f\u1d00-\u1dff"
     "\u200b-\u200f\u2024\u202a-\u202e\u2060-\u24ff\u2800\u2c7c\u2c7d\u3002\u3164\ua7f1-\ua7f4"
@@ -66,10 +74,13 @@ def find_links(text: str) -> list[str]:
 
     Of more than `MAX_WORDS` words that may hold one, a sample is read, and `GAP` is added.
     """
-    if not text.isascii() and _MAY_DISGUISE.search(text):
-        text = _as_typed(text)
+    is_typed = text.isascii()
+    if not is_typed and any(map(text.__contains__, _HIDING_WORDS)):
+        text, is_typed = _as_typed(text), True
     if not (words := words_to_search(text)):  # The pattern is far slower.
         return []
+    if not is_typed and _MAY_DISGUISE.search(joined := " ".join(words)):
+        words = words_to_search(_as_typed(joined))
     words, gap = list(dict.fromkeys(words)), []
     if len(words) > MAX_WORDS or sum(map(len, words)) > 2 * MAX_TEXT_CHARS:
         words, gap = _fitting(sample(words, MAX_WORDS)), [GAP]

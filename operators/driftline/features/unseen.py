@@ -19,12 +19,12 @@ _ACCENTS = (
 _RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 
 _PADDING = re.compile(rf"[\s{FILLERS}{INVISIBLE}{_ACCENTS}]{{6,}}+")
+_BLANK_BYTES = bytes([*range(33), 127])
 _BLANK = re.compile(rf"[\s{FILLERS}]")
 _OVERRIDE = re.compile("[\u202d\u202e]")
-_DIRECTIONS, _BREAKS = "\u202d\u202e\u202b\u2067\u200f", "\n\r\x1c-\x1e\x85\u2029"
-_DIRECTION = re.compile(f"[{_DIRECTIONS}]")
+DIRECTIONS, _BREAKS = "\u202d\u202e\u202b\u2067\u200f", "\n\r\x1c-\x1e\x85\u2029"
 _LINE_WITH_DIRECTION = re.compile(
-    rf"(?<![^{_BREAKS}])[^{_BREAKS}{_DIRECTIONS}]*+[{_DIRECTIONS}](?=[^{_BREAKS}\w]*+\w)[^{_BREAKS}]*+"
+    rf"(?<![^{_BREAKS}])[^{_BREAKS}{DIRECTIONS}]*+[{DIRECTIONS}](?=[^{_BREAKS}\w]*+\w)[^{_BREAKS}]*+"
 )
 _MOST_LINES = 1_024
 _WORDS_RIGHT_TO_LEFT = re.compile(rf"[{_RIGHT_TO_LEFT}]++(?:[\W\d]++[{_RIGHT_TO_LEFT}]++)*+")
@@ -37,6 +37,9 @@ def cut(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     first = lead.end() if (lead := _PADDING.match(text)) else 0
+    start_of_text = text[first : first + limit]
+    if len(start_of_text.encode("ascii", "ignore").translate(None, _BLANK_BYTES)) > 0.7 * limit:
+        return start_of_text
     kept = ""
     for start in range(first, len(text), limit):
         kept += _PADDING.sub(_shortened, text[start : start + limit])
@@ -47,7 +50,7 @@ def cut(text: str, limit: int) -> str:
 
 def in_reading_order(text: str) -> str:
     """Return a text as it is read where direction controls reorder it, and else the text itself."""
-    if text.isascii() or not _DIRECTION.search(text):
+    if text.isascii() or not any(map(text.__contains__, DIRECTIONS)):
         return text
     # Given all lines at once, python-bidi takes time by the square of their number.
     return _LINE_WITH_DIRECTION.sub(_reordered, text, _MOST_LINES)
