@@ -77,6 +77,13 @@ def test_sources_beside_the_fields(event_format):
     assert found("@link", {"url": "http://good.com@Shop.co.uk:80"}) == of_names("shop.co.uk")
 
 
+def test_odd_records_leave_their_neighbours_alone():
+    authors = [{"id": 7}, None, {}, {"id": 8}]
+    events = [{"text": "a", "author": author} for author in authors]
+    assert hashes(read(events)) == of_names("7", None, None, "8")
+    assert hashes(read([*events, {"text": "a", "author": 5}])) == [*hashes(read(events)), []]
+
+
 def test_hashes_depend_on_the_key():
     assert hashes(read([{"author": {"id": "7"}}], key=b"other")) != of_names("7")
 

@@ -43,6 +43,8 @@ class EntityReader:
         self._sources = spec.signal_sources
         digests = (hashlib.blake2b(name.encode(), key=key).digest() for name, _ in spec.entities)
         self._keys = np.array([np.frombuffer(digest[:16], "<u8") for digest in digests])
+        if "@link" in self._sources:  # Load the suffix list now, and not while an event waits.
+            linked_domains([Content(url="www.example.com/")])
         self._picker = Picker(list(filter(is_field, self._sources)))
 
     def read(self, events: Sequence[Any], records: Records) -> tuple[Mentions, Floats]:

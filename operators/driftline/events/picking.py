@@ -46,7 +46,10 @@ def _column(source: str, objects: list[Any]) -> list[Any]:
     if "." not in source:
         return whole_names
     for attribute in map(_attribute, source.split(".")):
-        objects = [getattr(each, attribute, None) for each in objects]
+        try:
+            objects = list(map(attrgetter(attribute), objects))
+        except AttributeError:  # Some have None in place of an object.
+            objects = [getattr(each, attribute, None) for each in objects]
     if whole_names.count(None) == len(objects):
         return objects
     return [path if name is None else name for name, path in zip(whole_names, objects, strict=True)]

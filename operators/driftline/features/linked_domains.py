@@ -1,14 +1,18 @@
 """The registered domains that events link to, for `--entity NAME=@link`."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from itertools import compress, count
+from operator import not_
 
+from driftline.features._linked_domains import known_domains, lone_urls
 from driftline.features.content import Content
 from driftline.features.event_links import links_of
 from driftline.features.hosts import host_of, registered_domain
 from driftline.features.targets import needing_a_look
 
 _LONGEST_HOST = 253
+_HOSTS_KEPT = 100_000
+_domains: dict[str, str] = {}
 
 
 def linked_domains(contents: Sequence[Content]) -> list[str | list[str]]:
@@ -18,24 +22,19 @@ def linked_domains(contents: Sequence[Content]) -> list[str | list[str]]:
     ['shop.co.uk', ['example.com']]
     """
     # Most events that have only a URL need no search and no parser.
-    urls = [
-        each.url if each.text is each.email is None and isinstance(each.url, str) else ""
-        for each in contents
-    ]
-    hosts = [url.removeprefix("http://").removeprefix("https://").partition("/")[0] for url in urls]
+    urls = lone_urls(contents)
     for at in needing_a_look(urls):
-        hosts[at] = ""
-    return [
-        _domain(host) if 0 < len(host) <= _LONGEST_HOST else _all_domains(content)
-        for host, content in zip(hosts, contents, strict=True)
-    ]
+        urls[at] = ""
+    found = known_domains(urls, _domains, _domain)
+    for at in compress(count(), map(not_, found)):
+        hosts = dict.fromkeys(map(host_of, links_of(contents[at]).urls))
+        found[at] = [_domains.get(host) or _domain(host) for host in hosts if host]
+    return found
 
 
-def _all_domains(content: Content) -> list[str]:
-    hosts = dict.fromkeys(map(host_of, links_of(content).urls))
-    return [_domain(host[-_LONGEST_HOST:]) for host in hosts if host]
-
-
-@lru_cache(maxsize=1 << 16)
 def _domain(host: str) -> str:
-    return registered_domain(host.lower())
+    if len(_domains) >= _HOSTS_KEPT:
+        _domains.clear()
+    name = host[-_LONGEST_HOST:]
+    domain = _domains[name] = registered_domain(name.lower())
+    return domain

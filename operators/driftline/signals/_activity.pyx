@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from driftline.arrays cimport prefetch
 from driftline.signals.mention cimport COUNTED, DAY, MAX_ENTITIES, REPEAT, Mention, MentionBatch
-from driftline.signals.slots cimport WAYS, Slot, Slots, admit, bucket_of, find, promote
+from driftline.signals.slots cimport WAYS, Slot, Slots, admit, find, prefetch_bucket, promote
 from driftline.signals.stream_clock cimport StreamClock, add_time, is_leap, latest, median
 
 from numpy import float64, uint8, uint32, uint64
@@ -94,12 +94,13 @@ def observe(slots, entries, pairs, clocks, mentions, times, streams, modes):
 
 cdef inline void _fetch_ahead(Table table, const Mention* mention) noexcept nogil:
     """Each step of a look-up misses the cache, so it starts some mentions earlier."""
-    prefetch(bucket_of(table.index, mention.hash))
-    prefetch(bucket_of(table.index, mention.hash) + WAYS - 1)
-    prefetch(_pair_bucket(table, mention.hash + (mention - 1).hash))
+    prefetch_bucket(table.index, mention.hash)
+    if mention.entity:
+        prefetch(_pair_bucket(table, mention.hash + (mention - 1).hash))
     slot = find(table.index, (mention - LOOKAHEAD // 2).hash)
     if slot >= 0:
         prefetch(table.entries + slot)
+        prefetch(&table.entries[slot].now)
         prefetch(&table.entries[slot].time_before)
 
 

@@ -8,12 +8,12 @@ from driftline.arrays cimport prefetch
 from driftline.signals.mention cimport (
     CORRECTS, COUNTED, DAY, RATED, Mention, MentionBatch, commonest,
 )
-from driftline.signals.slots cimport WAYS, Slot, Slots, admit, bucket_of, find, promote
+from driftline.signals.slots cimport WAYS, Slot, Slots, admit, find, prefetch_bucket, promote
 
 from numpy import float32, uint64
 
 cdef enum:
-    LOOKAHEAD = 8
+    LOOKAHEAD = 16
 
 
 cdef struct Count:
@@ -55,8 +55,7 @@ def rate_and_learn(
     for at in range(batch.size):
         start, stop, label = batch.starts[at], batch.starts[at + 1], targets[at] if targets else -1
         for ahead in range(start + LOOKAHEAD, min(stop + LOOKAHEAD, end)):
-            prefetch(bucket_of(table.index, batch.items[ahead].hash))
-            prefetch(bucket_of(table.index, batch.items[ahead].hash) + WAYS - 1)
+            _fetch_ahead(table, batch.items + ahead)
         for item in range(start, stop):
             if batch.items[item].state & (COUNTED | RATED) == COUNTED:
                 _rate(table, batch.items + item, benign)
@@ -66,6 +65,14 @@ def rate_and_learn(
             for item in range(start, stop):
                 _learn(table, batch.items + item, label, benign)
     return benign
+
+
+cdef inline void _fetch_ahead(Table table, const Mention* mention) noexcept nogil:
+    prefetch_bucket(table.index, mention.hash)
+    slot = find(table.index, (mention - LOOKAHEAD // 2).hash)
+    if slot >= 0:
+        prefetch(table.records + slot)
+        prefetch(table.counts + slot * table.n_labels)
 
 
 cdef void _rate(Table table, Mention* mention, Py_ssize_t benign) noexcept nogil:

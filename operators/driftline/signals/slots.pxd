@@ -7,6 +7,7 @@
 from libc.math cimport log
 from libc.stdint cimport uint64_t
 
+from driftline.arrays cimport prefetch
 from driftline.signals.mention cimport DAY
 
 cdef enum:
@@ -26,6 +27,12 @@ cdef struct Slots:
 
 cdef inline Slot* bucket_of(Slots index, uint64_t hash) noexcept nogil:
     return index.slots + WAYS * (hash & index.n_buckets - 1)
+
+
+cdef inline void prefetch_bucket(Slots index, uint64_t hash) noexcept nogil:
+    prefetch(bucket_of(index, hash))
+    prefetch(bucket_of(index, hash) + WAYS // 2)
+    prefetch(bucket_of(index, hash) + WAYS - 1)
 
 
 cdef inline Py_ssize_t find(Slots index, uint64_t hash) noexcept nogil:
