@@ -24,6 +24,7 @@ x-settings: &settings
   DRIFTLINE_BOOTSTRAP: ${DRIFTLINE_BOOTSTRAP:-kafka:19092}
   DRIFTLINE_NAME: ${DRIFTLINE_NAME:-driftline}
   # Options without a value are passed on if they are set.
+  DRIFTLINE_CONFIG:
   DRIFTLINE_GROUP:
   DRIFTLINE_PREDICTIONS_TOPIC:
   DRIFTLINE_DEAD_LETTER_TOPIC:

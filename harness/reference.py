@@ -7,6 +7,8 @@ from pathlib import Path
 import click
 
 from driftline.cli import driftline
+from driftline.cli.config_file import options_of
+from driftline.cli.options import SHOWS_ALL
 from driftline.monitoring.metric_definitions import ALL
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -31,15 +33,17 @@ def option_rows():
     """List each option once, under the commands that share it."""
     users = defaultdict(list)
     for name, command in commands():
-        for option in command.params:
-            if isinstance(option, click.Option):
-                usage, meaning = option.get_help_record(click.Context(command))
-                users[usage, re.sub(r"\s*\[required]|; required", "", meaning)].append(name)
+        context = click.Context(command)
+        context.meta[SHOWS_ALL] = True
+        for option in options_of(command).values():
+            usage, meaning = option.get_help_record(context)
+            users[usage, re.sub(r"\s*\[required]|; required", "", meaning)].append(name)
     groups = defaultdict(list)
     for option, names in users.items():
         groups[tuple(names)].append(option)
     for names, options in groups.items():
         title = ", ".join(names) if len(names) < 10 else "the commands that use Kafka"
+        title = "every command" if len(names) == len(dict(commands())) else title
         for at, (usage, meaning) in enumerate(options):
             yield f"**{title}**" if at == 0 else "", f"`{usage}`", " ".join(meaning.split())
 

@@ -19,7 +19,7 @@ def all_options(group=driftline):
 
 
 def test_every_option_has_its_environment_variable():
-    for option in all_options():
+    for option in (option for option in all_options() if option.name != "help_all"):
         assert option.envvar == "DRIFTLINE_" + option.opts[0][2:].upper().replace("-", "_")
 
 

@@ -57,7 +57,7 @@ def test_even_when_forced_to_run_the_demo_cannot_be_aimed_at_a_users_cluster(com
 
 def options_of(command):
     """Return its variables. A secret has one beside that of its file."""
-    names = {option.envvar for option in command.params}
+    names = {option.envvar for option in command.params if option.envvar}
     secrets = filter(re.compile(r".*(PASSWORD|SECRET|TOKEN)_FILE").fullmatch, names)
     return names | {name.removesuffix("_FILE") for name in secrets}
 

@@ -27,6 +27,7 @@ from driftline.cli import (
     undo,
     worker,
 )
+from driftline.cli.root import Root
 from driftline.cli.terminal import printable
 from driftline.errors import DriftlineError, SettingsError
 
@@ -34,23 +35,27 @@ from driftline.errors import DriftlineError, SettingsError
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(package_name="driftline")
 def driftline() -> None:
     """Score spam and URL events, and keep learning from their labels.
 
-    Every option can also be set as DRIFTLINE_<OPTION>, such as DRIFTLINE_BOOTSTRAP.
+    Every option can also be set as DRIFTLINE_<OPTION>, such as DRIFTLINE_BOOTSTRAP, or in a
+    TOML file that a command gets as --config FILE.
     """
 
 
-for _command in (
-    *(demo.demo, replay.replay, worker.worker, serve.serve, send.send, explain.explain),
-    *(status.status, status.topics, snapshots.snapshots),
-    *(control.pause, control.resume, control.set_, control.rollback, control.deploy),
-    *(control.upgrade, history.history, undo.undo, quarantine.quarantine, review.review),
-    *(policy.policy, lists.lists),
-):
-    driftline.add_command(_command)
+driftline.add_job("Try it on files", demo.demo, replay.replay, explain.explain)
+driftline.add_job("Run a pipeline", worker.worker, serve.serve, send.send, status.topics)
+driftline.add_job("See what it does", status.status, history.history)
+driftline.add_job("Label, and set rules", review.review, policy.policy, lists.lists, control.set_)
+driftline.add_job(
+    "When labels go wrong",
+    *(quarantine.quarantine, control.pause, control.resume, undo.undo, control.rollback),
+)
+driftline.add_job("Operate", snapshots.snapshots, control.deploy, control.upgrade)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The options that say which cluster and which pipeline a command acts on."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,26 +25,38 @@ def _one_of(choices: tuple[str, ...], **settings: Any) -> dict[str, Any]:
     return {"type": click.Choice(choices, case_sensitive=False), **settings}
 
 
+_client_option = partial(option, about="the client, TLS, signing in")
+_name_option = partial(option, about="topic names")
 _CLIENT_OPTIONS = (
-    option("--client", **_one_of(CLIENTS, default=CLIENTS[0], help="The Kafka library.")),
-    option("--security-protocol", **_one_of(SECURITY_PROTOCOLS, help="[default: plaintext]")),
-    option("--ssl-ca-file", type=_FILE, help="The certificates to trust, if not the system's."),
-    option("--ssl-cert-file", type=_FILE, help="The client's certificate, for mutual TLS."),
-    option("--ssl-key-file", type=_FILE, help="That certificate's private key."),
-    option("--ssl-key-password-file", type=_FILE, help="Or set DRIFTLINE_SSL_KEY_PASSWORD."),
-    option("--sasl-mechanism", **_one_of(SASL_MECHANISMS, help="How to sign in.")),
-    option("--sasl-username", metavar="NAME", help="Whom to sign in as; OAuth's client id."),
-    option("--sasl-password-file", type=_FILE, help="Or set DRIFTLINE_SASL_PASSWORD."),
-    option("--oauth-token-url", metavar="URL", help="Where OAUTHBEARER gets its tokens."),
-    option("--oauth-scope", metavar="SCOPE", help="The scope to ask tokens for."),
-    option(
+    _client_option("--client", **_one_of(CLIENTS, default=CLIENTS[0], help="The Kafka library.")),
+    _client_option(
+        "--security-protocol", **_one_of(SECURITY_PROTOCOLS, help="[default: plaintext]")
+    ),
+    _client_option(
+        "--ssl-ca-file", type=_FILE, help="The certificates to trust, if not the system's."
+    ),
+    _client_option("--ssl-cert-file", type=_FILE, help="The client's certificate, for mutual TLS."),
+    _client_option("--ssl-key-file", type=_FILE, help="That certificate's private key."),
+    _client_option(
+        "--ssl-key-password-file", type=_FILE, help="Or set DRIFTLINE_SSL_KEY_PASSWORD."
+    ),
+    _client_option("--sasl-mechanism", **_one_of(SASL_MECHANISMS, help="How to sign in.")),
+    _client_option(
+        "--sasl-username", metavar="NAME", help="Whom to sign in as; OAuth's client id."
+    ),
+    _client_option("--sasl-password-file", type=_FILE, help="Or set DRIFTLINE_SASL_PASSWORD."),
+    _client_option("--oauth-token-url", metavar="URL", help="Where OAUTHBEARER gets its tokens."),
+    _client_option("--oauth-scope", metavar="SCOPE", help="The scope to ask tokens for."),
+    _client_option(
         "--oauth-extension",
         multiple=True,
         metavar="KEY=VALUE",
         help="Told to the broker with each token. Repeats.",
     ),
-    option("--aws-region", metavar="REGION", help="For AWS_MSK_IAM.  [default: the broker's]"),
-    option(
+    _client_option(
+        "--aws-region", metavar="REGION", help="For AWS_MSK_IAM.  [default: the broker's]"
+    ),
+    _client_option(
         "--client-setting",
         multiple=True,
         metavar="KEY=VALUE",
@@ -134,9 +147,11 @@ def name_options(*, required: bool = True) -> Decorator:
     return group(
         "names",
         option("--name", required=required, help="The pipeline: its workers share one model."),
-        option("--group", metavar="GROUP", help="The workers' consumer group.  [default: NAME]"),
+        _name_option(
+            "--group", metavar="GROUP", help="The workers' consumer group.  [default: NAME]"
+        ),
         *(
-            option(f"--{role}-topic", metavar="TOPIC", help=f"[default: NAME.{role}]")
+            _name_option(f"--{role}-topic", metavar="TOPIC", help=f"[default: NAME.{role}]")
             for role in (role.replace("_", "-") for role in ROLES)
         ),
     )(_names)

@@ -1,5 +1,6 @@
 """The options that say how to understand a record."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -83,18 +84,27 @@ event_options = group("event_format", *_FORMAT)(_event_format)
 worker_event_options = group("event_format", *_FORMAT, _keep_header)(_event_format)
 
 
+_access_option = partial(option, about="the schema registry")
+
+
 @group(
     "schemas",
     option("--schema-registry", metavar="URL", help="Read Avro and Protobuf by this registry."),
-    option("--schema-registry-username", metavar="NAME", help="Whom to sign in to it as."),
-    option(
+    _access_option("--schema-registry-username", metavar="NAME", help="Whom to sign in to it as."),
+    _access_option(
         "--schema-registry-password-file",
         type=_FILE,
         help="Or set DRIFTLINE_SCHEMA_REGISTRY_PASSWORD.",
     ),
-    option("--schema-registry-ca-file", type=_FILE, help="The certificates to trust for it."),
-    option("--schema-registry-cert-file", type=_FILE, help="A certificate, for mutual TLS."),
-    option("--schema-registry-key-file", type=_FILE, help="That certificate's private key."),
+    _access_option(
+        "--schema-registry-ca-file", type=_FILE, help="The certificates to trust for it."
+    ),
+    _access_option(
+        "--schema-registry-cert-file", type=_FILE, help="A certificate, for mutual TLS."
+    ),
+    _access_option(
+        "--schema-registry-key-file", type=_FILE, help="That certificate's private key."
+    ),
 )
 def registry_options(
     schema_registry: str | None,

@@ -2,10 +2,12 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 import click
+from click.core import ParameterSource
 
 from driftline.errors import SettingsError
 
@@ -15,12 +17,51 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
+PREFIX = "DRIFTLINE_"
+# Keys of a context's `meta`.
+CONFIG_FILE, SHOWS_ALL = "driftline.config_file", "driftline.shows_all"
+
+
+class Option(click.Option):
+    """One that is `about` a side issue, such as signing in, is shown only by `--help-all`."""
+
+    def __init__(self, *arguments: Any, about: str = "", **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.about = about
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        return None if self.about and SHOWS_ALL not in ctx.meta else super().get_help_record(ctx)
+
+    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        value = super().resolve_envvar_value(ctx)
+        return None if value and is_service_link(str(self.envvar), value) else value
+
+    def get_error_hint(self, ctx: click.Context | None) -> str:
+        hint, source = (
+            super().get_error_hint(ctx),
+            ctx and ctx.get_parameter_source(self.name or ""),
+        )
+        if ctx and source is ParameterSource.DEFAULT_MAP:
+            return f"{hint} (from {ctx.meta[CONFIG_FILE]})"
+        return f"{hint} (from {self.envvar})" if source is ParameterSource.ENVIRONMENT else hint
+
+
+def is_service_link(variable: str, value: str) -> bool:
+    """Kubernetes sets DRIFTLINE_PORT=tcp://... in every pod beside a service named driftline."""
+    return variable.endswith("_PORT") and value.startswith(("tcp://", "udp://", "sctp://"))
+
+
+def secret_variable(option: click.Option) -> str | None:
+    """Return the variable that holds the secret itself, if this option names a secret's file."""
+    found = re.fullmatch(r"(.*_(PASSWORD|SECRET|TOKEN))_FILE", str(option.envvar))
+    return found[1] if found else None
+
 
 def option(flag: str, *names: str, **settings: Any) -> Decorator:
     """Declare an option that DRIFTLINE_<OPTION> sets too."""
-    variable = "DRIFTLINE_" + flag.removeprefix("--").replace("-", "_").upper()
+    variable = PREFIX + flag.removeprefix("--").replace("-", "_").upper()
     settings.setdefault("show_default", "default" in settings)
-    return click.option(flag, *names, envvar=variable, **settings)
+    return click.option(flag, *names, cls=Option, envvar=variable, **settings)
 
 
 def group(name: str, *options: Decorator) -> Callable[[Callable[..., Any]], Decorator]:
