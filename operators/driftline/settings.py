@@ -23,6 +23,13 @@ REVIEW_WINDOW_SECONDS = 86_400.0
 USUAL_BENIGN_NAMES = frozenset(
     ("ham", "benign", "legit", "legitimate", "good", "clean", "safe", "ok", "normal", "0", "false")
 )
+_MORE_BENIGN_NAMES = frozenset(
+    {"accept", "accepted", "allow", "allowed", "approve", "approved", "genuine", "keep", "kept"}
+)
+_USUAL_BAD_NAMES = frozenset(
+    {"abuse", "bad", "fraud", "junk", "malicious", "malware", "phish", "phishing", "scam", "spam"}
+    | {"block", "blocked", "reject", "rejected", "remove", "removed", "toxic"}
+)
 
 LIVE = (
     *("max_fpr", "benign", "label_window", "label_capacity"),
@@ -155,6 +162,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def benign_label(settings: Settings, classes: Sequence[str]) -> str | None:
     """Return `--benign`, or else the one class that has a usual name for good events."""
     usual = USUAL_BENIGN_NAMES.intersection(classes)
+    if not usual and settings.features.version >= 3:  # Older models must score as they did.
+        usual = _MORE_BENIGN_NAMES.intersection(classes)
+        if not usual and len(classes) == 2:
+            usual = frozenset(classes) - _USUAL_BAD_NAMES
     return settings.benign or (min(usual) if len(usual) == 1 else None)
 
 

@@ -31,6 +31,7 @@ def test_a_list_of_urls_is_explained_by_its_worst(model):
     by_label = {event["label"]: event["url"] for event in EVENTS}
     found = explain(model, Content(url=[by_label["benign"], by_label["phishing"]]))
     alone = explain(model, Content(url=by_label["phishing"]))
-    assert found.score == pytest.approx(alone.score)
+    assert (found.decided_by.kind, found.decided_by.text) == ("link", by_label["phishing"])
+    assert found.score == pytest.approx(alone.score - found.decided_by.margin)
     weights = [{part.text: part.weight for part in each.parts} for each in (found, alone)]
     assert weights[0] == pytest.approx(weights[1])

@@ -41,11 +41,11 @@ def test_the_telling_words_stand_at_either_end(cli, tmp_path):
     assert (ends["spam"]["text"], ends["ham"]["text"]) == ("jackpot", "agenda")
 
 
-def test_a_link_in_a_text_is_shown_whole(cli, tmp_path):
+def test_a_link_in_a_text_is_shown_as_a_link(cli, tmp_path):
     train(cli, tmp_path)
     link = "http://www.prizes.example/claim/your/free/prize/now/today?id=1"
     parts = cli("explain", "--text", f"Visit {link}", "--load", "model", "--json").json["parts"]
-    assert link in [part["text"] for part in parts if part["field"] == "text"]
+    assert {"www.prizes.example", "id=1"} <= {p["text"] for p in parts if p["field"] == "link"}
 
 
 def test_hostile_text_is_escaped_and_the_screen_adds_up(cli, tmp_path):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import VERSIONS, FeatureSpec
+from driftline.models.parts.learner import wholes
 
 FEATURIZER = Featurizer(FeatureSpec(VERSIONS[-1]))
 VERSION_1 = Featurizer(FeatureSpec(1))
@@ -20,8 +21,12 @@ def row(featurizer=FEATURIZER, **fields):
     return entries(featurizer.rows([Content(**fields)]))
 
 
+def whole(**fields):
+    return entries(wholes(FEATURIZER.rows([Content(**fields)])))
+
+
 def indices(**fields):
-    return {index for index, _ in row(**fields)}
+    return {index for index, _ in whole(**fields)}
 
 
 def parts(featurizer=FEATURIZER, **fields):

@@ -9,14 +9,14 @@ from tests.features.helpers import FEATURIZER, contents, entries, indices, parts
 
 @given(contents)
 def test_the_parts_share_out_the_very_row_that_is_scored(content):
-    row, found, shares = FEATURIZER.attribute(content)
+    row, found, shares, _ = FEATURIZER.attribute(content)
     assert entries(row) == entries(FEATURIZER.rows([content]))
     assert shares.shape == (len(set(found)), len(row.indices))
     np.testing.assert_allclose(shares.sum(axis=0), 1)
 
 
 def test_what_a_word_adds_is_credited_to_it_and_its_neighbours():
-    row, found, shares = FEATURIZER.attribute(Content(text="ﬁrst see this pr\u200bize here too"))
+    row, found, shares, _ = FEATURIZER.attribute(Content(text="ﬁrst see this pr\u200bize here too"))
     without = indices(text="ﬁrst see this th\u200bing here too")
     added = [index not in without for index in row.indices.tolist()]
     credit = dict(zip(found, shares @ np.array(added), strict=True))
@@ -33,7 +33,7 @@ def test_parts_are_words_url_parts_headers_and_values_as_written():
         features={"country": "NL", "size": 3100},
     )
     assert {part for part in found if not part.text.startswith("(")} == {
-        *(("text", text) for text in ("Free!", "www.b.example")),
+        ("text", "Free!"),
         *(("url", text) for text in ("http://", "a.example", "l%6Fgin", "id=7")),
         ("link", "www.b.example"),
         *(("header", text) for text in ("from: ann@example.com", "part: text/plain")),

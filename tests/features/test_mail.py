@@ -54,7 +54,7 @@ def test_parts_give_their_text_links_types_and_names():
 
 def test_mail_shares_what_was_learned_about_its_text_and_links():
     mail = indices(email="Subject: Prize\n\nSee http://a.example/x")
-    text, url = indices(text="Prize\nSee http://a.example/x"), indices(url="http://a.example/x")
+    text, url = indices(text="Prize\nSee"), indices(url="http://a.example/x")
     assert len(text & mail) > 0.7 * len(text)
     assert len(url & mail) > 0.5 * len(url)
 

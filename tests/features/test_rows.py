@@ -16,7 +16,7 @@ from driftline.features.featurizer import MAX_ROW_ENTRIES, Featurizer
 from driftline.features.normalization import MAX_EXPANSION, SHAPE_SHIFT, TABLE_SIZE
 from driftline.features.spec import FeatureSpec
 from driftline.features.versions import DEFINITIONS
-from tests.features.helpers import FEATURIZER, VERSION_1, contents, entries, indices, row
+from tests.features.helpers import FEATURIZER, VERSION_1, contents, entries, indices, row, whole
 
 GOLDEN_MAIL = """From ann@example.com  Mon Jun 25 13:11:28 2001
 Received: from mx.example.com ([192.0.2.1])
@@ -113,8 +113,8 @@ def most_entries(family):
     return len(set(every_reading().ravel() >> SHAPE_SHIFT)) if family.size == 1 else family.reach
 
 
-@pytest.mark.parametrize("version", DEFINITIONS)
-def test_the_recipes_cannot_add_up_to_more_than_the_row_limit(version):
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_frozen_recipes_cannot_add_up_to_more_than_the_row_limit(version):
     most = {
         name: sum(map(most_entries, r.families)) for name, r in DEFINITIONS[version].recipes.items()
     }
@@ -137,7 +137,7 @@ def test_an_event_without_content_has_an_empty_row():
 
 
 def test_fields_add_up_to_their_event():
-    assert row(text="hello", url="example.com") == row(text="hello") + row(url="example.com")
+    assert whole(text="hello", url="example.com") == row(text="hello") + row(url="example.com")
 
 
 def test_the_spec_sets_the_range_and_the_hash():

@@ -5,7 +5,7 @@ import unicodedata
 
 import pytest
 
-from tests.features.helpers import indices, parts, row
+from tests.features.helpers import indices, parts, row, whole
 
 PLAIN = "Free prize for you"
 
@@ -54,7 +54,7 @@ def test_short_words_and_initials_are_not_joined(text):
 
 
 def test_padding_with_blanks_does_not_use_up_the_reach():
-    assert row(text=" \u200b" * 20_000 + PLAIN) == row(text=" " + PLAIN)
+    assert whole(text=" \u200b" * 20_000 + PLAIN) == row(text=" " + PLAIN)
 
 
 def test_line_endings_of_any_system_are_alike():
@@ -94,4 +94,4 @@ def test_text_that_ends_in_half_an_emoji_keeps_its_features():
 
 
 def test_repeating_a_word_does_not_raise_its_weight():
-    assert row(text="free " * 300) == row(text="free " * 310)
+    assert whole(text="free " * 300) == whole(text="free " * 310)

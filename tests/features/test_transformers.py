@@ -16,7 +16,7 @@ from driftline.features.transformers import (
     ValueFeaturizer,
 )
 from driftline.models.lslda import LSLDA
-from tests.features.helpers import VERSION_1, row
+from tests.features.helpers import VERSION_1, row, whole
 
 EVENT = {
     "text": "Free prize",
@@ -43,14 +43,14 @@ def test_rivers_checks_pass(kind):
 
 @pytest.mark.parametrize(("kind", "field"), ONE_FIELD)
 def test_a_field_gives_the_workers_row_bare_or_in_a_dict(kind, field):
-    expected = summed(row(**{field: EVENT[field]}))
+    expected = summed(whole(**{field: EVENT[field]}))
     assert kind().transform_one(EVENT[field]) == expected
     assert kind().transform_one(EVENT) == expected
     assert kind(on="body").transform_one({"body": EVENT[field]}) == expected
 
 
 def test_an_event_gives_the_workers_row():
-    assert EventFeaturizer().transform_one(EVENT | {"id": 7}) == summed(row(**EVENT))
+    assert EventFeaturizer().transform_one(EVENT | {"id": 7}) == summed(whole(**EVENT))
     assert EventFeaturizer(version=1).transform_one(EVENT) == summed(row(VERSION_1, **EVENT))
 
 

@@ -9,9 +9,9 @@ from driftline.classifier.classifier import Classifier
 from driftline.events.labels import Labels
 from driftline.features.content import Content
 from driftline.features.featurizer import MAX_ROW_ENTRIES
-from driftline.features.url_lists import choose_urls
+from driftline.features.versions.v2_lists import choose_urls
 from driftline.overrides import new_settings
-from tests.features.helpers import FEATURIZER, entries, parts, row
+from tests.features.helpers import FEATURIZER, VERSION_2, entries, parts, row
 
 WORDS = {"benign": ["news", "wiki", "shop", "docs"], "phishing": ["login", "verify", "bank", "pay"]}
 
@@ -20,11 +20,11 @@ def url(rng, label):
     return "http://{}{}.example/{}".format(*rng.choices(WORDS[label], k=3))
 
 
-def test_the_chosen_url_leaves_the_row_that_it_has_alone():
+def test_in_version_2_the_chosen_url_leaves_the_row_that_it_has_alone():
     contents = [Content(url="x.example"), Content("hi", ["a.example", "b.example/longer"])]
-    rows, _ = choose_urls(FEATURIZER.rows(contents), lambda urls: np.diff(urls.starts))
-    assert entries(rows[:1]) == row(url="x.example")
-    assert entries(rows[1:]) == row(text="hi", url="b.example/longer")
+    rows, _ = choose_urls(VERSION_2.rows(contents), lambda urls: np.diff(urls.starts))
+    assert entries(rows[:1]) == row(VERSION_2, url="x.example")
+    assert entries(rows[1:]) == row(VERSION_2, text="hi", url="b.example/longer")
 
 
 def test_a_model_of_single_urls_flags_the_lists_that_hold_a_bad_one():
@@ -56,8 +56,10 @@ def test_past_the_cap_no_place_in_a_list_is_safe_and_the_cap_is_a_feature():
     assert ("text", "(cap reached)") in seen
 
 
-def test_rich_urls_share_the_room_of_a_list():
+@pytest.mark.parametrize("featurizer", [VERSION_2, FEATURIZER])
+def test_rich_urls_share_the_room_of_a_list(featurizer):
     rng = random.Random(1)
     urls = ["".join(chr(rng.randrange(0x4E00, 0x9FA0)) for _ in range(200)) for _ in range(256)]
-    rows, _, shares = FEATURIZER.attribute(Content(url=[f"a.example/{path}" for path in urls]))
-    assert len(rows.indices) == shares.shape[1] == MAX_ROW_ENTRIES
+    content = Content(url=[f"a.example/{path}" for path in urls])
+    rows, _, shares, _ = featurizer.attribute(content)
+    assert MAX_ROW_ENTRIES - len(urls) <= len(rows.indices) == shares.shape[1] <= MAX_ROW_ENTRIES

@@ -109,7 +109,7 @@ def test_a_later_format_or_featurizer_asks_for_an_upgrade(small):
         decode_snapshot(MAGIC + bytes([FORMAT + 1]))
     state = decode_snapshot(small).model
     with pytest.raises(NewerFormat, match="featurizer"):
-        Classifier.restore(replace(state, settings=Settings(features=FeatureSpec(version=3))))
+        Classifier.restore(replace(state, settings=Settings(features=FeatureSpec(version=99))))
 
 
 def test_a_snapshot_holds_only_the_touched_rows():

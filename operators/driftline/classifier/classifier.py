@@ -18,7 +18,7 @@ from driftline.classifier.surprises import PERIOD, Hold, Surprises
 from driftline.events.labels import Label, Labels
 from driftline.events.limits import MAX_CLASSES
 from driftline.events.verdicts import Verdicts
-from driftline.features import url_lists
+from driftline.features.versions import DEFINITIONS, v2_lists
 from driftline.models.learner import stored_classes
 from driftline.rows import Floats, Integers, Mask, Rows
 from driftline.settings import Settings, benign_label
@@ -101,7 +101,7 @@ class Classifier:
         self.learned = 0
         self.reputation: Reputation | None = None
         if recovery is None:
-            self.set_up_signals()
+            self.set_up_learners()
         self.surprises = Surprises()
         self.held_on_trial = 0
         """How many held labels the challenger has learned. The quarantine keeps this up to date."""
@@ -120,6 +120,13 @@ class Classifier:
     @property
     def _has_two_classes(self) -> bool:
         return len(self.classes) - len(self._unmet) > 1
+
+    @property
+    def benign_for_parts(self) -> int | None:
+        """The class against which a part is the worst. Of several topics, "0" is just one."""
+        benign = benign_label(self.settings, self.classes)
+        is_topic = benign == "0" and len(self.classes) > 2 and not self.settings.benign
+        return self.classes.index(benign) if benign in self.classes and not is_topic else None
 
     @property
     def age(self) -> int:
@@ -141,8 +148,8 @@ class Classifier:
         """
         return self._verdicts(self.recovery.champion.logits(self.choose_urls(rows)[0]))
 
-    def set_up_signals(self, *, afresh: bool = False) -> None:
-        """Fit the signals' weights and the reputation to the entities and the benign label."""
+    def set_up_learners(self, *, afresh: bool = False) -> None:
+        """Fit the judging of parts, the signals and the reputation to the settings and classes."""
         count, benign = (
             len(self.settings.features.entities),
             benign_label(self.settings, self.classes),
@@ -153,6 +160,8 @@ class Classifier:
             self.reputation.follow(self.classes, benign)
         self.recovery.champion.reputation = self.reputation
         for learner in self.recovery.learners:
+            if DEFINITIONS[self.settings.features.version].has_parts:
+                learner.judge_parts(self.benign_for_parts)
             if afresh or count != (learner.signals.n_entities if learner.signals else 0):
                 learner.signals = SignalWeights(count, learner.n_classes) if count else None
             if learner.signals:
@@ -172,15 +181,15 @@ class Classifier:
         return self.recovery.champion.capacity_problem(rows)
 
     def choose_urls(self, rows: Rows) -> tuple[Rows, Integers | None]:
-        """Keep the most suspicious URL of each list. Say which entries stay, unless all do."""
+        """In feature version 2, keep each list's worst URL. Say which entries stay, if not all."""
         if not len(self._url_lists(rows)):
             return rows, None
         benign = benign_label(self.settings, self.classes)
         if benign not in self.classes or len(self.classes) < 2:
-            chosen, kept = url_lists.choose_urls(rows, None)
+            chosen, kept = v2_lists.choose_urls(rows, None)
         else:
             logits, index = self.recovery.champion.logits, self.classes.index(benign)
-            chosen, kept = url_lists.choose_urls(rows, lambda urls: suspicion(logits(urls), index))
+            chosen, kept = v2_lists.choose_urls(rows, lambda urls: suspicion(logits(urls), index))
         return dataclasses.replace(chosen, mentions=rows.mentions), kept
 
     def learn(
@@ -236,14 +245,14 @@ class Classifier:
         return blend
 
     def _url_lists(self, rows: Rows) -> Integers:
-        has_lists = self.settings.features.version >= 2
-        return url_lists.list_rows(rows) if has_lists else np.empty(0, np.int64)
+        has_lists = self.settings.features.version == 2
+        return v2_lists.list_rows(rows) if has_lists else np.empty(0, np.int64)
 
     def change_settings(self, settings: Settings) -> None:
         """Take on other live settings, keeping the benign rows that still serve."""
         old, self.settings = self.settings, settings
         has_new_entities = settings.features.entities != old.features.entities
-        self.set_up_signals(afresh=has_new_entities)
+        self.set_up_learners(afresh=has_new_entities)
         is_void = settings.benign != old.benign or has_new_entities
         if not old.behaviour.quarantine:
             self.surprises = Surprises.of_trained(self.learned, len(self.classes))
@@ -275,7 +284,7 @@ class Classifier:
             if new not in self.classes:
                 self.classes += (new,)
                 self.recovery.add_class()
-        self.set_up_signals()
+        self.set_up_learners()
         self._unmet = tuple(other for other in self._unmet if other != name)
         # No model could have got this one right, so it is no sample.
         run = Run(row, label.targets(self.classes), np.zeros(1, np.bool_), None)
@@ -387,7 +396,7 @@ class Classifier:
         if "reputation" in state.parts:
             model.reputation = Reputation()
             model.reputation.load(state.parts["reputation"])
-        model.set_up_signals()
+        model.set_up_learners()
         model._settled = state.settled
         if "surprises" in state.parts:
             model.surprises = Surprises.restore(state.parts["surprises"])

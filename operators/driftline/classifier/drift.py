@@ -130,6 +130,7 @@ class DriftRecovery:
     def _open_trial(self) -> SignalLearner:
         self._watch[_USUAL:_RECENT] = self._watch[_WINS:_AGE] = self._watch[_CHALLENGER_AGE] = 0
         self.challenger = SignalLearner(self._spec, self._n_features)
+        self.challenger.judge_as(self.champion)
         for _ in range(self.champion.n_classes):
             self.challenger.add_class()
         self.challenger.signals = self.champion.signals and self.champion.signals.untrained()

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -10,18 +9,27 @@ import numpy as np
 from driftline.classifier.budget import suspicion
 from driftline.classifier.classifier import Classifier
 from driftline.errors import DriftlineError
+from driftline.features.attribution import Attribution, Source
 from driftline.features.content import Content
-from driftline.features.featurizer import Featurizer, Part
+from driftline.features.featurizer import Featurizer
 from driftline.features.spec import FeatureSpec
 from driftline.mentions import Mentions
+from driftline.models.parts.learner import Decider
+from driftline.models.parts.views import Kind
 from driftline.rows import Floats, Rows
 from driftline.signals._encoding import as_json
 from driftline.signals.reasons import reasons
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+__all__ = ["Attribution", "Contribution", "Explanation", "attribute", "explain"]
 
-Attribution = tuple[Rows, list[Part], "csr_array"]
+_LONGEST_QUOTE = 2_048
+_PART_NAMES = {
+    Kind.ATTACHMENT: "attached message",
+    Kind.ONE_LINK: "link",
+    Kind.LONE_LINK: "link",
+    Kind.LONE_TEXT: "text without links",
+    Kind.WINDOW: "passage",
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,15 @@ class BudgetRule:
 
 
 @dataclass(frozen=True)
+class WorstPart:
+    """The part that decided in place of the whole event. Its `margin` is in the baseline."""
+
+    kind: str
+    text: str
+    margin: float
+
+
+@dataclass(frozen=True)
 class Explanation:
     """`score` is the log-odds of `prediction` against `versus`: `baseline` plus all weights."""
 
@@ -54,6 +71,8 @@ class Explanation:
     """From the strongest for the prediction to the strongest against it."""
     budget: BudgetRule | None
     """What chose the prediction, where a false-positive budget is in force."""
+    decided_by: WorstPart | None = None
+    """If set, `parts` are those of this part of the event and of its context."""
 
 
 _featurizer = lru_cache(maxsize=4)(Featurizer)
@@ -76,16 +95,20 @@ def explain(
             "The model predicts nothing yet, as it knows fewer than two classes. "
             "Let it learn events of both first."
         )
-    row, parts, shares = attribution or attribute(model.settings.features, content)
+    row, parts, shares, sources = attribution or attribute(model.settings.features, content)
     row = replace(row, mentions=mentions)
     verdict = model.score(row)
     logits, chosen = verdict.logits[0], int(verdict.predicted[0])
     rival = next(int(other) for other in np.argsort(-logits) if other != chosen)
-    row, kept = model.choose_urls(row)
+    content_row, kept = model.choose_urls(replace(row, mentions=None))
+    if decider := model.recovery.champion.decider(content_row):
+        content_row, kept = decider.row, decider.entries
     if kept is not None:
         shown = np.flatnonzero(shares[:, kept].sum(axis=1))
         parts, shares = [parts[at] for at in shown], shares[shown][:, kept]
-    by_entry, baselines = model.contributions(replace(row, mentions=None))
+    by_entry, baselines = model.contributions(content_row)
+    if decider and decider.margin:
+        baselines[model.benign_for_parts] += decider.margin
     totals: dict[tuple[str, str], float] = {}
     weights = shares @ (by_entry[:, chosen] - by_entry[:, rival])
     for part, weight in zip(parts, weights.tolist(), strict=True):
@@ -93,7 +116,7 @@ def explain(
     score = float(logits[chosen] - logits[rival])
     baseline = float(baselines[chosen] - baselines[rival])
     if mentions:
-        totals = _with_signals(totals, model, row, chosen, rival)
+        totals = _with_signals(totals, model, model.choose_urls(row)[0], chosen, rival)
         baseline = score - sum(totals.values())
     return Explanation(
         prediction=model.classes[chosen],
@@ -106,7 +129,18 @@ def explain(
             key=lambda contribution: -contribution.weight,
         ),
         budget=_budget_rule(model, verdict.logits),
+        decided_by=decider and _worst_part(decider, sources),
     )
+
+
+def _worst_part(decider: Decider, sources: list[Source]) -> WorstPart | None:
+    if decider.kind == Kind.WHOLE:
+        return None
+    own = [sources[entry] for entry in decider.own_entries.tolist()]
+    first = next((source for source in own if source.field != "header" and source.string), own[0])
+    is_window = decider.kind == Kind.WINDOW
+    text = first.string[first.start : own[-1].stop] if is_window else first.string
+    return WorstPart(_PART_NAMES[decider.kind], text[:_LONGEST_QUOTE], decider.margin)
 
 
 def _with_signals(

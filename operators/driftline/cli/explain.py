@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_LONGEST_PART = 60
+_LONGEST_PART, _LONGEST_QUOTE = 60, 300
 
 
 @click.command()
@@ -180,6 +180,11 @@ def _show(explanation: "Explanation", top: int) -> None:
         listing.add_row(f"{weight:+.2f}", printable(towards), printable(field), printable(text))
     shares = [f"{name} ({explanation.probabilities[name]:.1%})" for name in (prediction, versus)]
     click.echo(printable("{} rather than {}. Weights are log-odds.".format(*shares)))
+    if worst := explanation.decided_by:
+        quote = " ".join(worst.text.split())
+        quote = quote if len(quote) <= _LONGEST_QUOTE else quote[:_LONGEST_QUOTE] + "..."
+        click.echo(printable(f"The worst part decided, with a margin of {worst.margin:.2f}."))
+        click.echo(printable(f"{worst.kind.capitalize()}: {quote}"))
     if budget := explanation.budget:
         click.echo(
             f"The false-positive budget of {100 * budget.max_fpr:g}% flags an event whose log-odds "

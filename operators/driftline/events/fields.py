@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from driftline.features.spec import FeatureSpec
 
 CONTENT_FIELDS = ("text", "url", "email", "features")
-EVENT_FIELDS = (*CONTENT_FIELDS, "label", "id", "feedback", "labeller")
+EVENT_FIELDS = (*CONTENT_FIELDS, "label", "id", "feedback", "labeller", "is_report")
 PREDICTION_FIELDS = (
     *("id", "prediction", "probabilities", "label", "model_version", "source"),
     *("review", "campaign", "action", "rule", "shadow_rules", "signals", "reasons", "cut"),

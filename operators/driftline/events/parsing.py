@@ -124,7 +124,6 @@ class EventParser:
                 found[name] = standard
             elif name == "features" and standard and "*" in self._sources[name]:
                 found[name] |= standard  # Or any stray field would hide them.
-        feedback = found["feedback"]
         event = KeepingEvent(
             text=found["text"],
             url=found["url"],
@@ -132,7 +131,8 @@ class EventParser:
             features=found["features"],
             label=_label(found["label"]),
             id=_identifier(found["id"]),
-            feedback=None if feedback in (None, "") else spell_label(feedback) in _YES,
+            feedback=_truth(found["feedback"]),
+            is_report=_truth(found["is_report"]),
             labeller=_identifier(found["labeller"]),
             kept=[_encodable(look_up(name, document, key, headers)) for name in self._keep],
         )
@@ -183,6 +183,10 @@ def _describe_missing_content(document: dict[str, Any], is_late_label: bool) -> 
     if is_late_label:
         remedy += "; a late label needs a worker with --label-window, and /v1/events over HTTP"
     return f"no text, url, email or features (it has {list_fields(document)}); {remedy}"
+
+
+def _truth(value: Any) -> bool | None:
+    return None if value in (None, "") else spell_label(value) in _YES
 
 
 def _label(value: Any) -> str | int | float | None:

@@ -53,8 +53,37 @@ def scan(Folded folded not None, plan, weights, int bits):
     return row_starts, block[:count], block[room : room + count].view(float32)
 
 
-def trace(Folded folded not None, plan, int bits):
-    """Return the origin of each entry in the rows that `scan` gives."""
+def scan_runs(Folded folded not None, plan, int bits, Py_ssize_t run):
+    """Return the starts and indices of a row for every `run` keys of one family, and its string."""
+    cdef Py_ssize_t room = 0, longest = 0, n_rows = 0, first, found
+    arrays = Arrays()
+    family = (<const Family*> arrays.read(plan, int64, 4))[0]
+    for string in folded.strings[: folded.size]:
+        room, longest = room + string.size, max(longest, string.size)
+    most_rows = room // run + folded.size
+    entries, bounds = empty(room + 1, uint32), zeros((2, most_rows + 1), int64)
+    indices = <uint32_t*> arrays.written(entries, uint32, room + 1)
+    starts = <int64_t*> arrays.written(bounds, int64, 2 * most_rows + 2)
+    owners = starts + most_rows + 1
+    keys = <uint64_t*> arrays.allocate(most_keys(longest), sizeof(uint64_t))
+    hashes = <uint32_t*> arrays.allocate(most_keys(longest) + 1, sizeof(uint32_t))
+    seen = <uint64_t*> arrays.allocate(1 << bits - 6, sizeof(uint64_t))
+    with nogil:
+        for at in range(folded.size):
+            found = first = 0
+            if folded.strings[at].size:
+                found = extract(family, folded.strings[at], 0, keys, NULL)
+            _hash(keys, found, family.salt, bits, hashes)
+            while first < found:
+                count = min(run, found - first)
+                count = _append_distinct(hashes + first, count, seen, indices + starts[n_rows])
+                starts[n_rows + 1], owners[n_rows] = starts[n_rows] + count, at
+                n_rows, first = n_rows + 1, first + run
+    return bounds[0, : n_rows + 1], entries[: starts[n_rows]], bounds[1, :n_rows]
+
+
+def trace(Folded folded not None, plan, int bits, Py_ssize_t run=0):
+    """Return the origin of each entry in the rows that `scan` gives, or else `scan_runs`."""
     arrays, traces = Arrays(), []
     families = <const Family*> arrays.read(plan, int64, 4 * len(plan))
     for string in folded.strings[: folded.size]:
@@ -66,6 +95,8 @@ def trace(Folded folded not None, plan, int bits):
             _hash(keys, found, family.salt, bits, hashes)
             aspects, seen = ASPECTS.get(family.extractor), set()
             for at in range(found):
+                if run and at % run == 0:
+                    seen.clear()
                 if hashes[at] in seen:
                     continue
                 seen.add(hashes[at])

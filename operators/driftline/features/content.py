@@ -12,3 +12,5 @@ class Content(msgspec.Struct, gc=False):
     url: str | list[str] | None = None
     email: str | None = None
     features: dict[str, Any] | None = None
+    is_report: bool | None = None
+    """Whether `email` only reports the message attached to it, which is then the event."""

@@ -1,28 +1,38 @@
 """Events as hashed sparse rows."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from driftline.features.attribution import Part, covered_parts, share_out
+from driftline.features.attribution import Attribution, Part, Tracer
 from driftline.features.content import Content
-from driftline.features.fields import split
+from driftline.features.fields import Fields, split
 from driftline.features.scanner import Scanner
 from driftline.features.spec import NEWEST_VERSION, FeatureSpec
-from driftline.features.url_lists import as_lists, most_entries
 from driftline.features.values import value_rows
 from driftline.features.versions import DEFINITIONS
-from driftline.rows import Rows
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from driftline.features.versions.v2_lists import as_lists
+from driftline.rows import Integers, Rows
+from driftline.segments import Segment, assemble
 
 __all__ = ["MAX_ROW_ENTRIES", "Featurizer", "Part"]
 
 MAX_ROW_ENTRIES = 32_768
 
 _DEFAULT_SPEC = FeatureSpec(NEWEST_VERSION)
+_SEGMENTS = {"header": Segment.CONTEXT, "text": Segment.TEXT, "body": Segment.TEXT}
+_LONGEST_WITHOUT_WINDOWS = 200
+_WORDS_IN_A_SEGMENT = 14
+
+
+class _Block(NamedTuple):
+    """Rows of one kind, with the event that each belongs to."""
+
+    kind: Segment
+    rows: Rows
+    events: Integers
 
 
 class Featurizer:
@@ -43,44 +53,78 @@ class Featurizer:
 
     def rows(self, contents: Sequence[Content]) -> Rows:
         """Return one row for each content."""
-        fields = split(contents, self._version)
-        blocks = [
-            scanner.rows(strings)
-            for name, scanner in self._scanners.items()
-            if any(strings := getattr(fields, name))
-        ]
-        blocks += [
-            value_rows(named, self.spec) for named in (fields.signs, fields.features) if named
-        ]
-        if fields.url_lists:
-            urls = self._scanners["url"].rows([url for urls in fields.url_lists for url in urls])
-            taken = sum((np.diff(block.starts) for block in blocks), np.zeros(len(contents), int))
-            blocks.append(as_lists(urls, list(map(len, fields.url_lists)), MAX_ROW_ENTRIES - taken))
-        return _side_by_side(blocks) if blocks else Rows.empty(len(contents))
+        return self._rows(split(contents, self._version), MAX_ROW_ENTRIES, None)
 
-    def attribute(self, content: Content) -> tuple[Rows, list[Part], "csr_array"]:
-        """Return the content's row, its parts, and each part's share in each entry of the row.
+    def attribute(self, content: Content) -> Attribution:
+        """Return the content's row, with where each entry comes from."""
+        fields, tracer = split([content], self._version), Tracer()
+        rows = (self._rows(fields, MAX_ROW_ENTRIES, each) for each in (None, tracer))
+        return tracer.attribution(*rows)
 
-        The shares have a line for each part and a column, which sums to 1, for each entry.
-        """
-        fields = split([content], self._version)
-        covered = []
-        for name, scanner in self._scanners.items():
-            for string in getattr(fields, name):
-                field = "text" if name == "body" else name
-                covered += covered_parts(field, string, scanner.trace(string))
+    def _rows(
+        self, fields: Fields, room: int, tracer: Tracer | None, *, mark: bool = False
+    ) -> Rows:
+        """With a `tracer`, the indices are its serial numbers."""
+        blocks, has_parts = list(self._wholes(fields, tracer)), np.full(fields.count, mark)
+        if self._version.has_parts:
+            parts = list(self._parts(fields, tracer))
+            for block in parts:
+                has_parts[block.events] = True
+            has_parts |= _has(blocks, Segment.TEXT) & _has(blocks, Segment.LINKS)
+            blocks = sorted(blocks + parts, key=lambda block: block.kind)
+        elif fields.forms["url"]:
+            blocks.append(self._version_2_lists(fields, blocks, tracer))
+        if len(blocks) == 1 and not mark:
+            return blocks[0].rows
+        return assemble(list(blocks), has_parts, room)
+
+    def _wholes(self, fields: Fields, tracer: Tracer | None) -> Iterator[_Block]:
+        events = np.arange(fields.count)
+        for name in self._scanners:
+            if any(strings := fields.strings.get(name, ())):
+                kind = _SEGMENTS.get(name, Segment.LINKS)
+                yield _Block(kind, self._scan(name, strings, tracer), events)
         for field, named in (("text", fields.signs), ("features", fields.features)):
-            covered += [[Part(field, name)] for event in named for name, _ in event]
-        room = MAX_ROW_ENTRIES - len(covered)
-        for url in (listed := fields.url_lists[0] if fields.url_lists else []):
-            traces = self._scanners["url"].trace(url)[: most_entries(len(listed), room)]
-            covered += [[Part("url", "(list)")], *covered_parts("url", url, traces)]
-        return self.rows([content]), *share_out(covered)
+            if named:
+                rows = value_rows(named, self.spec)
+                rows = tracer.named(field, named, rows) if tracer else rows
+                yield _Block(Segment.CONTEXT, rows, events)
+
+    def _parts(self, fields: Fields, tracer: Tracer | None) -> Iterator[_Block]:
+        for name, forms in fields.forms.items():
+            if links := list(chain.from_iterable(forms.values())):
+                events = np.repeat(list(forms), list(map(len, forms.values())))
+                yield _Block(Segment.LINK, self._scan(name, links, tracer), events)
+        for column in (fields.strings.get(name, []) for name in ("text", "body")):
+            if long := [n for n, text in enumerate(column) if len(text) > _LONGEST_WITHOUT_WINDOWS]:
+                scanner, texts = self._scanners["words"], [column[at] for at in long]
+                rows, owners = scanner.runs(texts, _WORDS_IN_A_SEGMENT)
+                if tracer:
+                    rows = tracer.scanned("text", texts, scanner, rows, _WORDS_IN_A_SEGMENT)
+                yield _Block(Segment.WORDS, rows, np.array(long)[owners])
+        if fields.attached:
+            each = [
+                self._rows(mails, MAX_ROW_ENTRIES // 2 // mails.count, tracer, mark=True)
+                for mails in fields.attached.values()
+            ]
+            events = np.repeat(list(fields.attached), list(map(len, each)))
+            yield _Block(Segment.ATTACHED, Rows.concatenate(each), events)
+
+    def _scan(self, name: str, strings: Sequence[str], tracer: Tracer | None) -> Rows:
+        rows = self._scanners[name].rows(strings)
+        return tracer.scanned(name, strings, self._scanners[name], rows) if tracer else rows
+
+    def _version_2_lists(
+        self, fields: Fields, blocks: list[_Block], tracer: Tracer | None
+    ) -> _Block:
+        lists, events = fields.forms["url"], np.arange(fields.count)
+        urls = self._scan("url", list(chain.from_iterable(lists.values())), tracer)
+        taken = sum((np.diff(block.rows.starts) for block in blocks), np.zeros_like(events))
+        counts = [len(lists.get(at, ())) for at in range(fields.count)]
+        return _Block(Segment.ATTACHED, as_lists(urls, counts, MAX_ROW_ENTRIES - taken), events)
 
 
-def _side_by_side(blocks: list[Rows]) -> Rows:
-    if len(blocks) == 1:
-        return blocks[0]
-    by_event = np.arange(len(blocks) * len(blocks[0])).reshape(len(blocks), -1).T.ravel()
-    pieces = Rows.concatenate(blocks).take(by_event)
-    return Rows(pieces.starts[:: len(blocks)].copy(), pieces.indices, pieces.values)
+def _has(blocks: list[_Block], kind: Segment) -> np.ndarray | bool:
+    """Tell which events have entries of this kind."""
+    sizes = [np.diff(block.rows.starts) for block in blocks if block.kind == kind]
+    return sum(sizes) > 0

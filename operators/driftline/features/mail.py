@@ -1,7 +1,7 @@
 """A raw message as the text, links and headers that are scored."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from email.utils import getaddresses
 from typing import NamedTuple
 
@@ -46,18 +46,27 @@ class _Caps(NamedTuple):
 
 
 def read_mail(raw: str) -> Mail:
-    """Read what can be read of a message, however broken it is."""
+    """Read what can be read of a message, however broken it is, with those attached to it."""
+    return _read_whole(raw, lambda *message: [_read(*message)])[0]
+
+
+def read_messages(raw: str) -> list[Mail]:
+    """Read a message without those attached to it, and then each of those in the same way."""
+    return _read_whole(raw, _read_apart)
+
+
+def _read_whole(raw: str, read: Callable[[mime.Part, _Caps, bool], list[Mail]]) -> list[Mail]:
     data, is_text = as_bytes(raw)
     message = mime.parse(data)
     parts = list(_parts(message, nested=True))
     sizes = [len(part.body) for part in parts if _has_text(part)]
     caps = _Caps(len(sizes) or 1, MAX_BODY_BYTES / max(sum(sizes), 1))
-    mail = _read(message, caps, is_text)
+    mail, *attached = read(message, caps, is_text)
     has_unread = len(parts) >= mime.MAX_PARTS or (
         len(parts) > mime.MAX_DEPTH and any(p.holds_parts and not p.children for p in parts)
     )
     is_cut = caps.fraction < 1 or len(data) >= mime.MAX_MESSAGE_BYTES
-    return mail._replace(capped=True) if has_unread or is_cut else mail
+    return [mail._replace(capped=True) if has_unread or is_cut else mail, *attached]
 
 
 def sender_of(raw: str) -> str:
@@ -90,8 +99,15 @@ def as_bytes(raw: str) -> tuple[bytes, bool]:
         return data, len(data) == len(raw.encode(errors="ignore"))
 
 
-def _read(message: mime.Part, caps: _Caps, is_text: bool) -> Mail:
-    """Read a message and those attached to it."""
+def _read_apart(message: mime.Part, caps: _Caps, is_text: bool) -> list[Mail]:
+    mail, _, attached = _read_own(message, caps, is_text)
+    return [mail, *(each for inner, text in attached for each in _read_apart(inner, caps, text))]
+
+
+def _read_own(
+    message: mime.Part, caps: _Caps, is_text: bool
+) -> tuple[Mail, list[str], list[tuple[mime.Part, bool]]]:
+    """Return a message, its sender and subject, and each attached one with whether it is text."""
     parts = list(_parts(message, nested=False))
     charset = "utf-8" if is_text else next((part.charset for part in parts if part.charset), "")
     subject = decoding.decode_header(message.headers.get("subject", (b"",))[0], charset)
@@ -105,15 +121,22 @@ def _read(message: mime.Part, caps: _Caps, is_text: bool) -> Mail:
     ]
     mail = own._replace(headers="\n".join([line[:MAX_LINE_CHARS] for line in lines if line]))
     attached = [
-        _read(p.children[0], caps, is_text and not p.body.isascii())
+        (p.children[0], is_text and not p.body.isascii())
         for p in parts
         if p.holds_message and p.children
     ]
+    names = _header_lines(message, ("from", "subject"), charset, subject) if attached else []
+    return mail, names, attached
+
+
+def _read(message: mime.Part, caps: _Caps, is_text: bool) -> Mail:
+    """Read a message and those attached to it as one, as feature versions 1 and 2 do."""
+    mail, names, inner = _read_own(message, caps, is_text)
+    attached = [_read(part, caps, text) for part, text in inner]
     if not attached:
         return mail
     if len(mail.text) <= MAX_NOTE_CHARS and not (mail.links or mail.images):
         # A report. Its own route and mail program are a colleague's, and say nothing of the spam.
-        names = _header_lines(message, ("from", "subject"), charset, subject)
         return _joined([*attached, mail._replace(headers="\n".join(names))])
     named = [m._replace(headers="\n".join(_naming_lines(m.headers))) for m in attached]
     return _joined([mail._replace(headers=""), *named, Mail(headers=mail.headers)])

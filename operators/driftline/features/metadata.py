@@ -84,7 +84,7 @@ def entries(
         found = [(name, _FAINT) for name in hours + groups]
     if not beside_text:
         found += _numbers(amounts)
-    # A value of 0 has another meaning: see `url_lists`.
+    # A value of 0 has another meaning: see `segments`.
     return sorted({entry for entry in found if abs(entry[1]) > _SMALLEST})[:MAX_VALUES]
 
 

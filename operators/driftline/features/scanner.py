@@ -10,7 +10,7 @@ from driftline.features import _scanner
 from driftline.features.alphabet import ALPHABET
 from driftline.features.normalization import Alphabet, Folded
 from driftline.features.spec import FeatureSpec
-from driftline.rows import Rows
+from driftline.rows import Integers, Rows
 
 
 class Family(NamedTuple):
@@ -65,9 +65,15 @@ class Scanner:
         """Return one row for each string. An empty string has no features."""
         return Rows(*_scanner.scan(self._fold(strings), self._plan, self._weights, self._bits))
 
-    def trace(self, string: str) -> list[Trace]:
-        """Return the origin of each entry in the string's row."""
-        return _scanner.trace(self._fold([string]), self._plan, self._bits)
+    def runs(self, strings: Sequence[str], run: int) -> tuple[Rows, Integers]:
+        """Return a row of ones for every `run` features of the only family, and its string."""
+        folded = self._fold(strings)
+        starts, indices, owners = _scanner.scan_runs(folded, self._plan, self._bits, run)
+        return Rows(starts, indices, np.ones(len(indices), np.float32)), owners
+
+    def trace(self, string: str, run: int = 0) -> list[Trace]:
+        """Return the origin of each entry in the string's row, or in its runs."""
+        return _scanner.trace(self._fold([string]), self._plan, self._bits, run)
 
     def _fold(self, strings: Sequence[str]) -> Folded:
         _, percent_encoded, joins_spaced_letters, alphabet = self._recipe

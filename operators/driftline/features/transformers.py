@@ -14,7 +14,8 @@ from scipy.sparse import csr_matrix
 from driftline.features.content import Content
 from driftline.features.featurizer import Featurizer
 from driftline.features.spec import NEWEST_VERSION, FeatureSpec
-from driftline.features.url_lists import choose_urls
+from driftline.features.versions.v2_lists import choose_urls
+from driftline.models.parts.learner import wholes
 from driftline.rows import Rows
 
 _FIELDS = Content.__struct_fields__
@@ -61,7 +62,9 @@ class _Hashing(base.MiniBatchTransformer):
     def _rows(self, inputs: Iterable[Any]) -> Rows:
         contents = [self._content(self._event(x)) for x in inputs]
         rows = _featurizer(FeatureSpec(self.version, self.bits, self.seed)).rows(contents)
-        return choose_urls(rows, None)[0] if self.version > 1 else rows
+        if self.version == 2:
+            return choose_urls(rows, None)[0]
+        return wholes(rows) if self.version > 2 else rows
 
     def _content(self, event: dict[str, Any]) -> Content:
         fields = {name: _present(event.get(name)) for name in _FIELDS}

@@ -29,7 +29,7 @@ class Learner:
         spec.check()
         self._spec, self._n_features = spec, n_features
         self._solver = _new_solver(spec, n_features)
-        self._calibration = _new_calibration(self._solver)
+        self._calibration = self._new_calibration()
 
     @property
     def n_classes(self) -> int:
@@ -76,7 +76,7 @@ class Learner:
         last = self.logits(rows[done : done + 1])
         kind = _diagonal_kind(self._spec)
         self._solver = kind.from_rows(self._spec, self._n_features, solver.diagonal_rows())
-        self._calibration = _new_calibration(self._solver, self.n_classes)
+        self._calibration = self._new_calibration(self.n_classes)
         later = max(1, stop_from - done)
         rest = Learner.learn(self, rows[done:], targets[done:], calibrates[done:], later)
         return np.concatenate([logits, last, rest[1:]])
@@ -140,10 +140,15 @@ class Learner:
             learner._solver = DiagonalSolver(spec, n_features)
         if spec.model == "blend" and "blend.table" in state:
             learner._solver = BlendSolver(spec, n_features)
-        learner._calibration = _new_calibration(learner._solver)
+        learner._calibration = learner._new_calibration()
         learner._calibration.load(state)
         learner._solver.load(state, learner.n_classes)
         return learner
+
+    def _new_calibration(self, n_classes: int = 0) -> Calibration | Mixer:
+        if isinstance(self._solver, BlendSolver):
+            return Mixer(n_classes)
+        return Calibration(n_classes, self._solver.takes_offsets)
 
 
 def _new_solver(spec: ModelSpec, n_features: int) -> Solver:
@@ -158,12 +163,6 @@ def _new_solver(spec: ModelSpec, n_features: int) -> Solver:
 
 def _diagonal_kind(spec: ModelSpec) -> type[DiagonalSolver] | type[BlendSolver]:
     return BlendSolver if spec.model == "blend" else DiagonalSolver
-
-
-def _new_calibration(solver: Solver, n_classes: int = 0) -> Calibration | Mixer:
-    if isinstance(solver, BlendSolver):
-        return Mixer(n_classes)
-    return Calibration(n_classes, solver.takes_offsets)
 
 
 def stored_classes(state: State) -> int:

@@ -18,6 +18,7 @@ from driftline.fold.fold import Fold
 from driftline.labels.held import Reason
 from driftline.labels.records import Place
 from driftline.labels.unclaimed import UNCLAIMED
+from driftline.monitoring.benign_check import benign_problem, lists_urls
 from driftline.monitoring.entity_check import EntityCheck
 from driftline.replay.label_order import LabelOrder
 from driftline.replay.source_forms import SourceForms
@@ -39,7 +40,7 @@ class InputReport:
         self.rejected: Counter[str] = Counter()
         self.quiet = False
         """Set for a second run over the same input, which has nothing new to say."""
-        self.warned_of_no_labels = False
+        self.warned_of_no_labels = self._lists_urls = False
         """Set if a file's reader has, which can name the column."""
         self.forms = SourceForms()
         self._order = LabelOrder()
@@ -64,6 +65,7 @@ class InputReport:
         self._order.add(batch.events.labels)
         self.forms.add(batch.events)
         self._entities.add(batch.events)
+        self._lists_urls = self._lists_urls or lists_urls(batch.events)
         self._note_unlabelled(batch.events)
         if len(batch.rejections) < len(records):
             self._usable_files.update(records.topics)
@@ -136,6 +138,8 @@ class InputReport:
         if caveat := self.forms.caveat:
             yield caveat
         yield from self._entities.warnings()
+        if self._lists_urls and (problem := benign_problem(model)):
+            yield problem
         if not self._labels and not model.learned:
             if not self.warned_of_no_labels:
                 yield (

@@ -7,6 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from driftline.events.batch import Events
+from driftline.events.fields import CONTENT_FIELDS
 from driftline.features.content import Content
 
 _SAMPLED = 64
@@ -58,6 +59,6 @@ class SourceForms:
 
 
 def _forms(content: Content) -> list[str]:
-    forms = [f"the field {name!r}" for name in Content.__struct_fields__ if getattr(content, name)]
+    forms = [f"the field {name!r}" for name in CONTENT_FIELDS if getattr(content, name)]
     url = "".join(content.url[:1]) if isinstance(content.url, list) else content.url
     return forms + [form for form, start in _URL_FORMS.items() if url and start.match(url)]

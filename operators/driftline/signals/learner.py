@@ -4,7 +4,7 @@ import copy
 from dataclasses import replace
 from typing import Self
 
-from driftline.models.learner import Learner
+from driftline.models.parts.learner import PartsLearner
 from driftline.models.solvers.solver import NEVER
 from driftline.models.spec import ModelSpec
 from driftline.models.state import State
@@ -13,8 +13,8 @@ from driftline.signals.reputation import Reputation
 from driftline.signals.weights import SignalWeights
 
 
-class SignalLearner(Learner):
-    """Without `signals`, or for rows without mentions, it is a plain `Learner`."""
+class SignalLearner(PartsLearner):
+    """Without `signals`, or for rows without mentions, it is a plain `PartsLearner`."""
 
     signals: SignalWeights | None = None
     reputation: Reputation | None = None

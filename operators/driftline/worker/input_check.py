@@ -8,6 +8,7 @@ from driftline.errors import SettingsError
 from driftline.events.batch import Batch
 from driftline.events.parsing import Reason
 from driftline.fold.fold import Fold
+from driftline.monitoring.benign_check import benign_problem, lists_urls
 from driftline.monitoring.entity_check import EntityCheck
 from driftline.monitoring.throttle import ThrottledLog
 
@@ -53,6 +54,8 @@ class InputCheck:
                 "Predictions are null until two classes were seen, and these events have no label. "
                 "Send labelled events, name the label with --field label=NAME, or deploy a model."
             )
+        elif (problem := benign_problem(model)) and lists_urls(batch.events):
+            self._log.warning(problem)
 
     def _check_entities(self, batch: Batch) -> None:
         if self._entities.events < _CHECKED_FOR_ENTITIES:

@@ -23,3 +23,5 @@ class Version(NamedTuple):
     """Whether `url` and the links of `text` are read as where they lead, or as they are written."""
     reads_as_shown: bool = True
     """Whether words are read without markup and in the order in which they show."""
+    has_parts: bool = True
+    """Whether a row keeps links, runs of words and attached messages apart: see `segments`."""

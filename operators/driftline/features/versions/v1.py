@@ -95,4 +95,5 @@ VERSION = Version(
     signs={},
     follows_urls=False,
     reads_as_shown=False,
+    has_parts=False,
 )

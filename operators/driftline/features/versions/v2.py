@@ -81,4 +81,5 @@ VERSION = Version(
     _entries,
     signs={HIDDEN_TEXT: 0.3},
     reads_as_shown=False,
+    has_parts=False,
 )

@@ -7,11 +7,13 @@ from typing import Any
 from unicodedata import ucd_3_2_0
 
 from driftline.features import alphabet, metadata
+from driftline.features import extractors as ex
 from driftline.features.look_alikes import look_alikes
 from driftline.features.normalization import (
     IMITATION,
     Alphabet,
 )
+from driftline.features.scanner import Family, Recipe
 from driftline.features.typed_text import typed
 from driftline.features.unseen import FILLERS
 from driftline.features.values import Entry
@@ -67,8 +69,24 @@ def _names_a_time(name: str) -> bool:
 
 _ALPHABET = Alphabet(_cells_of)
 
+_V2 = v2.VERSION.recipes
+# A link is taken out of its text, but its words still count as the text's do.
+_LINK_FAMILIES = (
+    *(family._replace(weight=0.5 * family.weight) for family in _V2["url"].families),
+    Family("words", ex.WORDS, 0.66, reach=1_024, damping=10),
+)
+_RECIPES = {
+    "header": _V2["header"],
+    "text": _V2["text"],
+    "body": _V2["body"],
+    "url": _V2["url"],
+    "link": _V2["url"]._replace(families=_LINK_FAMILIES),
+    "body_link": _V2["link"],
+    "words": Recipe((Family("words", ex.WORDS, 1.0, reach=65_536),), joins_spaced_letters=True),
+}
+
 VERSION = Version(
-    {name: recipe._replace(alphabet=_ALPHABET) for name, recipe in v2.VERSION.recipes.items()},
+    {name: recipe._replace(alphabet=_ALPHABET) for name, recipe in _RECIPES.items()},
     _entries,
     signs={HIDDEN_TEXT: 0.3, MARKUP: 0.2, REORDERED: 0.3, CAPPED: 0.5},
 )

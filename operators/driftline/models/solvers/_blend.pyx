@@ -43,26 +43,36 @@ def learn(
             spread = summarise(&blend, row, ridge, summary)
             if not 0 <= target < blend.n_classes:
                 continue
-            fits = &summary[0][FIT]
-            if at >= stop_from and is_clear_miss(fits, N_INPUTS, blend.n_classes, target, MARGIN):
+            if at >= stop_from and is_contradicted(summary, blend.n_classes, target):
                 done = at
                 break
-
-            gain = CONSTANT / (ridge * blend.unit + blend.constant[EVIDENCE])
-            spread = 1.0 + blend.unit * (spread + gain * CONSTANT)
-            limit = LARGEST_SURPRISE * sqrt(spread)
-            for k in range(1, blend.n_classes):
-                error = <double> (k == target) - 1.0 / blend.n_classes - summary[k][FIT]
-                steps[k] = clip(error, -limit, limit) * blend.unit / spread
-                blend.constant[2 * k] += gain * steps[k]
-            blend.unit /= beta
-            blend.constant[EVIDENCE] += blend.unit * square(CONSTANT)
-            blend.constant[2 * target + 1] += blend.unit
-            _scatter(blend, row, steps, target)
-            if blend.unit > LARGEST_UNIT:
-                _scale_back(blend)
-                blend.unit = 1.0
+            learn_row(&blend, row, summary, spread, target, beta, ridge, steps)
     return result[:done], blend.unit
+
+
+cdef bint is_contradicted(Inputs* summary, Py_ssize_t n_classes, Py_ssize_t target) noexcept nogil:
+    return is_clear_miss(&summary[0][FIT], N_INPUTS, n_classes, target, MARGIN)
+
+
+cdef void learn_row(
+    Blend* blend, Row row, Inputs* summary, double spread, Py_ssize_t target,
+    double beta, double ridge, double* steps,
+) noexcept nogil:
+    """Learn the row that was last summarised. `steps` is scratch, for each class."""
+    gain = CONSTANT / (ridge * blend.unit + blend.constant[EVIDENCE])
+    spread = 1.0 + blend.unit * (spread + gain * CONSTANT)
+    limit = LARGEST_SURPRISE * sqrt(spread)
+    for k in range(1, blend.n_classes):
+        error = <double> (k == target) - 1.0 / blend.n_classes - summary[k][FIT]
+        steps[k] = clip(error, -limit, limit) * blend.unit / spread
+        blend.constant[2 * k] += gain * steps[k]
+    blend.unit /= beta
+    blend.constant[EVIDENCE] += blend.unit * square(CONSTANT)
+    blend.constant[2 * target + 1] += blend.unit
+    _scatter(blend[0], row, steps, target)
+    if blend.unit > LARGEST_UNIT:
+        _scale_back(blend[0])
+        blend.unit = 1.0
 
 
 cdef void _scatter(Blend blend, Row row, const double* steps, Py_ssize_t target) noexcept nogil:

@@ -4,6 +4,5 @@ FIRST_VARIANCES: tuple[float, float]
 
 def logits(weights: Floats, summaries: Floats) -> Floats: ...
 def learn(
-    weights: Floats, covariance: Floats, label_counts: Floats, run: Floats,
-    summaries: Floats, labels: Integers, calibrates: Mask,
-) -> Floats: ...  # fmt: skip
+    state: tuple[Floats, ...], summaries: Floats, labels: Integers, calibrates: Mask
+) -> Floats: ...

@@ -27,45 +27,59 @@ def logits(weights, summaries):
     cdef Py_ssize_t count = len(summaries), n_classes = summaries.shape[1]
     arrays, result = Arrays(), empty((count, n_classes))
     arrays.is_scoring = True
-    mix = arrays.vector(weights, SHARED + OWN * n_classes)
+    factors = arrays.vector(weights, SHARED + OWN * n_classes)
     inputs = arrays.matrix(summaries, count, n_classes * N_INPUTS)
     outputs = arrays.matrix(result, count, n_classes)
     with nogil:
         for at in range(count):
-            _mix(mix, <Inputs*> inputs[at], outputs[at], n_classes)
+            mix(factors, <Inputs*> inputs[at], outputs[at], n_classes)
     return result
 
 
-def learn(weights, covariance, label_counts, run, summaries, labels, calibrates):
-    cdef Py_ssize_t count = len(summaries), n_classes = len(label_counts)
-    arrays, result, size = Arrays(), empty((count, n_classes)), SHARED + OWN * n_classes
-    cdef Mixer mixer = Mixer(
-        n_classes, size, arrays.vector(weights, size), arrays.matrix(covariance, size, size),
-        arrays.vector(label_counts, n_classes), <Run*> arrays.vector(run, 2),
-        arrays.zeros(n_classes), arrays.zeros(size), arrays.zeros(size),
-    )
+def learn(state, summaries, labels, calibrates):
+    cdef Py_ssize_t count = len(summaries)
+    arrays = Arrays()
+    mixer = checked_mixer(arrays, state)
+    n_classes = mixer.n_classes
+    result = empty((count, n_classes))
     inputs = arrays.matrix(summaries, count, n_classes * N_INPUTS)
     outputs = arrays.matrix(result, count, n_classes)
     targets, teaches = arrays.targets(labels, count), arrays.mask(calibrates, count)
     with nogil:
         for at in range(count):
             summary, target = <Inputs*> inputs[at], targets[at]
-            _mix(mixer.weights, summary, outputs[at], n_classes)
+            mix(mixer.weights, summary, outputs[at], n_classes)
             if teaches[at] and 0 <= target < n_classes and n_classes > 1:
-                trust = trust_label(mixer, target)
-                chance = _chance(mixer, summary, outputs[at], target)
-                # How likely the label is to be right. An absurd one hardly moves a confident model.
-                right = (1.0 - WRONG_LABELS) * chance
-                right /= right + WRONG_LABELS / (n_classes - 1) * (1.0 - chance)
-                curvature, drift = max(chance * (1.0 - chance), LEAST_CURVATURE), trust * DRIFT
-                newton_step(mixer, trust, right - chance, curvature, drift)
-                for i in range(mixer.size):
-                    variance = SHARED_VARIANCE if i < SHARED else OWN_VARIANCE
-                    mixer.covariance[i][i] += drift * variance
+                learn_summary(mixer, summary, outputs[at], target)
     return result
 
 
-cdef void _mix(
+cdef Mixer checked_mixer(Arrays arrays, state) except *:
+    weights, covariance, label_counts, run = state
+    cdef Py_ssize_t n_classes = len(label_counts), size = SHARED + OWN * n_classes
+    return Mixer(
+        n_classes, size, arrays.vector(weights, size), arrays.matrix(covariance, size, size),
+        arrays.vector(label_counts, n_classes), <Run*> arrays.vector(run, 2),
+        arrays.zeros(n_classes), arrays.zeros(size), arrays.zeros(size),
+    )
+
+
+cdef void learn_summary(
+    Mixer mixer, Inputs* summary, const double* logits, Py_ssize_t target
+) noexcept nogil:
+    trust = trust_label(mixer, target)
+    chance = _chance(mixer, summary, logits, target)
+    # How likely the label is to be right. An absurd one hardly moves a confident model.
+    right = (1.0 - WRONG_LABELS) * chance
+    right /= right + WRONG_LABELS / (mixer.n_classes - 1) * (1.0 - chance)
+    curvature, drift = max(chance * (1.0 - chance), LEAST_CURVATURE), trust * DRIFT
+    newton_step(mixer, trust, right - chance, curvature, drift)
+    for i in range(mixer.size):
+        variance = SHARED_VARIANCE if i < SHARED else OWN_VARIANCE
+        mixer.covariance[i][i] += drift * variance
+
+
+cdef void mix(
     const double* weights, Inputs* summary, double* logits, Py_ssize_t n_classes
 ) noexcept nogil:
     for k in range(n_classes):

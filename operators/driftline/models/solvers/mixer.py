@@ -19,8 +19,8 @@ _SHARED_VARIANCE, _OWN_VARIANCE = _mixer.FIRST_VARIANCES
 class Mixer:
     """The weights of the inputs, their covariance, and what is known of the order of labels."""
 
-    def __init__(self, n_classes: int = 0) -> None:
-        self._weights = np.array(_FIRST_WEIGHTS)
+    def __init__(self, n_classes: int = 0, weights: tuple[float, ...] = _FIRST_WEIGHTS) -> None:
+        self._weights = np.array(weights)
         self._covariance = _SHARED_VARIANCE * np.eye(_SHARED)
         self._labels = np.zeros(0)
         self._run = np.zeros(2)
@@ -54,9 +54,11 @@ class Mixer:
 
     def learn(self, summaries: Floats, targets: Integers, calibrates: Mask) -> Floats:
         """Return each summary's logits, and then learn from it."""
-        return _mixer.learn(
-            self._weights, self._covariance, self._labels, self._run, summaries, targets, calibrates
-        )
+        return _mixer.learn(self.arrays(), summaries, targets, calibrates)
+
+    def arrays(self) -> tuple[Floats, ...]:
+        """Return the state itself, for a kernel."""
+        return self._weights, self._covariance, self._labels, self._run
 
     def state(self) -> State:
         names = ("weights", "covariance", "labels", "run")

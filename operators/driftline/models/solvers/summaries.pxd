@@ -38,3 +38,5 @@ cdef struct Blend:  # The arrays of a `BlendSolver`, and scratch.
 
 cdef Blend checked_blend(Batch batch, table, constant, double unit) except *
 cdef double summarise(Blend* blend, Row row, double ridge, Inputs* summary) noexcept nogil
+cdef double add_up(Blend* blend, Row row, double ridge) noexcept nogil
+cdef void summarise_sums(Blend* blend, Py_ssize_t n_entries, Inputs* summary) noexcept nogil

@@ -40,10 +40,10 @@ def of_entries(table, constant, double unit, rows):
     shares = batch.matrix(result, row.size, blend.n_classes * N_INPUTS)
     whole = <Sums*> batch.allocate(blend.n_classes, sizeof(Sums))
     with nogil:
-        _add_up(&blend, row, 1.0)
+        add_up(&blend, row, 1.0)
         memcpy(whole, blend.sums, blend.n_classes * sizeof(Sums))
         for entry in range(row.size):
-            _add_up(&blend, Row(row.features + entry, row.values + entry, 1, 1), 1.0)
+            add_up(&blend, Row(row.features + entry, row.values + entry, 1, 1), 1.0)
             for k in range(blend.n_classes):
                 _normalise(blend.sums[k], whole[k], shares[entry] + k * N_INPUTS)
     return result
@@ -63,17 +63,23 @@ cdef Blend checked_blend(Batch batch, table, constant, double unit) except *:
 
 cdef double summarise(Blend* blend, Row row, double ridge, Inputs* summary) noexcept nogil:
     """Fill in each class's inputs and each entry's gain, and return the sum of gain times value."""
-    spread, events, unit = _add_up(blend, row, ridge), _events(blend), blend.unit
+    spread = add_up(blend, row, ridge)
+    summarise_sums(blend, row.size, summary)
+    return spread
+
+
+cdef void summarise_sums(Blend* blend, Py_ssize_t n_entries, Inputs* summary) noexcept nogil:
+    """Fill in each class's inputs from its sums."""
+    events, unit = _events(blend), blend.unit
     for k in range(blend.n_classes):
         own = blend.constant[2 * k + 1]
         _normalise(blend.sums[k], blend.sums[k], summary[k])
         summary[k][PRIOR] = _log_ratio(own + unit, events - own + unit) / 3.0
-        summary[k][LENGTH] = _log_ratio(1.0 + row.size, 160.0) / 3.0
+        summary[k][LENGTH] = _log_ratio(1.0 + n_entries, 160.0) / 3.0
         summary[k][ONE] = 1.0
         if k:
             summary[k][FIT] += CONSTANT * blend.constant[2 * k]
             summary[0][FIT] -= CONSTANT * blend.constant[2 * k]
-    return spread
 
 
 cdef void _normalise(Sums part, Sums whole, double* inputs) noexcept nogil:
@@ -95,7 +101,7 @@ cdef double _events(Blend* blend) noexcept nogil:
     return events
 
 
-cdef double _add_up(Blend* blend, Row row, double ridge) noexcept nogil:
+cdef double add_up(Blend* blend, Row row, double ridge) noexcept nogil:
     """Fill in each class's sums and each entry's gain, and return the sum of gain times value."""
     sums, later_counts, spread = blend.sums, blend.entries.later_counts, 0.0
     if blend.n_classes == 2:  # The first class is the mirror image of the second.

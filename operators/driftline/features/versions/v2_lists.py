@@ -1,8 +1,8 @@
-"""Rows of events that have several URLs, from feature version 2 on.
+"""Rows of events that have several URLs, in feature version 2. Frozen, as logs hold such rows.
 
-One bad URL makes a list bad, which no sum over its URLs can express. So the row keeps them apart:
-first come the entries of the other fields, then for each URL an entry of value 0 and the entries
+First come the entries of the other fields, then for each URL an entry of value 0 and the entries
 that it would have alone. A model scores and learns the row with the URL that it trusts least.
+Later versions have `segments` instead.
 """
 
 from collections.abc import Callable
@@ -12,17 +12,10 @@ import numpy as np
 from driftline.rows import Floats, Integers, Mask, Rows
 
 
-def most_entries(count: int, room: int) -> int:
-    """Return how many entries each URL may have, of this many that share this room."""
-    return room // count - 1
-
-
 def as_lists(urls: Rows, counts: list[int], rooms: Integers) -> Rows:
     """Return a row for each count, made of the rows of that many URLs, within its room."""
     sizes = np.diff(urls.starts)
-    limits = np.repeat(
-        [most_entries(n or 1, room) for n, room in zip(counts, rooms, strict=True)], counts
-    )
+    limits = np.repeat(rooms // np.maximum(counts, 1) - 1, counts)
     places = np.arange(urls.starts[-1]) - np.repeat(urls.starts[:-1], sizes)
     urls = _without(urls, places < np.repeat(limits, sizes))
     firsts = urls.starts[:-1]

@@ -1,0 +1,13 @@
+from driftline.models.parts.views import Views
+from driftline.rows import Floats, Rows
+
+def first_margins() -> Floats: ...
+
+class Judge(Views):
+    def __init__(
+        self, rows: Rows, n_features: int, margins: Floats | None,
+        benign: int | None, n_classes: int, learns: bool,
+    ) -> None: ...  # fmt: skip
+    def decide(self, logits: Floats) -> tuple[int, float]: ...
+    def to_learn(self, target: int) -> tuple[int, bool]: ...
+    def learn_margins(self, target: int) -> None: ...

@@ -1,0 +1,135 @@
+"""Which view of a row decides its score, and which one its label teaches."""
+
+from libc.math cimport INFINITY, exp, log
+
+from driftline.models.parts.margins cimport Rule, note_need
+from driftline.models.parts.views cimport (
+    ATTACHMENT, LONE_LINK, LONE_TEXT, ONE_LINK, WHOLE, WINDOW, Kind,
+)
+
+from numpy import zeros
+
+cdef Rule[5] RULES
+RULES[<int> ATTACHMENT] = Rule(first=2.0, least=2.0, headroom=0.0)
+RULES[<int> ONE_LINK] = Rule(first=2.0, least=2.0, headroom=-1.0)
+RULES[<int> LONE_LINK] = Rule(first=3.0, least=2.0, headroom=1.3)
+RULES[<int> LONE_TEXT] = Rule(first=3.0, least=1.5, headroom=1.3)
+RULES[<int> WINDOW] = Rule(first=4.5, least=1.5, headroom=1.0)
+
+# A benign label teaches the part that decided, if it came at least this close to its margin.
+cdef double NEAR_FLAG = -0.5
+# A bad label teaches one link in place of all, if it looks so much worse.
+cdef double MUCH_WORSE = 3.0
+# A stretch of text that looks this benign is padding.
+cdef double PADDING = -8.0
+
+
+def first_margins():
+    """Return the state of a new model's margins: a row for each kind of view that pays one."""
+    margins = zeros((<int> WHOLE, sizeof(Margin) // sizeof(double)))
+    margins[:, 0] = [RULES[kind].first for kind in range(<int> WHOLE)]
+    return margins
+
+
+cdef class Judge(Views):
+    """Set each view's suspicion before asking. Without a benign class, the whole decides."""
+
+    def __init__(self, rows, n_features, margins, benign, Py_ssize_t n_classes, bint learns):
+        self.batch.is_scoring = not learns
+        self.margins = <Margin*> self.batch.vector(margins, WHOLE * sizeof(Margin) // sizeof(double))
+        self.benign, self.n_classes = -1 if benign is None else benign, n_classes
+        self.whole_only = not 0 <= self.benign < n_classes or n_classes < 2
+
+    def decide(self, logits):
+        """Take every view's logits. Return the view that decides, and its margin."""
+        lines = self.batch.matrix(logits, self.count, self.n_classes)
+        for at in range(self.count):
+            self.views[at].suspicion = self.suspicion(lines[at])
+        return self.worst(), self.margin(self.views + self.worst())
+
+    def to_learn(self, Py_ssize_t target):
+        """Return the view that a label teaches, and whether it may teach the calibration."""
+        view = self.lesson(target)
+        return view, self.calibrates(view)
+
+    def learn_margins(self, Py_ssize_t target):
+        self.follow(target)
+
+    cdef double suspicion(self, const double* logits) noexcept nogil:
+        """Return the log-odds against the benign class."""
+        cdef double top = -INFINITY, odds = 0.0
+        if self.whole_only:
+            return 0.0
+        if self.n_classes == 2:
+            return logits[1 - self.benign] - logits[self.benign]
+        for k in range(self.n_classes):
+            top = top if k == self.benign else max(top, logits[k])
+        for k in range(self.n_classes):
+            odds += 0.0 if k == self.benign else exp(logits[k] - top)
+        return top + log(odds) - logits[self.benign]
+
+    cdef double margin(self, View* view) noexcept nogil:
+        """Return what is taken off a view's suspicion."""
+        if view.kind == WHOLE:
+            return 0.0
+        return self.margins[<int> view.kind].value * view.stretch + view.looks
+
+    cdef Py_ssize_t worst(self) noexcept nogil:
+        """Return the view that decides. One that is out of its context can only raise a flag."""
+        return self._worst_above(0.0)
+
+    cdef double _excess(self, Py_ssize_t at) noexcept nogil:
+        return self.views[at].suspicion - self.margin(self.views + at)
+
+    cdef Py_ssize_t _worst_above(self, double least_if_lone) noexcept nogil:
+        cdef Py_ssize_t worst = 0
+        cdef double highest = self._excess(0)
+        for at in range(1, self.count):
+            excess = self._excess(at)
+            if excess > highest and (excess > least_if_lone or not _is_lone(self.views[at].kind)):
+                worst, highest = at, excess
+        return worst
+
+    cdef Py_ssize_t lesson(self, Py_ssize_t target) noexcept nogil:
+        """All of a benign event is benign. Of a bad one, only the worst part need be bad."""
+        cdef Py_ssize_t worst = self._worst_above(NEAR_FLAG if target == self.benign else 0.0)
+        if target == self.benign:
+            return worst if self._excess(worst) > NEAR_FLAG else 0
+        return self._unpadded(self.views[worst].whole, self.views[worst].kind == LONE_TEXT)
+
+    cdef Py_ssize_t _unpadded(self, Py_ssize_t whole, bint is_padded) noexcept nogil:
+        """Return the view of a bad message that leaves its padding out."""
+        cdef Py_ssize_t lone = -1, link = whole
+        cdef double worst_link = self.views[whole].suspicion + MUCH_WORSE
+        for at in range(whole + 1, self.count):
+            view = self.views[at]
+            if view.whole != whole:
+                break
+            if view.kind == ONE_LINK and view.suspicion > worst_link:
+                link, worst_link = at, view.suspicion
+            if _is_lone(view.kind) and (lone < 0 or self._excess(at) > self._excess(lone)):
+                lone = at
+            is_padded |= view.kind in (WINDOW, LONE_TEXT) and view.suspicion < PADDING
+        return lone if is_padded else link
+
+    cdef bint calibrates(self, Py_ssize_t view) noexcept nogil:
+        """Only what could be a whole event may teach how scores become probabilities."""
+        return not _is_lone(self.views[view].kind)
+
+    cdef void follow(self, Py_ssize_t target) noexcept nogil:
+        """For a benign label, note the margin that each kind of part needed."""
+        cdef double[5] highest
+        if target != self.benign:
+            return
+        for kind in range(<int> WHOLE):
+            highest[kind] = -INFINITY
+        for view in self.views[1 : self.count]:
+            needed = (view.suspicion - view.looks) / view.stretch
+            highest[<int> view.kind] = max(highest[<int> view.kind], needed)
+        for kind in range(<int> WHOLE):
+            if highest[kind] > -INFINITY:
+                note_need(self.margins + kind, RULES[kind], highest[kind])
+
+
+cdef inline bint _is_lone(Kind kind) noexcept nogil:
+    return kind in (LONE_LINK, LONE_TEXT, WINDOW)

@@ -1,0 +1,170 @@
+"""A model that lets the worst part of an event decide."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from driftline.models.learner import Learner
+from driftline.models.parts._blend_judge import BlendJudge
+from driftline.models.parts.judge import Judge, first_margins
+from driftline.models.parts.views import Kind, Views
+from driftline.models.solvers.blend import BlendSolver
+from driftline.models.solvers.calibration import Calibration
+from driftline.models.solvers.mixer import Mixer
+from driftline.models.solvers.solver import NEVER
+from driftline.models.spec import ModelSpec
+from driftline.models.state import State, read
+from driftline.rows import Floats, Integers, Mask, Rows
+
+# Nearer to where mixers end up than the plain blend's first weights, which old logs depend on.
+_FIRST_WEIGHTS = (3.5, 1.5, 0.2, 0.7, 0.3, -1.5)
+
+
+class Decider(NamedTuple):
+    """The view that gives a row its score."""
+
+    kind: Kind
+    row: Rows
+    entries: Integers
+    """Where each entry of `row` is in the event's row."""
+    own_entries: Integers
+    """Those that make it this part, and are not context."""
+    margin: float
+
+
+class PartsLearner(Learner):
+    """Until `judge_parts` is called it is a plain `Learner`, and a value of 0 marks nothing."""
+
+    def __init__(self, spec: ModelSpec, n_features: int) -> None:
+        self.benign: int | None = None
+        self._margins: Floats | None = None
+        super().__init__(spec, n_features)
+
+    def judge_parts(self, benign: int | None) -> None:
+        """Read rows as `segments` describes. Without a benign class, no part is the worst."""
+        self.benign = benign
+        if self._margins is None:
+            self._margins = first_margins()
+            if not self.n_classes:
+                self._calibration = self._new_calibration()
+
+    def judge_as(self, other: "PartsLearner") -> None:
+        if other._margins is not None:
+            self.judge_parts(other.benign)
+
+    def logits(self, rows: Rows) -> Floats:
+        if not len(marked := self._with_parts(rows)):
+            return super().logits(rows)
+        if blend := self._blend_judge(rows, learns=False):
+            return blend.logits()
+        logits, judge = super().logits(rows), self._judge(rows, learns=False)
+        for at in marked.tolist():
+            logits[at] = self._decide(judge, at)[0]
+        return logits
+
+    def learn(
+        self, rows: Rows, targets: Integers, calibrates: Mask, stop_from: int = NEVER
+    ) -> Floats:
+        if not len(marked := self._with_parts(rows)):
+            return super().learn(rows, targets, calibrates, stop_from)
+        results, at, judge = [], 0, None
+        # `auto` can become a blend at any row, and from there on each batch must go the same way.
+        while not (blend := self._blend_judge(rows[at:], learns=True)):
+            following = marked[marked.searchsorted(at) :]
+            stop = max(int(following[0]), at + 1) if len(following) else len(rows)
+            labels = targets[at:stop], calibrates[at:stop], stop_from - at
+            if at in following[:1]:
+                judge = judge or self._judge(rows, learns=True)
+                results.append(self._learn_one(judge, at, *labels))
+            else:
+                results.append(super().learn(rows[at:stop], *labels))
+            at += len(results[-1])
+            if at < stop or at == len(rows):
+                return np.concatenate(results)
+        assert isinstance(self._solver, BlendSolver)
+        labels = targets[at:], calibrates[at:], stop_from - at
+        logits, self._solver.unit = blend.learn(self._spec.beta, self._spec.ridge, *labels)
+        return np.concatenate([*results, logits])
+
+    def decider(self, row: Rows) -> Decider | None:
+        """Return what gives one row its score, if it has parts."""
+        if not len(self._with_parts(row)):
+            return None
+        judge = self._judge(row, learns=False)
+        _, view, margin = self._decide(judge, 0)
+        kind, shared, own = judge.describe(view)
+        return Decider(kind, judge.rows([view]), np.concatenate([shared, own]), own, margin)
+
+    def as_blend(self) -> Self:
+        blend = super().as_blend()
+        blend.judge_as(self)
+        return blend
+
+    def state(self) -> State:
+        margins = {} if self._margins is None else {"parts.margins": self._margins.copy()}
+        return super().state() | margins
+
+    @classmethod
+    def restore(cls, spec: ModelSpec, n_features: int, state: State) -> Self:
+        learner = super().restore(spec, n_features, state)
+        if "parts.margins" in state:
+            shape = first_margins().shape
+            learner._margins = read(state, "parts.margins", np.float64, shape, -1e30, 1e30)
+        return learner
+
+    def _new_calibration(self, n_classes: int = 0) -> Calibration | Mixer:
+        if self._margins is not None and isinstance(self._solver, BlendSolver):
+            return Mixer(n_classes, _FIRST_WEIGHTS)
+        return super()._new_calibration(n_classes)
+
+    def _with_parts(self, rows: Rows) -> Integers:
+        return np.empty(0, np.int64) if self._margins is None else with_parts(rows)
+
+    def _judge(self, rows: Rows, *, learns: bool) -> Judge:
+        return Judge(rows, self._n_features, self._margins, self.benign, self.n_classes, learns)
+
+    def _blend_judge(self, rows: Rows, *, learns: bool) -> BlendJudge | None:
+        solver, mixer, n_classes = self._solver, self._calibration, self.n_classes
+        if not (isinstance(solver, BlendSolver) and isinstance(mixer, Mixer) and n_classes > 1):
+            return None
+        judge = BlendJudge(rows, self._n_features, self._margins, self.benign, n_classes, learns)
+        judge.use(*solver.arrays(), mixer.arrays())
+        return judge
+
+    def _decide(self, judge: Judge, at: int) -> tuple[Floats, int, float]:
+        """Score each view of a row as a row of its own. Return the logits, view and margin."""
+        judge.turn_to(at)
+        logits = super().logits(judge.rows(range(judge.count)))
+        view, margin = judge.decide(logits)
+        if margin:
+            logits[view, self.benign] += margin
+        return logits[view : view + 1], view, margin
+
+    def _learn_one(
+        self, judge: Judge, at: int, target: Integers, is_sample: Mask, stop_from: int
+    ) -> Floats:
+        logits = self._decide(judge, at)[0]
+        if target[0] < 0:
+            return logits
+        view, calibrates = judge.to_learn(target[0])
+        learned = super().learn(judge.rows([view]), target, is_sample & calibrates, stop_from)
+        if len(learned) and is_sample[0]:
+            judge.learn_margins(target[0])
+        return logits[: len(learned)]
+
+
+def with_parts(rows: Rows) -> Integers:
+    """Return the positions of the rows that start with a marker."""
+    firsts = rows.starts[:-1]
+    [filled] = (rows.starts[1:] > firsts).nonzero()
+    return np.compress(rows.values[firsts[filled]] == 0, filled)
+
+
+def wholes(rows: Rows) -> Rows:
+    """Return the rows without their parts, for models that know of none."""
+    if not len(with_parts(rows)):
+        return rows
+    views = Views(rows)
+    return Rows.concatenate(
+        [views.rows([0]) if views.turn_to(at) else rows[at : at + 1] for at in range(len(rows))]
+    )
