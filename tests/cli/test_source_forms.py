@@ -1,6 +1,9 @@
 """`replay` says when its figure comes from the form of its sources."""
 
+import json
 from pathlib import Path
+from random import Random
+from string import ascii_lowercase
 
 import pytest
 
@@ -38,3 +41,31 @@ def test_sources_of_one_form_and_files_with_both_labels_get_no_caveat(cli):
     table = saved(Path("a.csv"), "url,label\n" + rows)
     for sources in [listing("bad", FULL), listing("good", FULL)], [table]:
         assert "caveat" not in cli("replay", *sources, "--json").json
+
+
+@pytest.mark.parametrize("ending", ["-bonus.test", ".com"], ids=["alike", "unrelated"])
+@pytest.mark.parametrize("forms", [("{}", "https://www.{}/{}"), ("https://www.{}/{}", "{}")])
+def test_listed_hosts_are_known_when_they_come_in_the_other_form(cli, forms, ending):
+    random = Random(0)
+
+    def word():
+        return "".join(random.choices(ascii_lowercase, k=9))
+
+    endings = {"bad": ending, "good": ".com"}
+    hosts = {label: [word() + end for _ in range(60)] for label, end in endings.items()}
+
+    def write(label, form):
+        return saved(Path(label), "\n".join(form.format(host, word()) for host in hosts[label]))
+
+    sources = [f"{label}={write(label, form)}" for label, form in zip(hosts, forms, strict=True)]
+    assert "reads only the host" in cli("replay", *sources, "--save", "m").err
+    for label, form in zip(hosts, reversed(forms), strict=True):
+        cli("replay", write(label, form), "--load", "m", "--predictions", "p")
+        made = [json.loads(line)["prediction"] for line in Path("p").read_text().splitlines()]
+        assert made.count(label) >= 57
+
+
+def test_lists_that_both_have_paths_are_read_whole(cli):
+    shown = cli("replay", listing("bad", "{}.test/page"), listing("good", FULL))
+    assert "means little" in shown.err
+    assert "only the host" not in shown.err

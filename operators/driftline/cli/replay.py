@@ -1,6 +1,6 @@
 """`driftline replay`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from driftline.events.fields import EventFormat
 
 if TYPE_CHECKING:
     from driftline.classifier.classifier import Classifier
+    from driftline.events.records import Records
     from driftline.overrides import Overrides
     from driftline.replay.loop import Replay
     from driftline.replay.report.collector import Collector
@@ -84,6 +85,7 @@ def replay(
     """
     from driftline.replay.loop import Replay, ReplayOptions
     from driftline.replay.report.collector import Collector
+    from driftline.replay.source_forms import fit_features
 
     start_logging()
     if no_learn and not load:
@@ -104,9 +106,12 @@ def replay(
     title = ", ".join(Path(name).name for name in files)
     with collector.messages.listening() if collector else nullcontext():
         with open_output(predictions) as stream:
+            batches = iter(source)
+            if load is None and sum("=" in name for name in files) > 1:
+                batches = fit_features(model, batches, event_format)
             observe = collector.observe if collector else None
             run = Replay(model, replace(how, predictions=stream, observe=observe, policy=rules))
-            _feed(source, run, collector)
+            _feed(source, batches, run, collector)
         conclude(run, save, plot, title)
     if rules:
         from driftline.policy.checks import check_against_model
@@ -122,14 +127,17 @@ def replay(
         show_summary(run.summary(), stderr=str(predictions) == "-", estimates=labels_for != "all")
 
 
-def _feed(source: "EventFiles", run: "Replay", collector: "Collector | None") -> None:
+def _feed(
+    source: "EventFiles", batches: Iterator["Records"], run: "Replay", collector: "Collector | None"
+) -> None:
     with progress_bar() as bar:
         task = bar.add_task("", total=source.total_bytes)
-        for records in source:
+        for records in batches:
             run.feed(records)
             if collector:
                 collector.feed(records)
             bar.update(task, completed=source.bytes_read, description=_progress(run))
+    run.input_report.forms.reads_hosts_only = run.model.settings.features.hosts_only
     run.input_report.warned_of_no_labels = source.warned_of_no_labels
 
 

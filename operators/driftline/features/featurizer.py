@@ -9,6 +9,7 @@ import numpy as np
 from driftline.features.attribution import Attribution, Part, Tracer
 from driftline.features.content import Content
 from driftline.features.fields import Fields, split
+from driftline.features.hosts_only import with_hosts_for_urls
 from driftline.features.scanner import Scanner
 from driftline.features.spec import NEWEST_VERSION, FeatureSpec
 from driftline.features.values import value_rows
@@ -53,13 +54,17 @@ class Featurizer:
 
     def rows(self, contents: Sequence[Content]) -> Rows:
         """Return one row for each content."""
-        return self._rows(split(contents, self._version), MAX_ROW_ENTRIES, None)
+        return self._rows(self._fields(contents), MAX_ROW_ENTRIES, None)
 
     def attribute(self, content: Content) -> Attribution:
         """Return the content's row, with where each entry comes from."""
-        fields, tracer = split([content], self._version), Tracer()
+        fields, tracer = self._fields([content]), Tracer()
         rows = (self._rows(fields, MAX_ROW_ENTRIES, each) for each in (None, tracer))
         return tracer.attribution(*rows)
+
+    def _fields(self, contents: Sequence[Content]) -> Fields:
+        read = with_hosts_for_urls(contents) if self.spec.hosts_only else contents
+        return split(read, self._version)
 
     def _rows(
         self, fields: Fields, room: int, tracer: Tracer | None, *, mark: bool = False

@@ -24,6 +24,8 @@ class FeatureSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The name and the source of each entity whose signals go with a row, sorted by name."""
     time: str = ""
     """The source of an event's time, if it is not the record's timestamp."""
+    hosts_only: bool = False
+    """Whether each URL in `url` is read as its host."""
 
     @property
     def entity_names(self) -> tuple[str, ...]:

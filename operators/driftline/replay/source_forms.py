@@ -2,17 +2,24 @@
 
 import re
 from collections import Counter, defaultdict
-from itertools import permutations
+from collections.abc import Iterator
+from itertools import chain, islice, permutations
 
 import numpy as np
+from msgspec.structs import replace
 
+from driftline.classifier.classifier import Classifier
 from driftline.events.batch import Events
-from driftline.events.fields import CONTENT_FIELDS
+from driftline.events.fields import CONTENT_FIELDS, EventFormat
+from driftline.events.reader import BatchReader
+from driftline.events.records import Records
 from driftline.features.content import Content
 
 _SAMPLED = 64
 _FEWEST = 5
 _TELLING_GAP = 0.8
+_MOST_BATCHES_AHEAD = 32
+_URL = "the field 'url'"
 _URL_FORMS = {
     "a scheme": re.compile(r"[a-zA-Z]++\[?:\]?//"),
     "a path": re.compile(r"(?:[^/]*+//)?+[^/?]*+[/?]."),
@@ -24,6 +31,7 @@ class SourceForms:
     """Samples each label's events for as long as every source has a single label."""
 
     def __init__(self) -> None:
+        self.reads_hosts_only = False
         self._label_of: dict[str, str] = {}
         self._is_mixed = False
         self._events: Counter[str] = Counter()
@@ -42,20 +50,61 @@ class SourceForms:
     @property
     def caveat(self) -> str | None:
         """What to say beside the accuracy, if a rule on form would be right nine times in ten."""
+        for one, other, form in self._telling_forms():
+            high, low = self._share(one, form), self._share(other, form)
+            remedy = "Use sources that were collected in the same way."
+            if self.reads_hosts_only:
+                remedy = f"So the model reads only the host of each URL. {remedy}"
+            return (
+                f"The accuracy means little, as form alone tells the sources apart: "
+                f"{high:.0%} of {one!r} and {low:.0%} of {other!r} have {form}. {remedy}"
+            )
+        return None
+
+    @property
+    def has_bare_hosts_beside_urls(self) -> bool:
+        return any(
+            form in _URL_FORMS
+            and self._share(bare, _URL) >= _TELLING_GAP
+            and self._share(bare, "a path") <= 1 - _TELLING_GAP
+            for _, bare, form in self._telling_forms()
+        )
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether further events would tell little about the form of URLs."""
+        has_urls = any(forms[_URL] for forms in self._forms.values())
+        sampled = sum(count >= _SAMPLED // 2 for count in self._events.values())
+        return self._is_mixed or not has_urls or sampled > 1
+
+    def _telling_forms(self) -> Iterator[tuple[str, str, str]]:
         labels = [label for label, count in self._events.items() if count >= _FEWEST]
         for one, other in () if self._is_mixed else permutations(labels, 2):
-            for form, count in self._forms[one].items():
-                high, low = (
-                    count / self._events[one],
-                    self._forms[other][form] / self._events[other],
-                )
-                if high - low >= _TELLING_GAP:
-                    return (
-                        f"The accuracy means little, as form alone tells the sources apart: "
-                        f"{high:.0%} of {one!r} and {low:.0%} of {other!r} have {form}. Use "
-                        "sources that were collected in the same way."
-                    )
-        return None
+            for form in self._forms[one]:
+                if self._share(one, form) - self._share(other, form) >= _TELLING_GAP:
+                    yield one, other, form
+
+    def _share(self, label: str, form: str) -> float:
+        return self._forms[label][form] / self._events[label]
+
+
+def fit_features(
+    model: Classifier, batches: Iterator[Records], event_format: EventFormat
+) -> Iterator[Records]:
+    """Look ahead in labelled sources to fit a new model's features, and return all the batches.
+
+    Beside URLs, a list of bare hosts would teach that any path is benign, and nothing of its hosts.
+    """
+    features = model.settings.features
+    forms, reader, seen = SourceForms(), BatchReader(event_format, features), []
+    for records in islice(batches, _MOST_BATCHES_AHEAD):
+        seen.append(records)
+        forms.add(reader.read(records).events)
+        if forms.is_settled:
+            break
+    if forms.has_bare_hosts_beside_urls:
+        model.change_settings(replace(model.settings, features=replace(features, hosts_only=True)))
+    return chain(seen, batches)
 
 
 def _forms(content: Content) -> list[str]:
