@@ -1,11 +1,12 @@
 """A pipeline's log and snapshots in memory, with stand-ins for its workers and its commands."""
 
+import copy
 from collections import defaultdict
 
 import numpy as np
 
 from driftline.events.records import Records
-from driftline.fold.log import Create, Join
+from driftline.fold.log import Create, Join, Start
 from driftline.fold.log_format import encode_record
 from driftline.kafka.client import OutOfRange, Receipt, Topic
 from driftline.kafka.topics import Names
@@ -63,6 +64,9 @@ class MemoryKafka:
 
     def group_members(self, group):
         return []
+
+    def group_commits(self, group):
+        return {}
 
     def start_offsets(self, partitions):
         return {partition: self.starts[partition.topic] for partition in partitions}
@@ -124,6 +128,16 @@ class MemoryPipeline:
     @property
     def model(self):
         return model_bytes(self.fold)
+
+    def moved_to(self, kafka):
+        """Return a pipeline whose worker goes on in the same input, with another log."""
+        moved = copy.copy(self)
+        moved.kafka, moved.held = kafka, dict(self.held)
+        moved.worker = moved.new_replica()
+        return moved
+
+    def start_input(self, topic):
+        self.worker.append(self.kafka, Start(topic, self.kafka.topic(topic).id, {}))
 
     def new_replica(self):
         replica = Replica(self.kafka, self.kafka, NAMES)

@@ -1,6 +1,5 @@
 """Model files on disk."""
 
-import os
 from pathlib import Path
 
 from driftline.classifier.classifier import Classifier
@@ -9,7 +8,7 @@ from driftline.events.limits import MAX_SNAPSHOT_BYTES
 from driftline.fold.migrations import migrate_model_file
 from driftline.fold.snapshots import decode_snapshot, encode_snapshot
 from driftline.fold.state import Snapshot
-from driftline.writing import writing
+from driftline.writing import replace_file
 
 
 def read_model(path: Path) -> Classifier:
@@ -34,15 +33,4 @@ def read_model_and_version(path: Path) -> tuple[Classifier, int]:
 
 
 def write_model(path: Path, snapshot: Snapshot) -> None:
-    """Replace the file in one step, so that a failure leaves an earlier model intact."""
-    target = path.resolve()  # or a link would be replaced, and not the file it leads to
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    with writing(path):
-        try:
-            with partial.open("wb") as file:
-                file.write(encode_snapshot(snapshot.as_model_file()))
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+    replace_file(path, encode_snapshot(snapshot.as_model_file()))

@@ -1,9 +1,11 @@
-"""The message for an output file that fails after its path was checked."""
+"""Output files: replacing one in a single step, and the message if writing fails."""
 
 import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
 from driftline.errors import DriftlineError
 
@@ -25,3 +27,19 @@ def writing(path: str | os.PathLike[str]) -> Iterator[None]:
         raise DriftlineError(
             f"Cannot write {os.fspath(path)!r}: {error.strerror}. {remedy}"
         ) from None
+
+
+def replace_file(path: Path, data: bytes, *, mode: int = 0o666) -> None:
+    """Replace the file in one step, so that a failure leaves an earlier one intact."""
+    target = path.resolve()  # or a link would be replaced, and not the file it leads to
+    draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    with writing(path):
+        try:
+            draft.unlink(missing_ok=True)
+            with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)

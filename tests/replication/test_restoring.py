@@ -128,14 +128,13 @@ def test_a_gap_in_the_log_stops_a_worker_which_names_a_way_out_that_works(pipeli
     worker = pipeline.launch()
     assert worker.wait_exit() == 1
     assert "holds offsets 13 to 13, but the newest whole snapshot is at 12" in worker.log
-    assert "driftline snapshots export" in worker.log
+    assert "driftline backup" in worker.log
 
-    model, renamed = tmp_path / "model", ("--name", f"{pipeline.name}-2")
-    pipeline.command("snapshots", "export", "--output", model)
-    run("deploy", model, *pipeline.flags, *renamed)
+    file, renamed = tmp_path / "backup", ("--name", f"{pipeline.name}-2")
+    assert "has a gap, so this is the newest snapshot" in pipeline.command("backup", file).stderr
+    run("restore", file, *pipeline.flags, *renamed)
     pipeline.send(urls(5, 10))
-    worker = pipeline.start(*renamed, "--group", names.group)
-    pipeline.wait_drained()
+    worker = pipeline.start(*renamed)
     worker.wait_for("model_learned_events", 15)
 
 

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from driftline.model_file import read_model
 from harness.events import urls
 from harness.proxy import Proxy
 from harness.waiting import wait_until
@@ -60,4 +59,6 @@ def test_where_it_may_not_it_says_so_and_saves_the_model_to_a_file(
         assert worker.wait_exit() == 1
     path = Path(re.search(r"saved in (\S+):", worker.log.splitlines()[-1])[1])
     assert path.is_relative_to(tmp_path)
-    assert read_model(path).learned == learned + 3
+    administrator.delete_topics([pipeline.names.updates])
+    wait_until(lambda: pipeline.admin.topic(pipeline.names.updates) is None, "the log to go")
+    assert f"{learned + 3} events learned" in pipeline.command("restore", path).stdout

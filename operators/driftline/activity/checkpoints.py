@@ -30,21 +30,23 @@ class CheckpointWriter:
 
     def write(self, cluster: Cluster, at: Partition, trim_before: int) -> None:
         """Blocks, and may raise `KafkaError`."""
-        checkpoint = self._checkpoint
         with closing(cluster.producer()) as producer:
-            for chunk in self._chunks():
-                producer.append(at.topic, encode(chunk))
+            for record in self.records():
+                producer.append(at.topic, encode(record))
                 confirm_all(producer)
-                checkpoint.chunks += 1
-                checkpoint.size += len(chunk.data)
-            producer.append(at.topic, encode(checkpoint))
-            confirm_all(producer)
         if trim_before:
             with closing(cluster.admin()) as admin:
                 try:
                     admin.delete_records(at, trim_before)
                 except (Forbidden, Unsupported) as error:
                     log.debug("Only retention will trim %s. %s", at.topic, error)
+
+    def records(self) -> Iterator[Chunk | Checkpoint]:
+        for chunk in self._chunks():
+            self._checkpoint.chunks += 1
+            self._checkpoint.size += len(chunk.data)
+            yield chunk
+        yield self._checkpoint
 
     def _chunks(self) -> Iterator[Chunk]:
         for number, array in enumerate(self._arrays):

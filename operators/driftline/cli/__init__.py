@@ -11,6 +11,7 @@ import sys
 import click
 
 from driftline.cli import (
+    backup,
     control,
     demo,
     explain,
@@ -55,7 +56,9 @@ driftline.add_job(
     "When labels go wrong",
     *(quarantine.quarantine, control.pause, control.resume, undo.undo, control.rollback),
 )
-driftline.add_job("Operate", snapshots.snapshots, control.deploy, control.upgrade)
+driftline.add_job(
+    "Operate", snapshots.snapshots, control.deploy, control.upgrade, backup.backup, backup.restore
+)
 
 
 def main() -> None:

@@ -137,4 +137,5 @@ def topics(as_json: bool, names: Names) -> None:
                 click.echo(f"  {need}: {key}={value}")
     for spec, count in (queue, f"one for each reviewer, such as {REVIEWERS}"), (answers, "any"):
         click.echo(f"{spec.name}\n  only with --audit-rate or --review-rate\n  partitions: {count}")
+        click.echo("\n".join(f"  advised: {key}={value}" for key, value in spec.advised.items()))
     click.echo(printable(f"consumer group: {names.group}"))

@@ -230,6 +230,13 @@ class Unblock(Signed, tag="unblock"):
     labeller: Labeller
 
 
+class Restore(Signed, tag="restore"):
+    """Begins a log whose state is in the snapshot just after it: a backup of this pipeline."""
+
+    pipeline: str
+    version: Offset
+
+
 class ApplyPolicy(Signed, tag="apply-policy"):
     """Replaces the policy with this TOML."""
 
@@ -275,5 +282,7 @@ class DeleteList(Signed, tag="delete-list"):
 
 ListCommand = ImportList | AddEntries | RemoveEntries | DeleteList
 PolicyCommand = ApplyPolicy | ListCommand
-Command = Pause | Change | Upgrade | Switch | Rollback | Undo | TakeBack | Unblock | Resolve
+Command = (
+    Pause | Change | Upgrade | Switch | Rollback | Undo | TakeBack | Unblock | Resolve | Restore
+)
 LogRecord = Create | Start | Update | Join | Resend | Stage | BeginUndo | Command | PolicyCommand

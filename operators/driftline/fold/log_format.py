@@ -4,7 +4,7 @@ import msgspec
 
 from driftline.errors import NewerFormat
 from driftline.fold import migrations
-from driftline.fold.log import LogRecord
+from driftline.fold.log import LogRecord, Restore
 from driftline.settings import FORMAT
 
 MAGIC = b"DRIFTLOG"
@@ -14,6 +14,13 @@ _DECODER = msgspec.msgpack.Decoder(LogRecord)
 
 def encode_record(record: LogRecord) -> bytes:
     return MAGIC + bytes([FORMAT]) + msgspec.msgpack.encode(record)
+
+
+def is_restore(data: bytes | None) -> bool:
+    try:
+        return isinstance(decode_record(data), Restore)
+    except ValueError:
+        return False
 
 
 def decode_record(data: bytes | None) -> LogRecord:

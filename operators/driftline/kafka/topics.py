@@ -19,6 +19,9 @@ _MIN_MESSAGE_BYTES = 1_000_000
 _DURABLE = {"unclean.leader.election.enable": "false", _MESSAGE_BYTES: "1048588"}
 # Only closed segments are deleted or compacted, and by default one closes after a week.
 _ROLLING = {"segment.ms": "600000", "segment.bytes": str(128 << 20)}
+# A cluster's default may be to keep everything. Only closed segments expire.
+EXPIRING = {"retention.ms": str(7 * 86_400_000), "segment.ms": str(86_400_000)}
+"""The settings of a new topic that holds users' content."""
 REVIEWERS = 12
 """The partitions of a new review topic, and so how many can share its queue at once."""
 ROLES = (
@@ -78,8 +81,8 @@ class Names:
         kept = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
         compacted = _ROLLING | {"min.cleanable.dirty.ratio": "0.1"}
         return [
-            TopicSpec(self.predictions, None, {}, {}),
-            TopicSpec(self.dead_letter, None, {}, {}),
+            TopicSpec(self.predictions, None, {}, EXPIRING),
+            TopicSpec(self.dead_letter, None, {}, EXPIRING),
             TopicSpec(self.drift, None, {}, {}),
             TopicSpec(self.updates, 1, kept | _DURABLE, _ROLLING),
             TopicSpec(self.snapshots, 1, {"cleanup.policy": "compact"} | _DURABLE, compacted),
@@ -87,14 +90,17 @@ class Names:
 
     def review_specs(self) -> list[TopicSpec]:
         """Return the further topics of a pipeline that asks for labels."""
-        specs = [TopicSpec(self.review, None, {}, {}), TopicSpec(self.labels, None, {}, {})]
+        specs = [
+            TopicSpec(self.review, None, {}, EXPIRING),
+            TopicSpec(self.labels, None, {}, EXPIRING),
+        ]
         _check_names(self.specs() + specs)
         return specs
 
     def activity_specs(self) -> list[TopicSpec]:
         """Return the further topic of a pipeline that has entities."""
         # Workers trim it behind their checkpoints, and write one at least daily.
-        advised = {"retention.ms": str(7 * 86_400_000), "retention.bytes": "-1"} | _ROLLING
+        advised = EXPIRING | {"retention.bytes": "-1"} | _ROLLING
         specs = [TopicSpec(self.activity, 1, {"cleanup.policy": "delete"} | _DURABLE, advised)]
         _check_names(self.specs() + specs)
         return specs
@@ -153,7 +159,7 @@ def set_up(
             continue
         count = counts.get(spec.name, 1)
         try:
-            _create(admin, spec, count, replicas if spec.required else 1)
+            create(admin, spec, count, replicas if spec.required else 1)
         except Forbidden as error:
             raise Forbidden(
                 f"The topic {spec.name!r} is missing and cannot be created. {error} "
@@ -161,7 +167,7 @@ def set_up(
             ) from None
 
 
-def _create(admin: Admin, spec: TopicSpec, partitions: int, replicas: int) -> None:
+def create(admin: Admin, spec: TopicSpec, partitions: int, replicas: int = 1) -> None:
     """Create a topic, without those settings that the cluster refuses and the model can spare."""
     wanted = {**spec.required, **spec.advised}
     config, refusal = wanted, None

@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from driftline.events.records import Partition
+from driftline.fold.log_format import is_restore
 from driftline.kafka.client import Admin, Cluster, OutOfRange
 from driftline.kafka.transfer import read_until
 from driftline.replication.retention import Stored
@@ -23,18 +24,19 @@ def history_start(
 ) -> HistoryStart | None:
     """Return the start, given this log's whole snapshots, oldest first. None if there is none."""
     start = admin.start_offsets([log])[log]
-    if start == 0 and (time := _first_time(cluster, admin, log)) is not None:
+    if start == 0 and (time := _creation_time(cluster, admin, log)) is not None:
         return HistoryStart(1, time, is_creation=True)
     reachable = (s for s in snapshots if s.model_version >= start)
     return next((HistoryStart(s.model_version, s.written_at) for s in reachable), None)
 
 
-def _first_time(cluster: Cluster, admin: Admin, log: Partition) -> float | None:
+def _creation_time(cluster: Cluster, admin: Admin, log: Partition) -> float | None:
     end = min(1, admin.end_offsets([log])[log])
     with closing(cluster.reader(log.topic)) as reader:
         reader.seek(0)
         try:
             batches = read_until(reader, end, log.topic)
-            return next((batch.timestamps[0] / 1000 for batch in batches if len(batch)), None)
+            first = next(filter(None, batches), None)
         except OutOfRange:  # It was trimmed just now.
             return None
+    return first.timestamps[0] / 1000 if first and not is_restore(first.values[0]) else None

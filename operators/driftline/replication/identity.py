@@ -11,6 +11,7 @@ NO_ID = "AAAAAAAAAAAAAAAAAAAAAA"
 """Kafka's zero id. Logs of format 1 have it for every topic of a broker that gives no ids."""
 
 _BY_NAME = "name:"
+_ALIAS = "driftline-id-of-"
 
 
 def is_stand_in(topic_id: str) -> bool:
@@ -41,7 +42,11 @@ def input_id(name: str, topic: Topic, fold: Fold) -> str:
 
 def alias_key(name: str) -> str:
     """Return the key of the `Start` record that says which real id a stand-in turned out to be."""
-    return f"driftline-id-of-{_digest(name)}"
+    return _ALIAS + _digest(name)
+
+
+def is_alias(key: str) -> bool:
+    return key.startswith(_ALIAS)
 
 
 def _without_id(starts: Mapping[str, Start]) -> list[str]:

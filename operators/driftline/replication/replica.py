@@ -8,7 +8,7 @@ from driftline.errors import DriftlineError, SettingsError
 from driftline.events.records import Records
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import Create, LogRecord
-from driftline.fold.log_format import encode_record
+from driftline.fold.log_format import encode_record, is_restore
 from driftline.kafka.client import Admin, Cluster, OutOfRange, Producer
 from driftline.kafka.topics import Names
 from driftline.kafka.transfer import confirm_all, read_until
@@ -124,6 +124,11 @@ class Replica:
             records.values, records.offsets, records.timestamps, strict=True
         ):
             if self._fold is None:
+                if is_restore(value):
+                    raise DriftlineError(
+                        f"The restore of {self.names.pipeline!r} is unfinished, or its snapshots "
+                        "are lost. Run `driftline restore` again."
+                    )
                 self._fold = Fold.create(value, offset)
             else:
                 with self.guard:
@@ -176,13 +181,14 @@ class Replica:
 
     def _way_out(self) -> str:
         return (
-            "Save the last model with `driftline snapshots export`, `driftline deploy` it under a "
-            f"new --name, and start the workers with that name and --group {self.names.group}."
+            "Save the newest snapshot with `driftline backup`, or take an earlier backup. Then "
+            f"delete {self.names.updates!r} and {self.names.snapshots!r}, and `driftline restore`."
         )
 
 
 def no_such_pipeline(names: Names) -> SettingsError:
     return SettingsError(
         f"There is no pipeline {names.pipeline!r} on this cluster (looked for {names.updates!r} "
-        f"and {names.snapshots!r}). Check --name, or start a worker to create it."
+        f"and {names.snapshots!r}). Check --name, or start a worker to create it. If its topics "
+        "were lost, `driftline restore` a backup."
     )

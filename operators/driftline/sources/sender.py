@@ -12,7 +12,7 @@ from driftline.events.fields import EventFormat
 from driftline.events.parsing import Unreadable, decode_object
 from driftline.events.records import NO_SAMPLE_HEADER, Headers, Records
 from driftline.kafka.client import Cluster, Producer, RecordTooLarge
-from driftline.kafka.topics import check_topic_name
+from driftline.kafka.topics import EXPIRING, TopicSpec, check_topic_name, create
 from driftline.kafka.transfer import confirm_all
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def ensure_topic(cluster: Cluster, topic: str, partitions: int | None) -> None:
                 f"The topic {topic!r} does not exist. Check --topic, or add --create-topic 6 to "
                 "make it with six partitions."
             )
-        admin.create_topic(topic, partitions, {})
+        create(admin, TopicSpec(topic, None, {}, EXPIRING), partitions)
 
 
 @dataclass(frozen=True)

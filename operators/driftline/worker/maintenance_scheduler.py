@@ -52,7 +52,7 @@ class MaintenanceScheduler:
         self._urgent_timer = Timer(clock, _URGENT_SECONDS)
         self._staged: tuple[str, int] | None = None
         self._staged_timer = Timer(clock, ABANDONED_MS / 1000)
-        self._rescue_file = RescueFile(replica.names)
+        self._rescue_file = RescueFile(replica.names, topic_ids)
         self._rescue_log = ThrottledLog(log, clock)
 
     def run_due(self) -> None:
@@ -84,7 +84,7 @@ class MaintenanceScheduler:
     def require_stored_model(self) -> None:
         """Raise `DriftlineError`, having saved the model to a file, if Kafka may not hold it."""
         if self._maintenance.is_snapshot_missing:
-            raise DriftlineError(self._rescue_file.save(self._replica.fold.snapshot("")))
+            raise DriftlineError(self._rescue(self._replica.fold.snapshot("")))
 
     def readings(self) -> Iterator[Reading]:
         newest = self._maintenance.newest
@@ -137,8 +137,11 @@ class MaintenanceScheduler:
                 self._metrics.add(m.SNAPSHOTS, 1)
         finally:
             if snapshot and self._maintenance.is_snapshot_missing:
-                self._rescue_log.warning(self._rescue_file.save(snapshot))
+                self._rescue_log.warning(self._rescue(snapshot))
         self._maintenance.save_bookmark(self._topic_ids)
+
+    def _rescue(self, snapshot: Snapshot) -> str:
+        return self._rescue_file.save(snapshot, self._maintenance.held_lists(), self._clock.now())
 
     def _attempt(self, tasks: list[tuple[str, Callable[[], object]]]) -> None:
         for topic, task in tasks:
