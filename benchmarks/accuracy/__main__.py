@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import ablation, bogofilter, budget, bursts, paired, peers
+from benchmarks.accuracy import ablation, bogofilter, budget, bursts, paired, peers, quarantine
 from benchmarks.accuracy.runs import Run, error, judged_events, misranked, replay, targets_of
 from benchmarks.accuracy.streams import STREAMS, Event, on_new_host, read_stream
 
@@ -53,6 +53,7 @@ _TABLES = {
     "paired": (paired.COLUMNS, paired.compare),
     "ablation": (ablation.COLUMNS, ablation.compare),
     "bursts": (bursts.COLUMNS, bursts.compare),
+    "quarantine": (quarantine.COLUMNS, quarantine.compare),
     "budget": (budget.COLUMNS, budget.compare),
 }
 

@@ -43,6 +43,9 @@ STREAMS = {
     "katakis_elist": _json_lines("katakis_elist"),
     "elec2": _json_lines("elec2"),
     "pendigits": _json_lines("pendigits"),
+    "wiki_reverts": _json_lines("wiki_reverts"),
+    "twitter_honeypot": _json_lines("twitter_honeypot"),
+    "dota_conda": _json_lines("dota_conda"),
 }
 
 

@@ -30,6 +30,8 @@ class Schedule:
     """If not, the broker starts to give them during the backlog."""
     has_wild_timestamps: bool = False
     id_length: int = 1
+    lies: range = range(0)
+    """The events whose label contradicts their content."""
     most_fetched: dict = field(default_factory=dict)
     """By topic. The one with the larger fetches runs ahead in the backlog."""
     options: dict = field(default_factory=dict)
@@ -65,6 +67,14 @@ def changing_features(seed):
     options = {"label_window": 3600, "commands": ["changes of features"]}
     topics = Random(seed).choice([(), ("labels",), ("events", "labels")])
     return Schedule(seed, 50, 1 if topics else 2, topics, label_copies=2, options=options)
+
+
+def held_labels(seed):
+    """A burst of wrong labels among pauses and releases. In the end all is released."""
+    is_late = seed % 2
+    options = {"label_window": 3600 * is_late, "commands": ["pause", "resume", "resume", "release"]}
+    topics = ("labels",) * is_late
+    return Schedule(seed, 300, 1, topics, lies=range(250, 290), options=options)
 
 
 KINDS = (inline_labels, no_topic_ids, small_table, small_buffer, changing_features)
@@ -104,7 +114,12 @@ def run(schedule):
             if not world.lag():
                 break
         _feed(world, records[-live:], ticks=4)
-        return _check(schedule, world, has_settled=world.settle())
+        has_settled = world.settle()
+        if schedule.lies:
+            world.command("resume")
+            world.command("release")
+            has_settled &= world.settle()
+        return _check(schedule, world, has_settled)
 
 
 def _records(schedule, random):
@@ -114,7 +129,10 @@ def _records(schedule, random):
         event_id = str(number).zfill(schedule.id_length)
         # Its one feature is its number, so that a learned row says which event it is.
         event = {"id": event_id, "features": {"number": number}}
-        label = {"id": event_id, "label": "spam" if number % 3 else "ham"}
+        is_spam = number % 3 > 0
+        if schedule.lies:
+            event["features"] = {"kind": str(is_spam)}
+        label = {"id": event_id, "label": "spam" if is_spam != (number in schedule.lies) else "ham"}
         has_label, topic = number % schedule.label_every == 0, random.choice(schedule.event_topics)
         is_inline = has_label and not schedule.label_topics
         timed.append((number, topic, event | label if is_inline else event, 0))
@@ -138,11 +156,14 @@ def _feed(world, records, ticks):
 def _check(schedule, world, has_settled):
     learned, sources, discarded = Counter(), {}, {}
 
+    reasons = Counter()
+
     def count(outcome):
         examples = outcome.examples
+        reasons.update(outcome.result.held.values())
         if isinstance(outcome.record, Switch | Rollback) and not outcome.refusal:
             discarded.update(sources)
-        if outcome.result.learned:
+        if outcome.result.taken:
             learned.update(map(int, examples.ids or examples.rows.trimmed().values))
             for match in outcome.matches:
                 number, source = int(match.event.id), (match.label.origin, match.label.offset)
@@ -158,6 +179,9 @@ def _check(schedule, world, has_settled):
         "the workers never came to rest": has_settled,
         "an event has no prediction": predicted == set(numbers),
         "a dead letter is missing": len(set(world.published(NAMES.dead_letter))) == 5,
+        "a held label was lost or learned twice": (
+            not schedule.lies or (fold.model.learned, len(fold.quarantine)) == (schedule.events, 0)
+        ),
         "replicas differ": all(
             encode_snapshot(process.replica.fold.snapshot("")) == expected
             for process in world.processes
@@ -167,6 +191,7 @@ def _check(schedule, world, has_settled):
         {
             "failed writes": world.cluster.failed_writes,
             "labels logged again": fold.counts.repeated,
+            "bursts": reasons["burst"],
             "trimmed logs": world.cluster.starts[NAMES.log] > 0,
         }
     )

@@ -14,15 +14,17 @@ from driftline.events.fields import EventFormat
 from driftline.events.records import Partition
 from driftline.features.spec import FeatureSpec
 from driftline.fold.fold import Fold
-from driftline.fold.log import Create
+from driftline.fold.log import Create, HeldSelection
 from driftline.fold.log_format import encode_record
 from driftline.kafka.client import KafkaError
 from driftline.kafka.topics import Names
+from driftline.labels.held import Reason
 from driftline.monitoring.metrics import Metrics
 from driftline.overrides import Overrides
 from driftline.replication.control import Controller
 from driftline.replication.history import History
 from driftline.replication.maintenance import Maintenance
+from driftline.replication.quarantine import resolve, resume
 from driftline.replication.replica import Replica
 from driftline.worker.loop import Clients, Input, Worker
 from driftline.worker.startup import identify_inputs, join_pipeline, record_starts
@@ -166,8 +168,13 @@ class World:
         elif kind == "changes of features":
             features = replace(settings.features, version=3 - settings.features.version)
             controller.deploy(Classifier(replace(settings, features=features)).state())
-        elif kind in ("pause", "resume"):
-            controller.pause(kind == "pause")
+        elif kind == "pause":
+            controller.pause(True)
+        elif kind == "resume":
+            resume(controller, History(self.cluster, self.cluster, NAMES, replica.store))
+        elif kind == "release":
+            history = History(self.cluster, self.cluster, NAMES, replica.store)
+            resolve(controller, history, HeldSelection(reasons=[Reason.BURST, Reason.PAUSED]))
         elif kept := replica.store.whole():
             history = History(self.cluster, self.cluster, NAMES, replica.store)
             controller.return_to(history.fold_at(self.random.choice(kept).model_version))

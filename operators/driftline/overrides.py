@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from driftline.errors import SettingsError
+from driftline.events.labels import Label
 from driftline.features.spec import VERSIONS, FeatureSpec
 from driftline.models.spec import ModelSpec
 from driftline.settings import LIVE, Settings, flag_of
@@ -30,6 +31,7 @@ class Overrides(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
     review_rate: float | None = None
     history: float | None = None
     history_mb: int | None = None
+    labels: tuple[Label, ...] | None = None
     entity: tuple[str, ...] | None = None
     """Each is NAME=SOURCE, and they are sorted."""
     time: str | None = None
@@ -58,7 +60,8 @@ class Overrides(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
     def check(self) -> None:
         """Raise `SettingsError` for a value that no pipeline could have."""
         model = self.model or ("iis" if self.solver in ("exact", "iterative") else "lslda")
-        self.applied_to(Settings(ModelSpec(model), benign="the pipeline's"))
+        benign = self.labels[0] if self.labels else "the pipeline's"
+        self.applied_to(Settings(ModelSpec(model), benign=benign))
 
     def require(self, owner: str, *accepted: Settings) -> None:
         """Raise `SettingsError` unless each value agrees with one of the accepted settings."""

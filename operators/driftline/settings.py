@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from driftline.errors import NewerFormat
 from driftline.events.fields import EVENT_FIELDS, FieldMapping, merge_mappings
 from driftline.events.labels import Label
+from driftline.events.limits import MAX_CLASSES
 from driftline.features.spec import VERSIONS, FeatureSpec
 from driftline.models.spec import ModelSpec
 
@@ -33,7 +34,7 @@ _USUAL_BAD_NAMES = frozenset(
 
 LIVE = (
     *("max_fpr", "benign", "label_window", "label_capacity"),
-    *("audit_rate", "review_rate", "history", "history_mb", "entity", "time"),
+    *("audit_rate", "review_rate", "history", "history_mb", "entity", "time", "labels"),
 )
 """The settings that may change once a model exists."""
 
@@ -132,8 +133,18 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         self.model.check()
         self.features.check()
         self._check_ranges()
+        self._check_labels()
         if not all(name in EVENT_FIELDS and source for name, source in self.fields):
             raise ValueError("its field mapping is not FIELD=SOURCE")
+
+    def _check_labels(self) -> None:
+        if self.labels and not 2 <= len(set(self.labels)) == len(self.labels) <= MAX_CLASSES:
+            raise ValueError(
+                f"--labels takes from 2 to {MAX_CLASSES} different labels, as in ham,spam; "
+                f"got {','.join(self.labels)}"
+            )
+        if self.labels and self.benign and self.benign not in self.labels:
+            raise ValueError(f"--benign {self.benign} is not among --labels. Add it there")
 
     def _check_ranges(self) -> None:
         if self.max_fpr and not MIN_FPR <= self.max_fpr <= 0.5:

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from driftline.classifier import hardness
 from driftline.fold.fold import Fold
-from driftline.labels import label_table
+from driftline.labels import label_table, quarantine
 from driftline.replication.identity import NO_ID
 from driftline.settings import Behaviour
 from driftline.worker import startup
@@ -65,6 +66,22 @@ def test_pauses_changes_and_rollbacks_keep_replicas_equal_and_double_no_label(ar
         assert set(result.learned.values()) == {1}
         faults += result.faults
     assert faults.keys() >= set(COMMANDS)
+
+
+def test_held_labels_survive_faults_and_overflow_and_are_learned_once(monkeypatch):
+    monkeypatch.setattr(quarantine, "MAX_LABELS", 5)
+    monkeypatch.setattr(hardness, "_WHILE_UNKNOWN", 0.0)
+    faults = Counter()
+    for seed in range(2):
+        result = run(schedules.held_labels(seed))
+        assert result.all_problems() == [], f"seed {seed}"
+        faults += result.faults
+    assert faults.keys() >= {"bursts", "pause", "resume", "release", "crashes", "rebalances"}
+
+
+def test_it_fails_if_a_snapshot_lacks_the_held_labels(monkeypatch):
+    monkeypatch.setattr(quarantine.Quarantine, "state", lambda _: quarantine.QuarantineState())
+    assert goes_wrong(schedules.held_labels, "replicas differ")
 
 
 @pytest.mark.parametrize("kind", [schedules.small_table, schedules.small_buffer])

@@ -1,5 +1,7 @@
 """The guide to poisoning, run as printed."""
 
+import re
+
 import pytest
 
 from harness.events import unlabelled, urls
@@ -25,7 +27,11 @@ def test_the_guide_to_poisoning(broker, pipeline, tmp_path):
     guide.worker.wait_for("model_learned_events", 8000)
     healthy = flagged("healthy")
     guide.run_through("poison.jsonl")
-    assert flagged("poisoned")[0] < 0.2 < 0.9 < healthy[0]
+    assert flagged("poisoned")[0] > healthy[0] - 0.05 > 0.85
+    held = guide.worker.metric("model_quarantined_labels", reason="burst")
+    assert re.search(r"account-4711 +benign +burst", guide.run_through("driftline quarantine"))
+    assert f"Discarded {held:,.0f} labels" in guide.run_through("quarantine discard")
+    guide.worker.wait_for("model_quarantined_labels", 0)
     assert "without 2,000 labels" in guide.run_through("driftline undo")
     guide.worker.wait_for("model_learned_events", 8000)
     assert flagged("restored") == healthy

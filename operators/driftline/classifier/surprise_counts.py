@@ -13,11 +13,9 @@ SURPRISE = math.log(10)
 _OFFSET, _HEAVIEST = 1.2, 5.0
 # One wrong label moves an unsteady model, such as LSLDA, by points of recall.
 _LIMIT, _UNSTEADY_LIMIT = 6.0, 4.0
-# On a hard stream true surprises come in runs, so the limit grows with the share of clear errors.
-_EASY_ERROR, _LIMIT_PER_ERROR = 0.006, 1800.0
 _LEAK, _TIMES_USUAL = 0.08, 2.0
 # All feedback contradicts the model. True reports are mostly close calls, and false ones are not.
-_FEEDBACK_HEAVIEST, _FEEDBACK_LIMIT, _FEEDBACK_LEAK = 3.0, 5.0, 0.5
+_FEEDBACK_HEAVIEST, _FEEDBACK_LIMIT, _FEEDBACK_LEAK = 3.0, 5.0, 0.7
 # A count that trips is at least, and at most, this far above its limit.
 _LEAST_EXCESS, _MOST_EXCESS = 1.5, 12.0
 _ASSUMED_LABELS = 50
@@ -63,11 +61,11 @@ class Count:
     def labels(self) -> float:
         return self.given + self.earlier
 
-    def step(self, depth: float, error: float, *, is_steady: bool) -> Step:
-        """Weigh a surprise among these labels, of a model with this share of clear errors."""
+    def step(self, depth: float, extra_limit: float, *, is_steady: bool) -> Step:
+        """Weigh a surprise among these labels."""
         usual = (self.surprises + 1) / (self.labels + _ASSUMED_LABELS)
         most = min(max(-math.log(usual) - _OFFSET, 0.0), _HEAVIEST)
-        limit = (_LIMIT if is_steady else _UNSTEADY_LIMIT) + _hardness(error)
+        limit = (_LIMIT if is_steady else _UNSTEADY_LIMIT) + extra_limit
         return Step(min(depth - _OFFSET, most), limit, _LEAK + _TIMES_USUAL * usual * most)
 
     def rise(self, step: Step) -> None:
@@ -82,10 +80,11 @@ class Count:
         self.given = self.held_surprises = 0
 
 
-def feedback_step(depth: float, error: float) -> Step:
+def feedback_step(depth: float, extra_limit: float) -> Step:
     weight = min(depth - SURPRISE, _FEEDBACK_HEAVIEST)
-    return Step(weight, _FEEDBACK_LIMIT + _hardness(error), _FEEDBACK_LEAK)
+    return Step(weight, _FEEDBACK_LIMIT + extra_limit, _FEEDBACK_LEAK)
 
 
-def _hardness(error: float) -> float:
-    return _LIMIT_PER_ERROR * max(0.0, error - _EASY_ERROR)
+def safe_level(*, is_steady: bool) -> float:
+    """Return the level up to which no one surprise can trip a count."""
+    return (_LIMIT if is_steady else _UNSTEADY_LIMIT) - _HEAVIEST

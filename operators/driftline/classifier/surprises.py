@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.classifier.surprise_counts import SURPRISE, Count, Step, feedback_step
+from driftline.classifier.hardness import Hardness, PeriodErrors
+from driftline.classifier.surprise_counts import SURPRISE, Count, Step, feedback_step, safe_level
 from driftline.models.state import State, read
 
 Channel = tuple[int, int]
@@ -24,16 +25,18 @@ PERIOD = 500
 """After so many labels, what is usual fades. The champion never learns more in one run."""
 
 _WARM_UP, _CLASS_WARM_UP = 200, 50
-_FADING, _PAST_FADING, _LEAST_REMEMBERED = 0.75, 0.97, 200
+_FADING, _LEAST_REMEMBERED = 0.75, 200
 # While a count is tripped, its labels are held if the model gives them less than even odds.
-_CONTRADICTION = math.log(2)
+# In a burst, labels on close calls would wear an unsteady model down, so it needs 80%.
+_CONTRADICTION, _DOUBT = -math.log(0.5), -math.log(0.8)
 # A count that drains again after holding no more than this has tripped by chance.
 _HELD_BY_CHANCE = 2
 # So many held surprises of a period count as usual: enough for a rare class, too few for a flood.
 _HELD_AS_USUAL = 20
 # A labeller with the first share of the labels is a regular. With the second, others are active.
 _REGULAR_SHARE, _OTHERS_SHARE = 0.01, 0.05
-_COLUMNS = 2 + len(astuple(Count()))
+_NO_COUNT = Count()
+_COLUMNS = 2 + len(astuple(_NO_COUNT))
 
 
 @lru_cache(maxsize=4096)
@@ -59,34 +62,34 @@ class Hold(NamedTuple):
         return self.held <= _HELD_BY_CHANCE
 
 
-class Past(NamedTuple):
-    """Clear errors and labels of earlier periods. They tell how hard the stream is."""
+class Judged(NamedTuple):
+    """A label that is looked at alone. It has a `step` if it is a surprise."""
 
-    errors: float = 0.0
-    labels: float = 0.0
-
-
-_NO_PAST = Past()
+    channel: Channel
+    depth: float
+    step: Step | None
+    is_steady: bool
 
 
 class Surprises:
     """No count rises until `asleep` labels have passed."""
 
-    def __init__(self, asleep: int = _WARM_UP, past: Past = _NO_PAST) -> None:
+    def __init__(self, asleep: int = _WARM_UP, past: Hardness | None = None) -> None:
         self.tripped: set[Channel] = set()
         self.cleared: list[Channel] = []
         """Counts that had tripped by chance. The caller releases their labels, and empties this."""
         self._asleep = asleep
         self._labels = 0
-        self._errors = 0
-        """Clear errors in this period, on learned labels that are not feedback."""
-        self.past = past
+        self.past = past or Hardness()
+        """It changes only between periods, so a new champion's counts can take it over."""
+        self._extra_limit = self.past.extra_limit()
+        self._errors = PeriodErrors()
         self._counts: defaultdict[Channel, Count] = defaultdict(Count)
 
     @classmethod
     def of_trained(cls, learned: int, n_classes: int) -> "Surprises":
         """Return counts for a model that has learned without any. It is guarded at once."""
-        surprises = cls(max(0, _WARM_UP - learned))
+        surprises = cls(max(0, _WARM_UP - learned), Hardness(PERIOD * (learned >= PERIOD)))
         for kind in range(0, 2 * n_classes, 2):
             surprises._counts[CROWD, kind].earlier = min(learned / n_classes, 5 * _LEAST_REMEMBERED)
         return surprises
@@ -109,29 +112,31 @@ class Surprises:
         if self._labels % PERIOD == 0:
             self._fade()
 
-    def would_hold(self, channel: Channel, depth: float, step: Step | None) -> bool:
-        everybody = CROWD, channel[1]
-        if channel in self.tripped or everybody in self.tripped:
-            return depth > _CONTRADICTION
-        level = max(self._count(channel).now, self._count(everybody).now)
-        return step is not None and level + step.weight > step.limit
+    def may_hold(self, channel: Channel, is_steady: bool) -> bool:
+        """Tell whether any label of this channel could be held now."""
+        return self._level(channel) > safe_level(is_steady=is_steady)
+
+    def would_hold(self, label: Judged) -> bool:
+        channel, depth, step, is_steady = label
+        if channel in self.tripped or (CROWD, channel[1]) in self.tripped:
+            held = max(self._count(channel).held, self._count((CROWD, channel[1])).held)
+            return depth > (_CONTRADICTION if is_steady or held <= _HELD_BY_CHANCE else _DOUBT)
+        return step is not None and self._level(channel) + step.weight > step.limit
 
     def step(self, kind: int, depth: float, *, is_steady: bool) -> Step | None:
         """Return what a label adds to its counts, or None if it is no surprise."""
-        crowd = self._count((CROWD, kind))
-        is_young = crowd.labels + self._count((CROWD, kind ^ 1)).labels < _CLASS_WARM_UP
-        if depth <= SURPRISE or is_young or self._labels < self._asleep:
+        if depth <= SURPRISE or self._labels < self._asleep:
             return None
-        labels = self.past.labels + self._labels % PERIOD
-        error = (self.past.errors + self._errors) / (labels + 1)
+        crowd = self._count((CROWD, kind))
+        if crowd.labels + self._count((CROWD, kind ^ 1)).labels < _CLASS_WARM_UP:
+            return None
         if kind % 2:
-            return feedback_step(depth, error)
-        return crowd.step(depth, error, is_steady=is_steady)
+            return feedback_step(depth, self._extra_limit)
+        return crowd.step(depth, self._extra_limit, is_steady=is_steady)
 
-    def add_judged(
-        self, channel: Channel, depth: float, step: Step | None, *, is_held: bool
-    ) -> Hold | None:
-        """Count a label that was looked at alone. Return the cause, if it is held."""
+    def add_judged(self, label: Judged) -> Hold | None:
+        """Count a label, and return the cause if it is to be held."""
+        (channel, depth, step, _), is_held = label, self.would_hold(label)
         everybody, hold = (CROWD, channel[1]), None
         if step:
             self._add_surprise(channel, step)
@@ -139,10 +144,12 @@ class Surprises:
         if is_held:
             cause = channel if channel in self.tripped else everybody
             self._counts[cause].held += 1
+            self._errors.held += 1
             is_heard = channel[1] % 2 == 0 and not self._stands_alone(cause)
             hold = Hold(cause, int(self._counts[cause].held), is_heard)
-        if self._labels >= _WARM_UP and channel[1] % 2 == 0:
-            self._errors += not is_held and depth > _CONTRADICTION
+        is_error = depth > _CONTRADICTION and not (is_held or channel[1] % 2)
+        if is_error and self._labels >= _WARM_UP:
+            self._errors.add(self._labels)
         if depth > SURPRISE and self._labels >= _WARM_UP // 2:
             crowd.held_surprises += is_held
             crowd.surprises += not hold or (
@@ -158,7 +165,7 @@ class Surprises:
 
     def state(self) -> State:
         counts = [(*channel, *astuple(count)) for channel, count in sorted(self._counts.items())]
-        totals = self._labels, self._asleep, self._errors, *self.past
+        totals = self._labels, self._asleep, *self.past, *astuple(self._errors)
         return {
             "totals": np.array(totals, np.float64),
             "counts": np.array(counts, np.float64).reshape(-1, _COLUMNS),
@@ -167,9 +174,9 @@ class Surprises:
     @classmethod
     def restore(cls, state: State) -> "Surprises":
         """Raise `ValueError` if the state is malformed."""
-        labels, asleep, errors, *past = read(state, "totals", np.float64, (5,), 0, 2**53).tolist()
-        surprises = cls(int(asleep), Past(*past))
-        surprises._labels, surprises._errors = int(labels), int(errors)
+        labels, asleep, *hardness = read(state, "totals", np.float64, (9,), 0, 2**53).tolist()
+        surprises = cls(int(asleep), Hardness(*hardness[:3]))
+        surprises._labels, surprises._errors = int(labels), PeriodErrors(*hardness[3:])
         counts = read(state, "counts", np.float64, (None, _COLUMNS), CROWD, 2**53)
         for labeller, kind, *values in counts.tolist():
             surprises._counts[int(labeller), int(kind)] = Count(*values)
@@ -177,17 +184,19 @@ class Surprises:
         return surprises
 
     def _count(self, channel: Channel) -> Count:
-        return self._counts.get(channel) or Count()
+        return self._counts.get(channel, _NO_COUNT)
+
+    def _level(self, channel: Channel) -> float:
+        return max(self._count(channel).now, self._count((CROWD, channel[1])).now)
 
     def _add_surprise(self, channel: Channel, step: Step) -> None:
         own, everybody = self._counts[channel], (CROWD, channel[1])
-        if not own.is_tripped:
-            earlier = own.now
-            own.rise(step)
+        was_tripped, earlier = own.is_tripped, own.now
+        own.rise(step)
+        if not was_tripped:
             # One bad account must not hold up the others, so its surprises leave the common count.
-            self._counts[everybody].rise(step._replace(weight=-earlier) if own.is_tripped else step)
-        else:
-            own.rise(step)
+            is_first = own.is_tripped and all(kind != channel[1] for _, kind in self.tripped)
+            self._counts[everybody].rise(step._replace(weight=-earlier) if is_first else step)
         for counted in (channel, everybody):
             (self.tripped.add if self._counts[counted].is_tripped else self.tripped.discard)(
                 counted
@@ -206,8 +215,8 @@ class Surprises:
         return total - shares[channel[0]] > _OTHERS_SHARE * total
 
     def _fade(self) -> None:
-        errors, labels = self.past.errors + self._errors, self.past.labels + PERIOD
-        self._errors, self.past = 0, Past(_PAST_FADING * errors, _PAST_FADING * labels)
+        self.past, self._errors = self.past.after(self._errors, PERIOD), PeriodErrors()
+        self._extra_limit = self.past.extra_limit()
         for channel, count in list(self._counts.items()):
             if channel[0] == CROWD:
                 # A rare class fades more slowly, or too little would be known of it.

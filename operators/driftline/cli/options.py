@@ -141,6 +141,11 @@ _LIVE = (
         "--benign", metavar="LABEL", help="The label of good events, for --max-fpr and actions."
     ),
     option(
+        "--labels",
+        metavar="A,B,...",
+        help="The classes, in order. Any other label is held. '' lets labels make their own.",
+    ),
+    option(
         "--label-window",
         type=float,
         metavar="SECONDS",
@@ -185,10 +190,13 @@ _LIVE = (
 )
 
 
-def _overrides(benign: str | None, **values: Any) -> "Overrides":
+def _overrides(benign: str | None, labels: str | None, **values: Any) -> "Overrides":
     from driftline.overrides import Overrides, entity_override
 
     values["entity"] = entity_override(values["entity"]) if values["entity"] else None
+    if labels is not None:
+        spelled = (label_of("--labels", label) for label in labels.split(","))
+        values["labels"] = tuple(filter(None, spelled))
     return Overrides(benign=benign and label_of("--benign", benign), **values)
 
 

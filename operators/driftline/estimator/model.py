@@ -26,6 +26,7 @@ from driftline.events.verdicts import NO_PREDICTION, Verdicts
 from driftline.features.featurizer import Featurizer
 from driftline.fold.state import Snapshot
 from driftline.labels.examples import Examples
+from driftline.labels.held import MATURE_MODEL
 from driftline.model_file import read_model_and_version, write_model
 from driftline.overrides import Overrides, entity_override, new_settings
 from driftline.scoring.step import Scorer
@@ -45,7 +46,7 @@ class Model(base.MiniBatchClassifier):
 
     Parameters
     ----------
-    model, solver, beta, ridge, max_fpr, benign
+    model, solver, beta, ridge, max_fpr, benign, labels
         As the flags of `driftline replay`, and with the same defaults.
     fields
         Your own names for event fields, such as `{"text": "body"}`. With `{"features": "*"}`, every
@@ -79,18 +80,19 @@ class Model(base.MiniBatchClassifier):
         time: str | None = None,
         policy: str | os.PathLike[str] | None = None,
         lists: Lists | None = None,
+        labels: Sequence[Any] | None = None,
     ) -> None:
         self.model, self.solver, self.beta, self.ridge = model, solver, beta, ridge
         self.max_fpr, self.benign, self.fields = max_fpr, benign, fields
-        self.entities, self.time = entities, time
+        self.entities, self.time, self.labels = entities, time, labels
+        declared = dict(map(label_of, labels or ()))
         named = entity_override(f"{name}={source}" for name, source in (entities or {}).items())
         budget = max_fpr, label_of(benign)[0] or None
-        settings = new_settings(
-            Overrides(model, solver, beta, ridge, *budget, entity=named, time=time)
-        )
+        overrides = Overrides(model, solver, beta, ridge, *budget, entity=named, time=time)
+        settings = new_settings(msgspec.structs.replace(overrides, labels=tuple(declared)))
         self._reader = EventReader(fields, settings)
         self._settings = settings.with_fields(self._reader.mapping)
-        self._given_labels: dict[str, Any] = {}
+        self._given_labels: dict[str, Any] = declared
         self._version_offset = 0
         self._use_policy(policy, lists)
 
@@ -228,7 +230,9 @@ class Model(base.MiniBatchClassifier):
 
     def _checked_labels(self, given: Any) -> list[tuple[str, Any]]:
         labels = list(map(label_of, given))
-        if len({*self._state.classes, *(name for name, _ in labels if name)}) > MAX_CLASSES:
+        is_young = self._state.learned < MATURE_MODEL and not self._state.settings.labels
+        named = {*self._state.classes, *(name for name, _ in labels if name)}
+        if len(named) > MAX_CLASSES and (is_young or len(self._state.classes) == MAX_CLASSES):
             raise ValueError(f"A model has at most {MAX_CLASSES} classes. Merge some labels.")
         return labels
 
@@ -292,7 +296,7 @@ def load_model(
     budget = settings.max_fpr or None, settings.benign or None
     signals = dict(settings.features.entities) or None, settings.time or None
     model = Model(spec.model, spec.solver, spec.beta, spec.ridge, *budget, fields, *signals)
-    model._reader = EventReader(fields, settings)
+    model._reader, model.labels = EventReader(fields, settings), list(settings.labels) or None
     if settings.fields:  # So that a clone reads the same keys.
         mapping = model._reader.mapping
         model.fields = {name: [b for a, b in mapping if a == name] for name, _ in mapping}

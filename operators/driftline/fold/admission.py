@@ -6,16 +6,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from driftline.classifier.classifier import Classifier, LearnResult
+from driftline.classifier.corrections import insist
 from driftline.events.labels import Labels
 from driftline.events.limits import MAX_CLASSES
 from driftline.labels.examples import Examples
-from driftline.labels.held import Group, HeldLabel, Reason
+from driftline.labels.held import MATURE_MODEL, NAMINGS_FOR_A_CLASS, Group, HeldLabel, Reason
 from driftline.labels.quarantine import Quarantine
 from driftline.packing import pack_rows, unpack_rows
 from driftline.rows import Floats, Mask
-
-# From this many learned labels on, a new class must be named this often, and not as feedback.
-MATURE_MODEL, NAMINGS_FOR_A_CLASS = 1000, 5
 
 Place = Callable[[int], tuple[int, int]]
 """Gives the key and the timestamp under which a row is held."""
@@ -87,6 +85,8 @@ class Admission:
         examples, model = self._examples, self._model
         declared = model.settings.labels or model.classes
         special = examples.labels.targets([n for n in model.classes if n in declared]) < 0
+        if examples.corrections is not None:
+            special |= examples.corrections
         if examples.hold_reasons:
             special |= np.array(examples.hold_reasons, object) != ""
         # An id that comes twice in the run may be held the first time.
@@ -102,21 +102,26 @@ class Admission:
         if examples.hold_reasons and examples.hold_reasons[row]:
             self._hold_next(Reason(examples.hold_reasons[row]))
             return
-        is_confirmed = self._settle_earlier(row, group)
+        is_correction = examples.corrections is not None and bool(examples.corrections[row])
+        is_report = group.feedback and not is_correction
+        is_confirmed = self._settle_earlier(row, group, is_report=is_report)
         if self._is_refused_class(group):
             self._hold_next(Reason.UNKNOWN_CLASS)
             return
+        if not (is_confirmed or self._trusted) and (reason := self._doubt_of_same(row, group)):
+            self._hold_next(reason)
+            return
         is_new = group.label not in model.classes
         self._learn_up_to(row + 1, trusted=self._trusted or is_confirmed)
+        if is_correction and row not in self._result.held:
+            insist(model, examples.rows[row : row + 1], group.label)
         if is_new and group.label in model.classes:
             wanted = group.label, Reason.UNKNOWN_CLASS
             self._release(row, self._quarantine.stored(lambda g: (g.label, g.reason) == wanted))
 
-    def _settle_earlier(self, row: int, group: Group) -> bool:
+    def _settle_earlier(self, row: int, group: Group, *, is_report: bool) -> bool:
         """Drop the held labels that this one replaces. Return whether it confirms any."""
         examples, counts = self._examples, self._quarantine.counts
-        is_correction = examples.corrections is not None and bool(examples.corrections[row])
-        is_report = group.feedback and not is_correction
         event_id = examples.ids[row] if examples.ids else ""
         earlier = self._quarantine.of_event(event_id, group.labeller if is_report else None)
         is_confirmed = False
@@ -129,6 +134,15 @@ class Admission:
             elif held.group.label != group.label or held.group.labeller == group.labeller:
                 counts.corrected += self._quarantine.remove([held])
         return is_confirmed
+
+    def _doubt_of_same(self, row: int, group: Group) -> Reason | None:
+        """A label that repeats a held one, and cannot confirm it, is held for the same reason."""
+        held = self._quarantine.first_of_event(
+            self._examples.ids[row] if self._examples.ids else ""
+        )
+        if held and held.group.label == group.label and held.group.reason.is_burst:
+            return held.group.reason if self._has_content_of(held, row) else None
+        return None
 
     def _has_content_of(self, held: HeldLabel, row: int) -> bool:
         theirs = unpack_rows(held.row, self._model.settings.n_features)

@@ -205,14 +205,19 @@ class Fold:
         self.watermarks.update(zip(update.origins, map(max, floors, update.reached), strict=True))
         return examples
 
-    def new_labels(self, examples: Examples) -> Mask | None:
-        """Note these labelled events. Return which are new, or None if all are."""
+    def new_labels(self, examples: Examples) -> tuple[Examples, Mask | None]:
+        """Note these labelled events, and mark corrections. Say which are new, unless all are."""
         if self.drops_labels or not (examples.ids and self.settings.behaviour.repeat_filter):
-            return None
+            return examples, None
         dropped = self.quarantine.counts.discarded + self.quarantine.counts.expired
-        repeats = self._recent_labels.repeats(examples, self.settings.label_capacity, dropped)
+        repeats, changes = self._recent_labels.enter(
+            examples, self.settings.label_capacity, dropped
+        )
         self.counts.repeated += (count := int(np.count_nonzero(repeats)))
-        return ~repeats if count else None
+        if changes.any():
+            corrections = changes & ~examples.labels.feedback
+            examples = dataclasses.replace(examples, corrections=corrections)
+        return examples, ~repeats if count else None
 
     def replace_model(self, staged: Snapshot, *, is_rollback: bool) -> None:
         """Serve another model under the pipeline's settings. Raises `ValueError` if it cannot."""
@@ -249,7 +254,8 @@ class Fold:
             case log.Join():
                 self._join(record, now, outcome)
             case Examples():
-                if (is_new := self.new_labels(record)) is not None:
+                record, is_new = self.new_labels(record)
+                if is_new is not None:
                     record = record.labelled_only(is_new)
                 self._learn(record, now, outcome)
             case log.Start():
@@ -311,7 +317,8 @@ class Fold:
         if self.settings.label_window and given.ids:
             self._excluded_events.note(given.ids, examples.ids or (), self.settings.label_capacity)
         self.counts.blocked += len(outcome.excluded)
-        if (is_new := self.new_labels(examples)) is not None:
+        examples, is_new = self.new_labels(examples)
+        if is_new is not None:
             examples = examples.take(np.flatnonzero(is_new))
         self._learn(examples, now, outcome)
         self._count_labels(outcome, now)

@@ -8,10 +8,13 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from driftline.arrays cimport Arrays, Batch, prefetch, vectorized_void
 
-from numpy import bool_, uint64, zeros
+from numpy import uint8, uint64, zeros
 
 cdef enum:
     LABEL_BITS = 16, LOOKAHEAD = 8
+
+cpdef enum:
+    REPEAT = 1, CHANGE = 2
 
 
 def fingerprints(rows, list ids, list labellers, list names, codes, feedback):
@@ -34,8 +37,8 @@ def fingerprints(rows, list ids, list labellers, list names, codes, feedback):
     return found
 
 
-def enter(newer, older, given, repeats, Py_ssize_t at, Py_ssize_t room):
-    """Enter fingerprints from `at` on, and mark repeats, until `room` keys are new to `newer`.
+def enter(newer, older, given, found, Py_ssize_t at, Py_ssize_t room):
+    """Enter fingerprints from `at` on, and mark those met before, until `room` keys are new to `newer`.
 
     Return the next position and the room left. Each table has a power of two of slots, some free.
     """
@@ -45,7 +48,7 @@ def enter(newer, older, given, repeats, Py_ssize_t at, Py_ssize_t room):
     new = <uint64_t*> arrays.written(newer, uint64, new_mask + 1)
     old = <uint64_t*> arrays.written(older, uint64, old_mask + 1)
     prints = <const uint64_t*> arrays.read(given, uint64, count)
-    is_repeat = <uint8_t*> arrays.written(repeats, bool_, count)
+    marks = <uint8_t*> arrays.written(found, uint8, count)
     with nogil:
         while room > 0 and 0 <= at < count:
             if at + LOOKAHEAD < count:
@@ -54,7 +57,7 @@ def enter(newer, older, given, repeats, Py_ssize_t at, Py_ssize_t room):
             if prints[at]:
                 slot = _slot(new, new_mask, prints[at])
                 last = slot[0] if slot[0] else _slot(old, old_mask, prints[at])[0]
-                is_repeat[at] = last == prints[at]
+                marks[at] = REPEAT if last == prints[at] else CHANGE if last else 0
                 room -= slot[0] == 0
                 slot[0] = prints[at]
             at += 1

@@ -30,7 +30,7 @@ class Examples:
     hold_reasons: Sequence[str] | None = None
     """For each row a `Reason` to hold its label whatever the model says, or ""."""
     corrections: Mask | None = None
-    """Which rows pass for feedback only because they replace an earlier label."""
+    """Which labels replace an earlier one. They are no reports, even if they pass for feedback."""
     positions: Integers | None = None
     """Where each row is in its log record. None if that is where it is here."""
     wholesale: Mask | None = None

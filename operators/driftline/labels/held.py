@@ -9,6 +9,8 @@ from driftline.labels.records import EventId, Labeller
 
 # A key is the offset of a label's log record, followed by this many bits for its place in it.
 POSITION_BITS = 24
+# From this many learned labels on, a new class must be named this often, and not as feedback.
+MATURE_MODEL, NAMINGS_FOR_A_CLASS = 1000, 5
 
 
 class Reason(StrEnum):

@@ -94,6 +94,9 @@ class Quarantine:
         chosen = keys.values() if labeller is None else [keys[labeller]] if labeller in keys else []
         return [self._stored[key] for key in sorted(chosen)]
 
+    def first_of_event(self, event_id: str) -> HeldLabel | None:
+        return next(map(self._stored.get, self.ids.get(event_id, {}).values()), None)
+
     def stored(self, wanted: Callable[[Group], bool]) -> list[HeldLabel]:
         """Return the labels of the wanted groups that have their rows, oldest first."""
         return [held for _, held in sorted(self._stored.items()) if wanted(held.group)]

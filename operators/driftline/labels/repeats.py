@@ -32,8 +32,8 @@ class RecentLabels:
         newer, older = (np.sort(_entries(t)).astype("<u8") for t in (self._newer, self._older))
         return RecentLabelsState(newer.tobytes(), older.tobytes(), self._dropped)
 
-    def repeats(self, examples: Examples, capacity: int, dropped: int) -> Mask:
-        """Remember these labelled events, and return which of them were just so already.
+    def enter(self, examples: Examples, capacity: int, dropped: int) -> tuple[Mask, Mask]:
+        """Remember these labelled events. Return which had this label already, and which another.
 
         `dropped` counts the labels that the quarantine has discarded or let expire. Those must be
         learned if they come again, and it does not keep them all, so any change forgets everything.
@@ -41,10 +41,8 @@ class RecentLabels:
         if dropped != self._dropped:
             self._newer, self._older, self._size = _table(), _table(), 0
             self._dropped = dropped
-        labels, found = examples.labels, np.zeros(len(examples.rows), np.bool_)
-        if not examples.ids:
-            return found
-        columns = list(examples.ids), list(examples.labellers or ()), list(labels.names)
+        labels, found = examples.labels, np.zeros(len(examples.rows), np.uint8)
+        columns = list(examples.ids or ()), list(examples.labellers or ()), list(labels.names)
         prints = _repeats.fingerprints(examples.rows, *columns, labels.codes, labels.feedback)
         at = 0
         while at < len(prints):
@@ -55,7 +53,7 @@ class RecentLabels:
                 self._newer, self._older, self._size = _table(), self._newer, 0
             elif not left:
                 self._newer = _table(_entries(self._newer))
-        return found
+        return found == _repeats.REPEAT, found == _repeats.CHANGE
 
 
 def _entries(table: Integers) -> Integers:
@@ -67,6 +65,6 @@ def _table(prints: Integers | None = None) -> Integers:
     """Return a table of these fingerprints that is less than half full."""
     prints = np.array(() if prints is None else prints, np.uint64)
     table = np.zeros(max(_FIRST_SLOTS, 2 << len(prints).bit_length()), np.uint64)
-    none, unused = np.zeros(1, np.uint64), np.zeros(len(prints), np.bool_)
+    none, unused = np.zeros(1, np.uint64), np.zeros(len(prints), np.uint8)
     _repeats.enter(table, none, prints, unused, 0, len(prints))
     return table

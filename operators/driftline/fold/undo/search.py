@@ -74,7 +74,8 @@ class LabelSearch:
             self.discarded += int((matches & remaining).sum())
             return
         rows = len(examples.rows)
-        if (is_new := self.fold.new_labels(examples.labelled_only(remaining[:rows]))) is not None:
+        _, is_new = self.fold.new_labels(examples.labelled_only(remaining[:rows]))
+        if is_new is not None:
             remaining[:rows] &= is_new
         self.labels += int((matches & remaining).sum())
 
