@@ -105,7 +105,7 @@ def test_other_words_with_a_dot_are_no_links(text):
 
 @pytest.mark.parametrize("field", ["text", "email"])
 @pytest.mark.parametrize(
-    "before", ["word " * 30_000, "".join(f"a{n}.com " for n in range(900))], ids=len
+    "before", ["word " * 30_000, "".join(f"a{n}.com " for n in range(500))], ids=len
 )
 def test_a_late_link_is_found(field, before):
     links = links_of(Content(**{field: f"\n{before}{B}"}))

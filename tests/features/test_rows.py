@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from driftline.features import alphabet, extractors, fields, values
 from driftline.features.content import Content
 from driftline.features.featurizer import MAX_ROW_ENTRIES, Featurizer
+from driftline.features.look_alikes import look_alikes
 from driftline.features.normalization import MAX_EXPANSION, SHAPE_SHIFT, TABLE_SIZE
 from driftline.features.spec import FeatureSpec
-from driftline.features.versions import DEFINITIONS
+from driftline.features.versions import DEFINITIONS, v3
 from tests.features.helpers import FEATURIZER, VERSION_1, contents, entries, indices, row, whole
 
 GOLDEN_MAIL = """From ann@example.com  Mon Jun 25 13:11:28 2001
@@ -73,6 +74,12 @@ def every_reading():
 
 def test_every_character_is_read_alike_in_every_python():
     assert digest(every_reading()) == "13b9a28685fc6f38"
+
+
+def test_version_3_reads_look_alikes_alike_in_every_release():
+    codes = sorted({*look_alikes().restyled, *look_alikes().confusable, *range(0x530)})
+    cells = [cell for code in codes for cell in v3._cells_of(code)]
+    assert digest(np.array(cells, "<u4")) == "cb126d154f6a30e2"
 
 
 @settings(max_examples=60)

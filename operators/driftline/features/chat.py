@@ -4,6 +4,7 @@ Which of them a site renders is unknown, so no words are dropped. Those that mar
 a masked link's target or a comment, move to the end.
 """
 
+import functools
 import html
 import re
 
@@ -24,7 +25,7 @@ _HTML = re.compile(
 )
 _ATTRIBUTE = re.compile(f"=({_VALUE})")
 _BRACKETS = re.compile(
-    rf"\[(?:/?(?ai:{_BBCODE})(?:=(?P<argument>[^\[\]]*+))?\](?!\()"
+    rf"\[(?!\[)(?:/?(?ai:{_BBCODE})(?:=(?P<argument>[^\[\]]*+))?\](?!\()"
     r"|(?P<mask>[^\[\]\n]*+)\]\(<?(?P<target>[^\s()<>\[]*+)>?\))"
 )
 # A single `_` or `~` counts only around whole words.
@@ -35,7 +36,7 @@ _EMPHASIS = {
     "|": re.compile(r"\|\|([^|\n]++)\|\|"),
     "`": re.compile(r"`(`{0,2})([^`\n]++)\1`"),
 }
-_ENTITY = re.compile(r"&(?:#0*+(\d{1,7})(?!\d);?|#[xX]0*+([\da-fA-F]{1,6});?|[a-zA-Z]\w{1,31};)")
+_ENTITY = re.compile(r"&(?:#0*+(\d{1,7})(?!\d);?|#[xX]0*+([\da-fA-F]{1,6});?|([a-zA-Z]\w{1,31});)")
 _LINK = re.compile(WITH_SCHEME)
 # Once its markup is gone, such a name runs into the next word.
 _CLOSED_NAME = re.compile(r"(?<![\w.@/-])[\w-]++(?:\.[\w-]++)++(?=(?:[<\[]/\w++[>\]]|[*~|`]++)\w)")
@@ -53,7 +54,7 @@ def as_shown(text: str) -> str:
     ['free prize here', 'https://bad.example/_a_']
     """
     if "&" in text:
-        text = _ENTITY.sub(_character, text)
+        text = _ENTITY.sub(lambda entity: _character(*entity.groups()), text)
     emphases = [each for mark, each in _EMPHASIS.items() if mark in text and each.search(text)]
     if not (
         emphases or ("<" in text and _HTML.search(text)) or ("[" in text and _BRACKETS.search(text))
@@ -92,7 +93,7 @@ def as_shown(text: str) -> str:
     return _STAND_IN.sub(restored, "\n".join([text, *filter(_WORDS_OR_LINK.search, held)]))
 
 
-def _character(entity: re.Match[str]) -> str:
-    # Without its leading zeros, which Python would refuse by the thousand.
-    number = entity[1] or (entity[2] and f"x{entity[2]}")
-    return html.unescape(f"&#{number};" if number else entity[0])
+@functools.lru_cache(1_024)
+def _character(decimal: str | None, hexadecimal: str | None, name: str | None) -> str:
+    # Numbers come without their leading zeros, which Python would refuse by the thousand.
+    return html.unescape(f"&{name};" if name else f"&#{decimal or f'x{hexadecimal}'};")

@@ -15,7 +15,7 @@ from driftline.features.unseen import (
     in_reading_order,
 )
 
-MAX_WORDS = 1_024
+MAX_WORDS = 512
 GAP = "\0"
 """Stands among links for those that a cap has left out."""
 
@@ -69,10 +69,10 @@ _DROPPED = re.compile(f"[{INVISIBLE}\u0332-\u0338\u20d0-\u20ff]++")  # With stro
 _IDEOGRAPHIC_DOT = re.compile("[\u3002\uff61](?<=[a-zA-Z0-9].)(?=[a-z0-9])")
 
 
-def find_links(text: str) -> list[str]:
+def find_links(text: str, most_words: int = MAX_WORDS) -> list[str]:
     """Return the links, with or without a scheme, and defanged ones as they are written.
 
-    Of more than `MAX_WORDS` words that may hold one, a sample is read, and `GAP` is added.
+    Of more than `most_words` words that may hold one, a sample is read, and `GAP` is added.
     """
     is_typed = text.isascii()
     if not is_typed and any(map(text.__contains__, _HIDING_WORDS)):
@@ -82,8 +82,8 @@ def find_links(text: str) -> list[str]:
     if not is_typed and _MAY_DISGUISE.search(joined := " ".join(words)):
         words = words_to_search(_as_typed(joined))
     words, gap = list(dict.fromkeys(words)), []
-    if len(words) > MAX_WORDS or sum(map(len, words)) > 2 * MAX_TEXT_CHARS:
-        words, gap = _fitting(sample(words, MAX_WORDS)), [GAP]
+    if len(words) > most_words or sum(map(len, words)) > 2 * MAX_TEXT_CHARS:
+        words, gap = _fitting(sample(words, most_words)), [GAP]
     found = []
     for word in words:
         if _USUAL.fullmatch(word):

@@ -6,7 +6,7 @@ from email.utils import getaddresses
 from typing import NamedTuple
 
 from driftline.features import decoding, mime
-from driftline.features.links import GAP, find_links
+from driftline.features.links import GAP, MAX_WORDS, find_links
 from driftline.features.unseen import MAX_SEARCHED_CHARS, MAX_TEXT_CHARS, cut
 
 MAX_LINE_CHARS = 256
@@ -164,7 +164,8 @@ def _read_bodies(parts: list[mime.Part], subject: str, caps: _Caps, is_text: boo
         text = cut(text.strip(), MAX_SEARCHED_CHARS)
         texts.append(cut(text, MAX_TEXT_CHARS // min(caps.shares, 4)))
         capped |= len(text) == MAX_SEARCHED_CHARS
-        links += find_links(text)
+        share = min(1, 2 * len(part.body) * caps.fraction / MAX_BODY_BYTES)
+        links += find_links(text, max(16, int(share * MAX_WORDS)))
     return Mail(
         "\n".join(filter(None, [subject, *texts])),
         tuple(link for link in links if link != GAP),
