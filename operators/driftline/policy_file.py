@@ -1,20 +1,26 @@
 """A policy as a file on disk, for `replay`, `serve --load` and Python."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from driftline.classifier.classifier import Classifier
 from driftline.errors import DriftlineError, SettingsError
-from driftline.policy.checks import check_against_model, check_conditions, check_lists
+from driftline.policy.checks import check_benign, check_conditions, check_lists, missing_entities
+from driftline.policy.entries import usable_keys
 from driftline.policy.file import parse_policy
 from driftline.policy.limits import MAX_POLICY_BYTES
-from driftline.policy.lists import EntryList
+from driftline.policy.lists import EntryList, KeySet
 from driftline.policy.policy import Policy
+
+log = logging.getLogger(__name__)
 
 
 def read_policy_text(path: Path) -> str:
+    """`-` is standard input."""
+    is_stdin = str(path) == "-"
     try:
-        with path.open(encoding="utf-8-sig") as stream:
+        with open(0 if is_stdin else path, encoding="utf-8-sig", closefd=not is_stdin) as stream:
             return stream.read(MAX_POLICY_BYTES + 1)
     except UnicodeDecodeError:
         raise SettingsError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
@@ -29,5 +35,13 @@ def load_policy(
     file = parse_policy(text, source)
     check_conditions(file)
     check_lists(file, lists, remedy)
-    check_against_model(file, model.settings, model.classes)
-    return Policy(file, {name: EntryList.of(entries) for name, entries in lists.items()})
+    check_benign(model.settings, model.classes)
+    for warning in missing_entities(file, model.settings):
+        log.warning("%s", warning)
+    searched = {}
+    for name, entries in lists.items():
+        keys, notes = usable_keys(entries)
+        searched[name] = EntryList(KeySet().plus([keys]))
+        for note in notes:
+            log.warning("The list %r: %s", name, note)
+    return Policy(file, searched)

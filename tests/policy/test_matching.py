@@ -130,7 +130,17 @@ def test_listed_takes_accounts_addresses_and_numbers():
         "corp.example@bad.example",
         "11.0.0.1",
     ]
-    no += ["", [], "1.0.0.5", "Ann\0x", "http://", "@", "a" * 100_000, "." * 50_000]
+    no += [
+        "",
+        [],
+        "1.0.0.5",
+        "Ann\0x",
+        "http://",
+        "@",
+        "a" * 100_000,
+        "." * 50_000,
+        "a" * 500_000 + ".",
+    ]
     events = [{"text": "a", "who": value} for value in yes + no]
     assert holds("listed('k', event.who)", events, k=known) == [True] * len(yes) + [False] * len(no)
 
@@ -155,11 +165,13 @@ def test_any_entry_covers_itself():
     ]
     for _ in range(3000):
         entry = "".join(draw.choices(pieces, k=draw.randint(1, 6)))
-        assert EntryList.of([entry]).covering(entry, 0) or entry[0] == ".", entry
+        assert EntryList(added={entry_key(entry): 1}).covering(entry, 0) or entry[0] == ".", entry
 
 
 @pytest.mark.parametrize("entry", ["", " ", "a\nb", "a" * 9000])
-def test_an_entry_is_one_line(entry):
+def test_an_entry_is_one_line_but_no_other_stops_a_feed(entry, caplog):
+    assert holds("any_link_in('feed')", [{"url": "a.test"}], feed=[entry, "a.test"]) == [True]
+    assert "Left out 1" in caplog.text
     with pytest.raises(SettingsError, match="one line"):
         entry_key(entry)
 

@@ -110,6 +110,12 @@ def test_a_sender_cannot_supply_the_other_variables():
     assert holds("score > 0.5 || campaign_size > 0 || size(signals) > 0", [event]) == [False]
 
 
+def test_a_missing_entity_is_warned_of_and_the_rest_of_its_rule_works(caplog):
+    events = [{"text": "a", "n": n} for n in (1, 2)]
+    assert holds("signals.user.minute > 30 || event.n == 1", events) == [True, None]
+    assert "there is no --entity user=SOURCE" in caplog.text
+
+
 def test_campaigns_are_found_for_a_rule_that_reads_them():
     copies = [
         {"text": f"Claim your free prize at the old mill today, friend {n}"} for n in range(40)
@@ -131,7 +137,7 @@ RULE = '[[rules]]\nname = "a"\nwhen = "true"\naction = "block"\n\n[[rules]]\nnam
         (RULE + 'when = "any_link_in(\'fed\')"\naction = "block"', 8, "list 'fed'"),
         (RULE + 'when = "listed(event.a, event.b)"\naction = "block"', 8, "plain string"),
         (RULE + 'when = "event.a.matches(\'(\')"\naction = "block"', 8, "regular expression"),
-        (RULE + 'when = "signals.user.day > 1"\naction = "block"', 8, "--entity user="),
+        (RULE + 'when = "signals.user.days > 1"\naction = "block"', 8, "minute, hour"),
         (RULE + 'when = "_matched(0, 0)"\naction = "block"', 8, "undeclared"),
         (RULE + 'when = "true"\naction = "deny"', 9, "'deny'"),
         (RULE + 'when = "true"\naction = "block"\nshaddow = true', 10, "shaddow"),

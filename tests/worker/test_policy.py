@@ -55,14 +55,16 @@ def test_every_way_in_decides_alike_through_a_rollback_an_undo_and_a_restart(pip
     assert workers[0].metric("rule_errors_total", rule="watch") == 18
 
     pipeline.command("list", "add", "feed", "late.example")
+    policy.write_text(policy_text(("feed", "any_link_in('feed')", "review")))
+    pipeline.command("policy", "apply", policy)
     pipeline.command("undo", "--id", urls(300)[-1]["id"])
     pipeline.command("rollback", "--to", int(early))
     pipeline.command("deploy", model)
-    policy.write_text(policy_text(("feed", "any_link_in('feed')", "review")))
-    pipeline.command("policy", "apply", policy)
     workers[0].wait_logged(pipeline.names.labels)
+    workers[0].wait_for("model_version", pipeline.end(pipeline.names.updates))
+    workers[0].wait_for("snapshot_lag_records", 0)
     workers[0].stop()
-    pipeline.admin.delete_records(pipeline.names.log, version)
+    pipeline.admin.delete_records(pipeline.names.log, pipeline.end(pipeline.names.updates))
     worker = pipeline.start()
     assert [p["rule"] for p in pipeline.probe(probes("d"))[:3]] == ["feed", None, "feed"]
     queued = [json.loads(message.value) for message in pipeline.read(pipeline.names.review)]

@@ -119,6 +119,7 @@ def test_commands_need_only_the_documented_acls(secured_broker, unique, tmp_path
     assert json.loads(status.stdout)["last_snapshot"]["model_version"] == 2
     allow_as_documented(secured_broker, names, "changing commands")
     run("rollback", "--to", 2, "--name", unique, *flags, "--client=librdkafka", env=secret)
+    run("policy", "apply", "-", "--name", unique, *flags, env=secret, input="rules = []")
 
 
 def test_a_worker_runs_on_an_administrators_topics_with_the_documented_acls_and_leaks_no_secret(

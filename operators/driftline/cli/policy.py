@@ -130,9 +130,7 @@ def _read(file: Path) -> tuple[str, str]:
     """Return a policy's text, and what to call it."""
     from driftline.policy_file import read_policy_text
 
-    is_stdin = str(file) == "-"
-    text = read_policy_text(Path("/dev/stdin") if is_stdin else file)
-    source = "Standard input" if is_stdin else str(file)
+    text, source = read_policy_text(file), "Standard input" if str(file) == "-" else str(file)
     if not text.strip():  # As after a failed `policy show`.
         raise SettingsError(f"{source} is empty. For a policy without rules, write: rules = []")
     return text, source

@@ -114,9 +114,9 @@ def replay(
             _feed(source, batches, run, collector)
         conclude(run, save, plot, title)
     if rules:
-        from driftline.policy.checks import check_against_model
+        from driftline.policy.checks import check_benign
 
-        check_against_model(rules.file, run.model.settings, run.model.classes)
+        check_benign(run.model.settings, run.model.classes)
     if report and collector:
         from driftline.replay.report.page import write_report
 

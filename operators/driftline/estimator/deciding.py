@@ -37,20 +37,17 @@ class Decider:
             else list(map(str, given))
             for name, given in lists.items()
         }
-        self._checked_for = model.classes
         self._load(model)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_policy": None}
 
     def rules(self, model: Classifier, record: dict[str, Any]) -> Rules:
-        from driftline.policy.checks import check_against_model
+        from driftline.policy.checks import check_benign
 
         if self._policy is None:
             self._load(model)
-        if model.classes != self._checked_for:
-            check_against_model(self._policy.file, model.settings, model.classes)
-            self._checked_for = model.classes
+        check_benign(model.settings, model.classes)
         return Rules(self._policy, lambda events, names: [record], time())
 
     def _load(self, model: Classifier) -> None:

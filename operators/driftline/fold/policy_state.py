@@ -6,6 +6,11 @@ from msgspec.structs import replace
 from driftline.fold import log
 from driftline.policy.limits import MAX_EDITED_ENTRIES, MAX_LISTS, check_list_name
 
+NO_BENIGN_LABEL = (
+    "Until the label of good events is known, `score` is 0, and what no rule matches is allowed. "
+    "Unless it has a usual name such as ham, name it with `driftline set --benign LABEL`."
+)
+
 _COMMANDS_KEPT = 1000
 _KEYS_REMEMBERED = 5
 _TEXT_KEPT = 2 << 20

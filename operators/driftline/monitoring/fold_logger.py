@@ -9,6 +9,7 @@ from driftline.events.fields import describe_mapping
 from driftline.events.limits import MAX_CLASSES
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.log import (
+    ApplyPolicy,
     Change,
     Pause,
     Resolve,
@@ -20,12 +21,13 @@ from driftline.fold.log import (
     Update,
     Upgrade,
 )
+from driftline.fold.policy_state import NO_BENIGN_LABEL
 from driftline.labels.estimates import describe_bias
 from driftline.labels.held import Reason
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.throttle import ThrottledLog
-from driftline.settings import describe_options
+from driftline.settings import benign_label, describe_options
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +84,8 @@ class FoldLogger:
                 log.info("Undid %d labels; the model has learned %d.", labels, fold.model.learned)
             case TakeBack(version=version):
                 log.info("Took back the undo of version %d.", version)
+            case ApplyPolicy():
+                log.info("A new policy decides from version %d.", fold.version)
             case Unblock(labeller):
                 log.info("Labels by %r are accepted again.", labeller)
 
@@ -103,6 +107,8 @@ class FoldLogger:
 
     def _check_classes(self, fold: Fold, result: LearnResult) -> None:
         classes = fold.model.classes
+        if fold.policy.current and len(classes) > 1 and not benign_label(fold.settings, classes):
+            self._classes.warning(NO_BENIGN_LABEL)
         if not fold.paused and result.taken < result.rows:
             self._classes.warning(f"Not learning labels past the first {MAX_CLASSES} classes.")
         elif len(classes) == 1 and fold.model.learned >= _ONE_CLASS_TOO_LONG:

@@ -25,10 +25,12 @@ def check_conditions(file: PolicyFile) -> None:
             raise file.error(index, "is not true or false. Compare its value, as in score > 0.9.")
         if not all(call.name for call in found.list_calls):
             raise file.error(index, "must name its list by a plain string, as in listed('vip', …).")
+        for variable, path, _ in found.reads:
+            if variable == "signals" and path[1:] and path[1] not in _SIGNALS:
+                raise file.error(index, f"reads {path[1]!r}. Use one of {', '.join(_SIGNALS)}.")
         for pattern in found.patterns:
-            if isinstance(
-                error_text := compile_condition(f"''.matches({pattern})").eval().value(), str
-            ):
+            error_text = compile_condition(f"''.matches({pattern})").eval().value()
+            if isinstance(error_text, str):
                 problem = error_text.removeprefix("INVALID_ARGUMENT: ")
                 raise file.error(index, f"has an {problem}. The syntax is RE2's.")
     try:
@@ -50,16 +52,19 @@ def check_lists(file: PolicyFile, known: Collection[str], remedy: str) -> None:
                 )
 
 
-def check_against_model(file: PolicyFile, settings: Settings, classes: Sequence[str]) -> None:
-    """Raise `SettingsError` if the rules read what this model does not give."""
-    entities = dict(settings.features.entities)
+def missing_entities(file: PolicyFile, settings: Settings) -> list[str]:
+    """Warn of each rule that reads an entity which this model lacks. A later one may have it."""
+    entities, warnings = dict(settings.features.entities), []
     for index, found in enumerate(file.references):
-        for variable, path, _ in found.reads:
-            if variable == "signals" and path and path[0] not in entities:
-                problem = f"reads signals.{path[0]}, but there is no --entity {path[0]}=SOURCE"
-                raise file.error(index, f"{problem} (there are: {', '.join(entities) or 'none'}).")
-            if variable == "signals" and path[1:] and path[1] not in _SIGNALS:
-                raise file.error(index, f"reads {path[1]!r}. Use one of {', '.join(_SIGNALS)}.")
+        read = {path[0] for variable, path, _ in found.reads if variable == "signals" and path}
+        for name in sorted(read.difference(entities)):
+            problem = f"fails where it needs signals.{name}, as there is no --entity {name}=SOURCE."
+            warnings.append(str(file.error(index, problem)))
+    return warnings
+
+
+def check_benign(settings: Settings, classes: Sequence[str]) -> None:
+    """Raise `SettingsError` if neither a score nor the model's own action can be told."""
     if len(classes) > 1 and benign_label(settings, classes) is None:
         raise SettingsError(
             "A policy must know the label of good events. Give the model --benign with one of "

@@ -5,7 +5,7 @@ or any other string as it is. So matching is a look-up of a few keys, however lo
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import NamedTuple
@@ -25,6 +25,7 @@ _NETWORK = re.compile(r"(\d{1,3}(?:\.\d{1,3}){3}|\[?[\da-f]*:[\da-f:.]+\]?)(/\d{
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _RESERVED_SUFFIXES = ("example", "test", "invalid", "localhost", "local", "internal")
 _MAX_HOST_LENGTH = 253
+_ONE_LINE = f"one line of 1 to {MAX_ENTRY_LENGTH:,} visible characters"
 
 
 class Kinds(NamedTuple):
@@ -52,11 +53,21 @@ def entry_key(entry: str) -> str:
     """
     entry = entry.strip()
     if not (0 < len(entry) <= MAX_ENTRY_LENGTH and entry.isprintable()):
-        raise SettingsError(
-            f"The entry {entry[:60]!r} is not one line of 1 to {MAX_ENTRY_LENGTH:,} visible "
-            "characters. Leave it out."
-        )
+        raise SettingsError(f"The entry {entry[:60]!r} is not {_ONE_LINE}. Leave it out.")
     return _key(re.sub(r"\A\*?\.(?=\w)", "", entry) if entry[0] in "*." else entry)
+
+
+def usable_keys(entries: Iterable[str]) -> tuple[set[str], list[str]]:
+    """Return a file's keys, and a note if any entry was left out. One must not stop a feed."""
+    keys, unusable = set(), []
+    for entry in entries:
+        try:
+            keys.add(entry_key(entry))
+        except SettingsError:
+            unusable.append(entry)
+    if not unusable:
+        return keys, []
+    return keys, [f"Left out {len(unusable):,} that are not {_ONE_LINE}: {unusable[0][:60]!r}."]
 
 
 def link_keys(url: str, kinds: Kinds) -> list[str]:
@@ -84,7 +95,9 @@ def value_keys(value: str, kinds: Kinds) -> list[str]:
     """
     if value.isalnum():
         return [value]
-    key = _key(value := value.strip())
+    if len(value := value.strip()) > MAX_ENTRY_LENGTH:
+        return link_keys(_target(value), kinds) if "/" in value else []
+    key = _key(value)
     if network := _network(key):
         return _address_keys(network, kinds)
     if "/" in key:
@@ -107,7 +120,7 @@ def _key(text: str) -> str:
         return text
     url = _target(text)
     host = host_of(url)
-    if "/" in _HAS_SCHEME.sub("/", text) or "?" in text:
+    if "/" in text or "?" in text:
         return (host and _url_key(url, host)) or text
     # A browser reads 1.5 as an address, but in a list it is a name.
     return host if host and host.count(".") <= text.count(".") and "#" not in text else text

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from driftline.policy.entries import Kinds, entry_key, value_keys
+from driftline.policy.entries import Kinds, value_keys
 from driftline.rows import Integers
 
 NEVER = math.inf
@@ -67,10 +67,6 @@ class EntryList:
     """When each key expires."""
     removed: frozenset[str] = frozenset()
     """The imported keys that no longer count."""
-
-    @classmethod
-    def of(cls, entries: Iterable[str]) -> "EntryList":
-        return cls(KeySet().plus([set(map(entry_key, entries))]))
 
     @cached_property
     def kinds(self) -> Kinds:

@@ -8,7 +8,7 @@ from driftline.errors import SettingsError
 from driftline.events.limits import CHUNK_BYTES
 from driftline.fold import log
 from driftline.fold.policy_state import StoredList
-from driftline.policy.entries import Kinds, entry_key, value_keys
+from driftline.policy.entries import Kinds, entry_key, usable_keys, value_keys
 from driftline.policy.limits import MAX_IMPORTED_ENTRIES, check_list_name
 from driftline.replication.control import Controller
 from driftline.replication.list_store import LostList
@@ -60,7 +60,7 @@ def import_entries(
 ) -> ListChange:
     """Replace all of a list. Nothing changes until the last step, which is one log record."""
     check_list_name(name)
-    keys = set(map(entry_key, entries))
+    keys, notes = usable_keys(entries)
     if not 0 < len(keys) <= MAX_IMPORTED_ENTRIES:
         raise SettingsError(
             f"An import takes 1 to {MAX_IMPORTED_ENTRIES:,} entries, but there are {len(keys):,}. "
@@ -84,7 +84,7 @@ def import_entries(
     old.update(stored.added)
     added, removed = len(keys - old), len(old - keys)
     record = log.ImportList(name, tuple(chunks), len(keys), added, removed, expires_at)
-    return ListChange(controller.submit(record), added, removed, _notes(controller, name))
+    return ListChange(controller.submit(record), added, removed, notes + _notes(controller, name))
 
 
 def delete_list(controller: Controller, name: str) -> int:

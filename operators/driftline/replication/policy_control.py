@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from driftline.fold.fold import Fold
 from driftline.fold.log import ApplyPolicy
-from driftline.policy.checks import check_against_model, check_conditions, check_lists
+from driftline.fold.policy_state import NO_BENIGN_LABEL
+from driftline.policy.checks import check_benign, check_conditions, check_lists, missing_entities
 from driftline.policy.file import PolicyFile, parse_policy
 from driftline.replication.control import Controller
+from driftline.settings import benign_label
 
 
 class PolicyChange(NamedTuple):
@@ -27,7 +29,7 @@ def plan_policy(fold: Fold, text: str, source: str = "The policy") -> PolicyChan
     file = parse_policy(text, source)
     check_conditions(file)
     check_lists(file, fold.policy.lists, "make it with `driftline list add NAME` or `list import`")
-    check_against_model(file, fold.settings, fold.model.classes)
+    check_benign(fold.settings, fold.model.classes)
     current = fold.policy.current
     before, version = (current.record.text, current.version) if current else ("", 0)
     old_name = f"version {version}" if current else "no policy"
@@ -60,9 +62,12 @@ def _summary(old: PolicyFile, new: PolicyFile) -> list[str]:
 
 
 def _notes(fold: Fold, file: PolicyFile) -> list[str]:
-    if not file.asks_for_reviews or fold.settings.has_review_queue:
-        return []
-    return [
-        "A `review` rule turns on the review and label topics and a label window. Late labels are "
-        "then samples only if an audit drew them: `driftline set --audit-rate 0.02`."
-    ]
+    notes = missing_entities(file, fold.settings)
+    if benign_label(fold.settings, fold.model.classes) is None:
+        notes.append(NO_BENIGN_LABEL)
+    if file.asks_for_reviews and not fold.settings.has_review_queue:
+        notes.append(
+            "A `review` rule turns on the review and label topics and a label window. Late labels "
+            "are then samples only if an audit drew them: `driftline set --audit-rate 0.02`."
+        )
+    return notes
