@@ -39,6 +39,8 @@ class Backup(msgspec.Struct):
     """The id and the row of each held label that only the log had, by its key."""
     activity: list[bytes] = []
     """A checkpoint's records."""
+    names_key: bytes | None = None
+    """The pipeline's own names for its group and topics."""
 
 
 def write_backup(path: Path, backup: Backup) -> None:

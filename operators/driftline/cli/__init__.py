@@ -26,6 +26,7 @@ from driftline.cli import (
     snapshots,
     status,
     undo,
+    watch,
     worker,
 )
 from driftline.cli.root import Root
@@ -50,7 +51,7 @@ def driftline() -> None:
 
 driftline.add_job("Try it on files", demo.demo, replay.replay, explain.explain)
 driftline.add_job("Run a pipeline", worker.worker, serve.serve, send.send, status.topics)
-driftline.add_job("See what it does", status.status, history.history)
+driftline.add_job("See what it does", status.status, watch.watch, history.history)
 driftline.add_job("Label, and set rules", review.review, policy.policy, lists.lists, control.set_)
 driftline.add_job(
     "When labels go wrong",

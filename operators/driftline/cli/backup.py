@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from driftline.cli.cluster_options import pipeline_options
+from driftline.cli.cluster_options import pipeline_options, stored_names
 from driftline.cli.history_options import signature_options
 from driftline.cli.paths import ModelPath
 from driftline.cli.terminal import counted, printable, start_logging
@@ -30,7 +30,7 @@ def backup(file: Path, names: Names, connection: Connection) -> None:
     from driftline.replication.backup import take_backup
 
     start_logging()
-    taken = take_backup(connect(connection), names, time.time())
+    taken = take_backup(connect(connection), stored_names(connection, names), time.time())
     write_backup(file, taken.backup)
     for warning in taken.warnings:
         click.echo(printable(f"Warning: {warning}"), err=True)

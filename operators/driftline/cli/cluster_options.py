@@ -1,6 +1,7 @@
 """The options that say which cluster and which pipeline a command acts on."""
 
 import os
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import click
 
 from driftline.cli.options import Command, Decorator, group, option, split_pairs
+from driftline.kafka.connection import connect
 from driftline.kafka.settings import CLIENTS, SASL_MECHANISMS, SECURITY_PROTOCOLS, Connection
 from driftline.kafka.topics import ROLES, Names
 
@@ -155,6 +157,15 @@ def name_options(*, required: bool = True) -> Decorator:
             for role in (role.replace("_", "-") for role in ROLES)
         ),
     )(_names)
+
+
+def stored_names(connection: Connection, names: Names) -> Names:
+    """Return the names with those that the pipeline's log has, for the flags left out."""
+    from driftline.replication.stored_names import with_stored_names
+
+    cluster = connect(connection)
+    with closing(cluster.admin()) as admin:
+        return with_stored_names(cluster, admin, names)
 
 
 def pipeline_options(command: Command) -> Command:

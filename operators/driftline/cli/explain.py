@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from driftline.cli import options
-from driftline.cli.cluster_options import connection_options, name_options
+from driftline.cli.cluster_options import connection_options, name_options, stored_names
 from driftline.cli.event_options import field_option, parse_fields
 from driftline.cli.explain_rule import explain_rule, show_rule
 from driftline.cli.history_options import Moment, moment_options, showing_progress
@@ -83,7 +83,9 @@ def explain(
         event_format = EventFormat(parse_fields(field), stored=model.settings.fields)
         content = _parse(records, event_format.with_entities(model.settings.features))
     mentions = None
-    pipeline = (connection, names) if connection and names and not load else None
+    pipeline = None
+    if connection and names and not load:
+        pipeline = connection, stored_names(connection, names)
     if model.settings.entity:
         mentions = _signals(content, records, model.settings, pipeline)
     ruling = None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from driftline.cli.cluster_options import pipeline_options
+from driftline.cli.cluster_options import pipeline_options, stored_names
 from driftline.cli.options import option
 from driftline.cli.terminal import counted, start_logging
 from driftline.errors import SettingsError
@@ -31,7 +31,7 @@ def review(labeller: str | None, demo: bool, names: Names, connection: Connectio
     from driftline.review.session import open_session
 
     start_logging()
-    cluster = connect(connection)
+    cluster, names = connect(connection), stored_names(connection, names)
     if demo:
         _answer_the_demo(cluster, names)
     labeller = (labeller or _user_name())[:MAX_LABELLER_LENGTH]

@@ -52,6 +52,7 @@ def _read_state(cluster: Cluster, names: Names) -> dict[str, Any]:
     from driftline.replication.times import iso_time
 
     with read_pipeline(cluster, names) as (admin, replica):
+        names = replica.names
         members = members_with_options(admin, names.group)
         state = describe_pipeline(admin, names, replica.fold, [member for member, _ in members])
         kept = replica.store.whole(replica.log_id)

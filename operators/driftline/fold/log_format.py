@@ -16,6 +16,11 @@ def encode_record(record: LogRecord) -> bytes:
     return MAGIC + bytes([FORMAT]) + msgspec.msgpack.encode(record)
 
 
+def has_names_key(data: bytes | None) -> bool:
+    version = data[len(MAGIC) : len(MAGIC) + 1] if data and data.startswith(MAGIC) else b""
+    return migrations.has_names_key(int.from_bytes(version))
+
+
 def is_restore(data: bytes | None) -> bool:
     try:
         return isinstance(decode_record(data), Restore)

@@ -28,6 +28,11 @@ def may_have_grown(version: int) -> bool:
     return version == FORMAT
 
 
+def has_names_key(version: int) -> bool:
+    """Tell whether a log record of this format has the pipeline's topic names as its key."""
+    return version >= 3
+
+
 def needs_migration(settings: Settings) -> bool:
     return settings.level < FORMAT
 

@@ -3,8 +3,8 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from driftline.errors import SettingsError
 from driftline.events.records import Partition
@@ -60,12 +60,18 @@ class Names:
     review: str
     labels: str
     activity: str
+    given: frozenset[str] = field(default=frozenset(), compare=False)
+    """The roles that a flag named. The pipeline's log may name the others."""
 
     @classmethod
     def of(cls, pipeline: str, **overrides: str | None) -> "Names":
         names = {role: f"{pipeline}.{role.replace('_', '-')}" for role in ROLES}
         given = {role: name for role, name in overrides.items() if name}
-        return cls(pipeline, **({"group": pipeline} | names | given))
+        return cls(pipeline, **({"group": pipeline} | names | given), given=frozenset(given))
+
+    def filled_from(self, stored: Mapping[str, str]) -> "Names":
+        missing: dict[str, Any] = {r: name for r, name in stored.items() if r not in self.given}
+        return replace(self, **missing)
 
     def __post_init__(self) -> None:
         check_topic_name(self.pipeline)

@@ -21,6 +21,7 @@ from driftline.replication.history import History
 from driftline.replication.inputs import committed, input_origins, input_topics
 from driftline.replication.list_store import ListStore, LostList
 from driftline.replication.overflow import read_overflowed
+from driftline.replication.stored_names import names_key
 
 
 class Taken(NamedTuple):
@@ -65,6 +66,7 @@ def _backup_of(
 ) -> Taken:
     inputs = _positions(cluster, admin, fold, served, round(1000 * now))
     backup = Backup(names.pipeline, names.labels, now, encode_snapshot(fold.snapshot("")), inputs)
+    backup.names_key = names_key(names)
     store, warnings = ListStore(cluster, admin, names.snapshots), []
     for name, stored in fold.policy.lists.items():
         try:

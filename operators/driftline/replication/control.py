@@ -32,6 +32,7 @@ from driftline.replication.history import History, OnProgress
 from driftline.replication.migration import migrate
 from driftline.replication.replica import Replica, no_such_pipeline
 from driftline.replication.snapshot_store import SnapshotStore
+from driftline.replication.stored_names import with_stored_names
 from driftline.settings import FORMAT, Settings
 
 
@@ -140,6 +141,7 @@ def control(
     """Open a pipeline. Given a `first` model, create the pipeline with its settings if need be."""
     with closing(cluster.admin()) as admin, closing(cluster.producer()) as producer:
         if first:
+            names = with_stored_names(cluster, admin, names)
             set_up(admin, names, [spec for spec in names.specs() if spec.required])
         with closing(Replica(cluster, admin, names)) as replica:
             replica.restore()
@@ -169,6 +171,7 @@ def read_pipeline(cluster: Cluster, names: Names) -> Iterator[tuple[Admin, Repli
 def read_snapshots(cluster: Cluster, names: Names) -> Iterator[SnapshotStore]:
     """Open the snapshots alone, which outlive a damaged log."""
     with closing(cluster.admin()) as admin:
+        names = with_stored_names(cluster, admin, names)
         if admin.topic(names.snapshots) is None:
             raise no_such_pipeline(names)
         store = SnapshotStore(cluster, admin, names.snapshots)

@@ -21,6 +21,7 @@ from driftline.replication.history_start import HistoryStart, history_start
 from driftline.replication.identity import may_be_same
 from driftline.replication.retention import plan_retention
 from driftline.replication.snapshot_store import Manifest, SnapshotStore
+from driftline.replication.stored_names import names_key
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +108,8 @@ class Maintenance:
 
     def drop_staged(self) -> None:
         """Displace the chunks of a deployment that was never finished."""
-        self._producer.append(self._names.updates, encode_record(Stage("", 0, b"")))
+        record = encode_record(Stage("", 0, b""))
+        self._producer.append(self._names.updates, record, key=names_key(self._names))
         confirm_all(self._producer)
         log.warning("Dropped the chunks of a model whose deployment was never finished.")
 

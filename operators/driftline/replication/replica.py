@@ -15,6 +15,7 @@ from driftline.kafka.transfer import confirm_all, read_until
 from driftline.replication.identity import NO_ID, may_be_same
 from driftline.replication.list_store import ListStore
 from driftline.replication.snapshot_store import SnapshotStore
+from driftline.replication.stored_names import keys_of, names_key, read_key, with_key
 from driftline.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -27,9 +28,13 @@ class Replica:
 
     def __init__(self, cluster: Cluster, admin: Admin, names: Names) -> None:
         topic = admin.topic(names.updates)
+        self.stored_key = read_key(cluster, admin, names) if topic else None
+        """The names that the log had last. A command writes them again, whatever its flags."""
+        self.sets_names = False
+        """Whether this is a worker's replica, whose names become the pipeline's."""
+        self.names = names = with_key(names, self.stored_key)
         if topic is None or admin.topic(names.snapshots) is None:
             raise no_such_pipeline(names)
-        self.names = names
         self.log_id = topic.id or NO_ID
         self.on_outcome: Callable[[Outcome], None] = lambda outcome: None
         self.on_restore: Callable[[], None] = lambda: None
@@ -109,7 +114,8 @@ class Replica:
 
     def append(self, producer: Producer, record: LogRecord) -> int:
         """Write to the log, and return the record's offset."""
-        receipt = producer.append(self.names.updates, encode_record(record))
+        key = names_key(self.names) if self.sets_names or not self.exists else self.stored_key
+        receipt = producer.append(self.names.updates, encode_record(record), key=key)
         confirm_all(producer)
         return receipt.offset
 
@@ -134,6 +140,7 @@ class Replica:
                 with self.guard:
                     outcome = self._fold.apply_encoded(value, offset, at)
                 self.on_outcome(outcome)
+        self.stored_key = [self.stored_key, *keys_of(records)][-1]
         self.position = self._reader.position()
 
     def _restore_again(self) -> None:

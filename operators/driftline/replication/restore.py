@@ -31,6 +31,7 @@ from driftline.replication.identity import NO_ID, alias_key, first_id, may_be_sa
 from driftline.replication.inputs import input_origins
 from driftline.replication.list_store import chunk_key
 from driftline.replication.snapshot_store import SnapshotStore
+from driftline.replication.stored_names import names_key, with_key
 from driftline.replication.times import iso_time
 
 _JOIN_SECONDS = 60
@@ -51,6 +52,8 @@ def restore(
         fold = Fold.restore(decode_snapshot(backup.snapshot))
     except ValueError as error:
         raise DriftlineError(f"Cannot restore the backup: {error}. Choose another.") from None
+    if names.pipeline == backup.pipeline:
+        names = with_key(names, backup.names_key)
     with closing(cluster.admin()) as admin, closing(cluster.producer()) as producer:
         store = SnapshotStore(cluster, admin, names.snapshots)
         _require_unused(cluster, admin, names, store)
@@ -64,7 +67,7 @@ def restore(
         set_up(admin, names, specs, replicas=max([1, *(t.replicas for t in topics if t)]))
 
         record = log.Restore(backup.pipeline, fold.version, **signature._asdict())
-        receipt = producer.append(names.updates, encode_record(record))
+        receipt = producer.append(names.updates, encode_record(record), key=names_key(names))
         confirm_all(producer)
         _write_parts(admin, producer, names, backup)
         _move_group(cluster, admin, names.group, positions)

@@ -51,6 +51,7 @@ class LiveModel:
         self.lock = threading.Lock()
         self._admin = cluster.admin()
         self._replica = replica = Replica(cluster, self._admin, names)
+        self.names = replica.names
         replica.restore()
         replica.catch_up()
         self._live_policy = LivePolicy(replica.lists, Clock())

@@ -72,6 +72,7 @@ class Service:
         else:
             assert cluster is not None
             self._served = LiveModel(cluster, source)
+            source = self._served.names
             observer = LiveActivity(cluster, source, self._served, counts=bool(options.forward))
             self._jobs += [self._served.follow, observer.run]
         self._writers = None

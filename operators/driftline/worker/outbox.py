@@ -16,6 +16,7 @@ from driftline.kafka.topics import Names
 from driftline.monitoring import metric_definitions as m
 from driftline.monitoring.metrics import Metrics
 from driftline.monitoring.throttle import ThrottledLog
+from driftline.replication.stored_names import names_key
 from driftline.scoring.predictions import OutputRecords
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ class Outbox:
     def __init__(self, producer: Producer, names: Names, metrics: Metrics, clock: Clock) -> None:
         self._producer = producer
         self._names = names
+        self._log_key = names_key(names)
         self._metrics = metrics
         self._clock = clock
         self._log = ThrottledLog(log, clock)
@@ -57,10 +59,12 @@ class Outbox:
 
     def append(self, record: LogRecord) -> Steps[int]:
         """Write to the log, and return the record's offset."""
-        return self.append_to(self._names.updates, encode_record(record))
+        return self.append_to(self._names.updates, encode_record(record), self._log_key)
 
-    def append_to(self, topic: str, value: bytes) -> Steps[int]:
-        receipt = yield from self._deliver(topic, lambda: self._producer.append(topic, value))
+    def append_to(self, topic: str, value: bytes, key: bytes | None = None) -> Steps[int]:
+        receipt = yield from self._deliver(
+            topic, lambda: self._producer.append(topic, value, key=key)
+        )
         return receipt.offset
 
     def reject(self, records: Records, rejections: Sequence[Rejection]) -> Steps[None]:

@@ -22,6 +22,7 @@ from driftline.overrides import Overrides
 from driftline.replication.maintenance import Maintenance
 from driftline.replication.member_note import write_note
 from driftline.replication.replica import Replica
+from driftline.replication.stored_names import with_stored_names
 from driftline.web.probes import serve_endpoints
 from driftline.worker.background import Background
 from driftline.worker.loop import Clients, Input, Worker
@@ -33,6 +34,7 @@ from driftline.worker.startup import (
     join_pipeline,
     join_review,
     record_fields,
+    record_names,
     record_starts,
 )
 
@@ -69,8 +71,10 @@ class Service:
     def __init__(
         self, cluster: Cluster, options: WorkerOptions, metrics: Metrics, stack: ExitStack
     ) -> None:
-        names, self._clock = options.names, Clock()
+        self._clock = Clock()
         admin = self._admin = stack.enter_context(closing(cluster.admin()))
+        names = with_stored_names(cluster, admin, options.names)
+        options = replace(options, names=names)
         inputs = find_inputs(admin, names, options.inputs)
         partitions = max(topic.partitions for topic in inputs.values())
         replicas = max(topic.replicas for topic in inputs.values())
@@ -80,6 +84,7 @@ class Service:
         join_pipeline(replica, admin, producer, options.overrides)
         record_fields(replica, producer, options.event_format.fields)
         record_starts(replica, admin, producer, inputs, options.start_at_latest)
+        record_names(replica, producer)
         event_format = options.event_format
         if _needs_review_topics(replica.fold, options):
             inputs |= join_review(replica, admin, producer, options.inputs)

@@ -14,6 +14,7 @@ from driftline.overrides import Overrides, new_settings
 from driftline.replication.identity import alias_key, first_id, input_id, is_stand_in
 from driftline.replication.migration import migrate
 from driftline.replication.replica import Replica
+from driftline.replication.stored_names import names_key
 from driftline.settings import describe_options
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 def join_pipeline(replica: Replica, admin: Admin, producer: Producer, overrides: Overrides) -> None:
     """Catch up with the pipeline, check the flags against it, and create or migrate it."""
+    replica.sets_names = True
     replica.restore()
     restored_at = replica.position
     replica.create_if_missing(producer, lambda: new_settings(overrides, None).for_live_traffic())
@@ -65,6 +67,15 @@ def record_starts(
             offsets = {partition.number: end for partition, end in ends.items()}
             replica.append(producer, Start(name, first_id(name, topic), offsets))
             replica.catch_up()
+
+
+def record_names(replica: Replica, producer: Producer) -> None:
+    """Store the names of this worker's group and topics, unless the log has them already."""
+    if (key := names_key(replica.names)) != replica.stored_key:
+        # Any record carries them, and a repeated start changes nothing.
+        replica.append(producer, next(iter(replica.fold.starts.values())))
+        replica.catch_up()
+        log.info("The pipeline's own names are now %s.", (key or b"none").decode())
 
 
 def identify_inputs(
