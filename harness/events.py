@@ -70,14 +70,15 @@ def as_records(events, first=0, partition=0, timestamp=0):
     )
 
 
-def read(events, event_format=None, late_labels=False, features=FEATURES, **place):
-    reader = BatchReader(event_format or EventFormat(), features)
+def read(events, event_format=None, late_labels=False, features=FEATURES, key=b"", **place):
+    reader = BatchReader(event_format or EventFormat(), features, key=key)
     return reader.read(as_records(events, **place), late_labels=late_labels)
 
 
-def updates(events, size=10**6, **place):
+def updates(events, size=10**6, features=FEATURES, **place):
     """The update records that a worker would write for these events."""
-    splitter = BatchSplitter(read(events, late_labels=True, **place), {"in": "input-id"}, FEATURES)
+    batch = read(events, late_labels=True, features=features, **place)
+    splitter = BatchSplitter(batch, {"in": "input-id"}, features)
     parts = []
     while splitter:
         parts.append(splitter.take(size, 0, 0))

@@ -19,6 +19,8 @@ from driftline.settings import FORMAT
 from harness.events import FEATURES, model_bytes, read, settings_at, updates
 
 NAMES = Names.of("memory")
+UNREAD = (0, None, None)
+"""Stands for a record of the input, of which only the offset matters."""
 
 
 class MemoryKafka:
@@ -57,7 +59,7 @@ class MemoryKafka:
         return _Reader(self, topic)
 
     def topic(self, name):
-        return Topic(f"id-of-{name}", 1)
+        return Topic("input-id" if name == "in" else f"id-of-{name}", 1)
 
     def topic_config(self, name):
         return {}
@@ -73,6 +75,8 @@ class MemoryKafka:
 
     def end_offsets(self, partitions):
         return {partition: len(self.topics[partition.topic]) for partition in partitions}
+
+    high_watermarks = end_offsets
 
     def offsets_at(self, partitions, timestamp_ms):
         return {
@@ -114,7 +118,7 @@ class MemoryPipeline:
 
     def __init__(self, level=FORMAT, **settings):
         self.kafka = MemoryKafka()
-        create = Create(settings_at(level, features=FEATURES, **settings))
+        create = Create(settings_at(level, **({"features": FEATURES} | settings)))
         self.kafka.append(NAMES.updates, encode_record(create))
         self.worker = self.new_replica()
         self.held = {}
@@ -136,8 +140,9 @@ class MemoryPipeline:
         moved.worker = moved.new_replica()
         return moved
 
-    def start_input(self, topic):
-        self.worker.append(self.kafka, Start(topic, self.kafka.topic(topic).id, {}))
+    def start_input(self):
+        self.worker.append(self.kafka, Start("in", "input-id", {}))
+        return self
 
     def new_replica(self):
         replica = Replica(self.kafka, self.kafka, NAMES)
@@ -154,6 +159,9 @@ class MemoryPipeline:
     def send(self, events, size=10**6):
         place = {"first": self._input_offset, "timestamp": self.kafka.now}
         self._input_offset += len(events)
+        self.kafka.topics["in"] += [UNREAD] * (self._input_offset - len(self.kafka.topics["in"]))
+        if (settings := self.fold.settings).entity:
+            place |= {"features": settings.features, "key": settings.audit_key}
         for update in updates(events, size, **place):
             self.worker.append(self.kafka, update)
         if self.fold.settings.label_window:

@@ -97,7 +97,7 @@ def test_on_another_cluster_the_input_is_read_from_the_time_of_the_backup():
             return Topic(f"mirrored-{name}", 1)
 
     first, mirror = MemoryPipeline(), Mirror()
-    first.start_input("in")
+    first.start_input()
     first.send(EVENTS[:50])
     backup = backup_of(first)
     mirror.topics["in"] = [(first.kafka.now + gap, None, b"{}") for gap in (-2, -1, 0, 1)]

@@ -26,7 +26,7 @@ class CheckpointWriter:
         self._arrays = [bytes(array) for array in ledger.activity.memory()]
         watermarks = list(ledger.watermarks.items())[-_MOST_WATERMARKS:]
         name, entities = secrets.token_hex(8), ledger.activity.entities
-        self._checkpoint = Checkpoint(name, position, 0, 0, entities, watermarks)
+        self._checkpoint = Checkpoint(name, position, 0, 0, entities, watermarks, ledger.forgets)
 
     def write(self, cluster: Cluster, at: Partition, trim_before: int) -> None:
         """Blocks, and may raise `KafkaError`."""

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, closing, nullcontext, suppress
 
 from driftline.activity.checkpoints import load_chunk
 from driftline.activity.ledger import Ledger
-from driftline.activity.records import ActivityRecord, Brief, Checkpoint, Chunk, decode
+from driftline.activity.records import ActivityRecord, Brief, Checkpoint, Chunk, Forget, decode
 from driftline.events.records import Partition, Records
 from driftline.kafka.client import Admin, Cluster, OutOfRange, Unavailable
 from driftline.kafka.transfer import read_until
@@ -81,6 +81,9 @@ class Follower:
                 self.bytes_since_checkpoint += len(value or b"")
                 with self.guard, suppress(ValueError):
                     self.heard += self.ledger.apply(record)
+            elif isinstance(record, Forget):
+                with self.guard:
+                    self.ledger.forget(record)
             if self.oldest_uncovered is None or isinstance(record, Checkpoint):
                 self.oldest_uncovered = timestamp / 1000
 
@@ -113,7 +116,7 @@ class Follower:
 
     def _load(self, checkpoint: Checkpoint, start: int, end: int) -> Ledger | None:
         ledger, loaded = Ledger(checkpoint.entities), set()
-        ledger.watermarks = dict(checkpoint.watermarks)
+        ledger.watermarks, ledger.forgets = dict(checkpoint.watermarks), checkpoint.forgets
         for record in self._read(start, end):
             is_own = isinstance(record, Chunk) and record.checkpoint == checkpoint.name
             if isinstance(record, Chunk) and is_own and load_chunk(ledger, record):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftline.activity.records import EVENT, Brief, encode
+from driftline.activity.records import EVENT, Brief, Forget, encode
 from driftline.labels.records import Origin
 from driftline.mentions import Mentions
 from driftline.rows import Floats, Integers
@@ -18,6 +18,7 @@ _BRIEF_BYTES = 256 << 10
 _MENTION_BYTES = 9
 # A server goes on scoring in an outage. Past this many briefs, others never hear of the oldest.
 _MOST_OUTGOING = 256
+_MOST_FORGETS = 32
 
 
 class Places(NamedTuple):
@@ -48,6 +49,8 @@ class Ledger:
         self.watermarks: dict[Origin, int] = {}
         self.outgoing: deque[bytes] = deque(maxlen=_MOST_OUTGOING)
         """Briefs to publish, in order and one at a time, as a watermark would hide a gap."""
+        self.forgets: list[Forget] = []
+        """The newest erasures whose earlier events may be unread."""
         self._origins: dict[Origin, int] = {}
         self._reached: dict[Origin, int] = {}
         self._pending: list[tuple[bytes, bytes, bytes]] = []
@@ -61,7 +64,7 @@ class Ledger:
         An event below a watermark of the table or of the log, `logged`, was served before. Later
         events or labels have reached its signals since, so it is marked as a repeat.
         """
-        was_counted, is_open = places.below(self.watermarks), ~are_counted(mentions)
+        was_counted, is_open = self._is_past(mentions, places), ~are_counted(mentions)
         modes = np.where(was_counted, int(Mode.LOOK_UP), int(Mode.COUNT))
         modes += int(Mode.AS_REPEAT) * (was_counted | places.below(logged))
         self.activity.observe(mentions, times, modes * is_open, places.streams())
@@ -100,13 +103,31 @@ class Ledger:
         if len(events) and events["origin"].max() >= len(brief.origins):
             raise ValueError("an event names an origin that is not listed")
         places = Places(brief.origins, events["origin"], events["offset"])
-        is_new = ~places.below(self.watermarks)
         mentions = self._mentions(brief, events["mentions"].astype(np.int64))
+        is_new = ~self._is_past(mentions, places)
         self.activity.observe(mentions, events["time"], int(Mode.COUNT) * is_new, places.streams())
         for origin, offset in reached.items():
             # Moved to the end, so that those of servers that are long gone come first.
             self.watermarks[origin] = max(offset, self.watermarks.pop(origin, 0))
         return int(is_new.sum())
+
+    def forget(self, erased: Forget) -> None:
+        self.activity.forget(erased.hashes)
+        self.forgets = [
+            each
+            for each in [*self.forgets, erased]
+            if any(self.watermarks.get(origin, 0) < end for origin, end in each.ends)
+        ][-_MOST_FORGETS:]
+
+    def _is_past(self, mentions: Mentions, places: Places) -> np.ndarray:
+        """Tell which events were counted already, or erased before they could be."""
+        is_past = places.below(self.watermarks)
+        for erased in self.forgets:
+            if (is_earlier := places.below(dict(erased.ends))).any():
+                is_named = np.isin(identities(mentions)[0], np.array(erased.hashes, np.uint64))
+                owners = np.repeat(np.arange(len(mentions)), mentions.counts)[is_named]
+                is_past[owners] |= is_earlier[owners]
+        return is_past
 
     def _note(self, mentions: Mentions, times: Floats, places: Places, at: Integers) -> None:
         indices, offsets = places.indices[at], places.offsets[at]

@@ -1,5 +1,7 @@
 """The records of the activity topic, as MessagePack."""
 
+from typing import Annotated
+
 import msgspec
 import numpy as np
 
@@ -20,6 +22,13 @@ class Brief(msgspec.Struct, tag="brief"):
     entity_indices: bytes
 
 
+class Forget(msgspec.Struct, tag="forget"):
+    """Erased values. Their events below `ends` are not counted, however late they are read."""
+
+    hashes: list[Annotated[int, msgspec.Meta(ge=0)]]
+    ends: list[tuple[Origin, Offset]]
+
+
 class Chunk(msgspec.Struct, tag="chunk"):
     """A stretch of one of the table's arrays, compressed."""
 
@@ -38,9 +47,10 @@ class Checkpoint(msgspec.Struct, tag="checkpoint"):
     size: int
     entities: tuple[str, ...]
     watermarks: list[tuple[Origin, Offset]]
+    forgets: list[Forget] = []
 
 
-ActivityRecord = Brief | Chunk | Checkpoint
+ActivityRecord = Brief | Forget | Chunk | Checkpoint
 
 encode = msgspec.msgpack.Encoder().encode
 _DECODER = msgspec.msgpack.Decoder(ActivityRecord)

@@ -14,6 +14,7 @@ from driftline.cli import (
     backup,
     control,
     demo,
+    erase,
     explain,
     history,
     lists,
@@ -58,7 +59,13 @@ driftline.add_job(
     *(quarantine.quarantine, control.pause, control.resume, undo.undo, control.rollback),
 )
 driftline.add_job(
-    "Operate", snapshots.snapshots, control.deploy, control.upgrade, backup.backup, backup.restore
+    "Operate",
+    snapshots.snapshots,
+    control.deploy,
+    control.upgrade,
+    backup.backup,
+    backup.restore,
+    erase.erase,
 )
 
 

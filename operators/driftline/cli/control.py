@@ -121,12 +121,14 @@ def rollback(
     moment: Moment | None, signature: "Signature", names: Names, connection: Connection
 ) -> None:
     """Return to an earlier model, discarding all that was learned since."""
+    from driftline.replication.erase import version_without_erased
     from driftline.replication.undo_plan import brought_back
 
     if moment is None:
         raise SettingsError("Name the model to return to: --to VERSION or --at TIME.")
     with open_history(connection, names, signature) as (controller, history):
-        past = history.fold_at(moment.version_in(history))
+        controller.replica.catch_up()
+        past = version_without_erased(controller.fold, history, moment.version_in(history))
         version = controller.return_to(past)
         undos = brought_back(controller.fold, history, past.version)
     click.echo(f"From version {version}, the model is that of version {past.version}.")

@@ -14,12 +14,13 @@ from driftline.events.fields import look_up
 from driftline.events.picking import Picker
 from driftline.events.records import Headers, Records
 from driftline.features.content import Content
+from driftline.features.hosts import host_of, registered_domain
 from driftline.features.linked_domains import linked_domains
 from driftline.features.mail import sender_of
 from driftline.features.spec import FeatureSpec
 from driftline.mentions import Mentions
-from driftline.rows import Floats
-from driftline.signals.mention import hash_values
+from driftline.rows import Floats, Integers
+from driftline.signals.mention import hash_values, identities
 
 MAX_VALUES = 100
 """Of one entity in one event."""
@@ -41,10 +42,7 @@ class EntityReader:
 
     def __init__(self, spec: FeatureSpec, key: bytes) -> None:
         self._sources = spec.signal_sources
-        digests = (hashlib.blake2b(name.encode(), key=key).digest() for name, _ in spec.entities)
-        self._keys = np.array([np.frombuffer(digest[:16], "<u8") for digest in digests])
-        if "@link" in self._sources:  # Load the suffix list now, and not while an event waits.
-            linked_domains([Content(url="www.example.com/")])
+        self._keys = np.array([_key_of(name, key) for name in spec.entity_names])
         self._picker = Picker(list(filter(is_field, self._sources)))
 
     def read(self, events: Sequence[Any], records: Records) -> tuple[Mentions, Floats]:
@@ -77,6 +75,18 @@ class EntityReader:
         except Unreadable:
             document = {}
         return look_up_all(self._sources, document, *records.beside(at))
+
+
+def hash_entity(name: str, source: str, value: str, key: bytes) -> int:
+    """Return the hash of a value as a person gives it, such as a whole URL for `@link`."""
+    if source == "@link":
+        value = registered_domain(host_of(value)) or value
+    spelled = _spelled(value.lower() if source == "@from" else value)
+    return int(identities(hash_values([[spelled]], np.array([_key_of(name, key)])))[0][0])
+
+
+def _key_of(name: str, key: bytes) -> Integers:
+    return np.frombuffer(hashlib.blake2b(name.encode(), key=key).digest()[:16], "<u8")
 
 
 def look_up_all(

@@ -13,6 +13,8 @@ from driftline.classifier.replacement import replacement_model
 from driftline.errors import NewerFormat
 from driftline.fold import log
 from driftline.fold.admission import Admission
+from driftline.fold.erasures import Erasures
+from driftline.fold.forgetting import Forgetting
 from driftline.fold.history.commands import Action, CommandHistory, exclusions_of
 from driftline.fold.history.excluded_events import ExcludedEvents
 from driftline.fold.history.label_stats import LabelStats
@@ -84,6 +86,7 @@ class Fold:
         self.tally = Tally(progress.tally)
         self.commands = CommandHistory(progress.commands)
         self.exclusions = exclusions_of(self.commands.actions)
+        self.erasures = Erasures(progress.erasures, model.settings.audit_key)
         self.label_stats = LabelStats(progress.label_stats)
         self.policy = progress.policy
         self.tail = Tail(progress.tail)
@@ -124,6 +127,7 @@ class Fold:
             staging_idle_since=self._staging.idle_since,
             tally=self.tally.state(),
             commands=self.commands.state(),
+            erasures=self.erasures.state(),
             label_stats=self.label_stats.state(),
             tail=self.tail.state(),
             policy=self.policy,
@@ -133,7 +137,7 @@ class Fold:
 
     def rollback_point(self) -> Snapshot:
         """Return what a later rollback to this version needs."""
-        return Snapshot(self.model.state(), progress=self._label_memory())
+        return Snapshot(self.model.state(), self.version, progress=self._label_memory())
 
     def _label_memory(self) -> Progress:
         """Return the state that tells a new label from one that the model has had."""
@@ -192,7 +196,7 @@ class Fold:
             self._remember(record, timestamp)
         return outcome
 
-    def admit(self, update: log.Update) -> Examples | None:
+    def admit(self, update: log.Update, now: int) -> Examples | None:
         """Move the watermarks, and return the labels that are new. Raises `InvalidRecord`."""
         if self._is_outdated(update):
             return None
@@ -203,7 +207,7 @@ class Fold:
         self.counts.repeated += repeated
         floors = list(map(self._watermark, update.origins))
         self.watermarks.update(zip(update.origins, map(max, floors, update.reached), strict=True))
-        return examples
+        return self.erasures.filter(update, examples, now) if self.erasures else examples
 
     def new_labels(self, examples: Examples) -> tuple[Examples, Mask | None]:
         """Note these labelled events, and mark corrections. Say which are new, unless all are."""
@@ -230,6 +234,8 @@ class Fold:
             self._recent_labels = RecentLabels(past.recent_labels)
             self._excluded_events = ExcludedEvents(past.excluded_events, past.discarded_spans)
             self._excluded_events.note_discarded(dict(past.watermarks), self.watermarks)
+        if is_rollback and (later := self.erasures.since(staged.model_version)):
+            self._forgetting.clear_model(later)
         self.quarantine.end_trial(is_promotion=False)
         if self.settings.features != features:
             self.quarantine.expire_all()  # Their rows mean nothing under other features.
@@ -281,6 +287,9 @@ class Fold:
                 with validating():
                     staged = self._staged(record)
                     self.replace_model(staged, is_rollback=isinstance(record, log.Rollback))
+            case log.Erase():
+                self.erasures = self.erasures.plus(self.version, record, self.settings.audit_key)
+                self._forgetting.erase(record)
             case log.BeginUndo():
                 self.tail.open(record.deployment)
             case log.Undo() | log.TakeBack():
@@ -311,7 +320,7 @@ class Fold:
         return self.watermarks.get(origin, 0)
 
     def _update(self, update: log.Update, now: int, outcome: Outcome) -> None:
-        if (given := self.admit(update)) is None:
+        if (given := self.admit(update, now)) is None:
             return
         examples, outcome.excluded = self.exclusions.filter(given, self.version - 1, now)
         if self.settings.label_window and given.ids:
@@ -331,7 +340,8 @@ class Fold:
             check_join(join, self.settings.n_features)
         self.unclaimed.remove(join.rejected)
         self.unclaimed.claim(event.id for event in join.events)
-        events = map(self._excluded_events.without_label, join.events)
+        kept = self._forgetting.unerased(join.events, self.erasures)
+        events = map(self._excluded_events.without_label, kept)
         matches = [*filter(None, (self.late_labels.match(e, self.settings) for e in events))]
         # An answer is counted apart from what is learned, yet in its turn, as the drift test needs.
         cuts = [at + 1 for at, match in enumerate(matches[:-1]) if match.answer]
@@ -429,6 +439,10 @@ class Fold:
         if not self.paused:
             fate = log.Fate.DISCARD if record.discard else log.Fate.RESUME
             self._note_released(self._releases.resolve(PAUSED, fate))
+
+    @property
+    def _forgetting(self) -> Forgetting:
+        return Forgetting(self.model, self.late_labels, self.quarantine, self.tally, self.unclaimed)
 
     @property
     def _releases(self) -> Releases:

@@ -146,6 +146,8 @@ class Selection(_Record):
     ids: list[EventId] = []
     since: int | None = None
     until: int | None = None
+    erasure: Offset | None = None
+    """The version of the erasure whose labels these are. Its tombstone keeps them out."""
 
     def covers_time(self, timestamp: int) -> bool:
         is_early = self.since is not None and timestamp < self.since
@@ -230,6 +232,19 @@ class Unblock(Signed, tag="unblock"):
     labeller: Labeller
 
 
+Hash = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Erase(Signed, tag="erase"):
+    """A tombstone for the events with these hashed ids or entities that came before it."""
+
+    ids: list[Hash]
+    entities: list[Hash]
+    ends: list[tuple[Origin, Offset]]
+    """Where the inputs ended. In any other partition, `time` decides."""
+    time: int
+
+
 class Restore(Signed, tag="restore"):
     """Begins a log whose state is in the snapshot just after it: a backup of this pipeline."""
 
@@ -282,7 +297,6 @@ class DeleteList(Signed, tag="delete-list"):
 
 ListCommand = ImportList | AddEntries | RemoveEntries | DeleteList
 PolicyCommand = ApplyPolicy | ListCommand
-Command = (
-    Pause | Change | Upgrade | Switch | Rollback | Undo | TakeBack | Unblock | Resolve | Restore
-)
+_ModelCommand = Switch | Rollback | Undo | TakeBack | Restore | Erase
+Command = Pause | Change | Upgrade | Unblock | Resolve | _ModelCommand
 LogRecord = Create | Start | Update | Join | Resend | Stage | BeginUndo | Command | PolicyCommand

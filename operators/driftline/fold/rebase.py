@@ -32,6 +32,7 @@ def rebased(
         commands=_commands(old.commands, restore),
         label_stats=_label_stats(old.label_stats),
         quarantine=_quarantine(old.quarantine, held_rows),
+        erasures=[(_PAST, erase) for _, erase in old.erasures],
         policy=_policy(old.policy, restore.version),
     )
     return Snapshot(snapshot.model, restore.version, log_id, progress)

@@ -68,6 +68,14 @@ class LabelTable:
     def waiting_ids(self) -> list[str]:
         return [*{e.latest.id: None for e in self._entries.values() if e.is_waiting}]
 
+    def ids(self) -> list[str]:
+        return [entry.latest.id for entry in self._entries.values()]
+
+    def forget(self, event_id: str) -> None:
+        for qualifier in (None, *self._qualifiers.get(event_id, ())):
+            if entry := self._entries.get(key_of(event_id, qualifier)):
+                self._remove(entry)
+
     def concerns(self, event_id: str) -> bool:
         """Tell whether an event with this id might meet a label, or contest one."""
         if (entry := self._entries.get(event_id)) is None:

@@ -114,6 +114,9 @@ class Tally:
             self._open_audits.popitem(last=False)
         return True
 
+    def audited_ids(self) -> list[str]:
+        return list(self._open_audits)
+
     def close_audit(self, event_id: str) -> tuple[bool, str | None]:
         """Return whether this event was drawn for an audit, and what was then predicted."""
         return event_id in self._open_audits, self._open_audits.pop(event_id, None)

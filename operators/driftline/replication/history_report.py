@@ -92,6 +92,8 @@ def _describe(record: log.Command) -> tuple[str, Entry]:
             return "undo", {"labels": record.labels} | _given(criteria)
         case log.TakeBack():
             return "take-back", {"undo": record.version}
+        case log.Erase(ids, entities):
+            return "erase", _given({"hashed_ids": len(ids), "hashed_values": len(entities)})
         case log.Restore():
             return "restore", {"pipeline": record.pipeline, "from": record.version}
         case log.Unblock():

@@ -58,7 +58,7 @@ def undo(
         live.version if at is None else at for at in (search.first, search.first_new)
     )
     record = log.Undo("", "", live.commands.last_change, selection, first, search.labels, block)
-    rebuilder = _Rebuilder(controller, history, limits, record, first_new)
+    rebuilder = Rebuilder(controller, history, limits, record, first_new)
     if not dry_run:
         report.version, report.labels_without_event = rebuilder.run(search)
         report.labels = search.labels
@@ -72,12 +72,16 @@ def take_back(
     controller.replica.catch_up()
     live = controller.fold
     limits, undos = UndoLimits.of(live, history), live.commands.in_force(NEVER)
+    erasures = {at for at, undo in undos.items() if undo.selection.erasure}
+    if version in erasures or version in live.erasures.all:
+        raise SettingsError(f"Version {version} is an erasure, which cannot be taken back.")
+    undos = {at: undo for at, undo in undos.items() if at not in erasures}
     if version not in undos:
         choices = f"Choose one of: {', '.join(map(str, undos))}." if undos else "There is none."
         raise SettingsError(f"No undo in force has version {version}. {choices}")
     limits.require(undos[version].first, "That undo's labels are", "Send them again")
     record = log.TakeBack("", "", live.commands.last_change, version)
-    rebuilder = _Rebuilder(controller, history, limits, record, live.version)
+    rebuilder = Rebuilder(controller, history, limits, record, live.version)
     return UndoReport() if dry_run else UndoReport(0, 0, *rebuilder.run())
 
 
@@ -89,7 +93,7 @@ def unblock(controller: Controller, labeller: str, *, dry_run: bool = False) -> 
     return UndoReport(version=None if dry_run else controller.submit(log.Unblock(labeller)))
 
 
-class _Rebuilder:
+class Rebuilder:
     """Plans a rebuild when it is made, and carries it out in `run`."""
 
     def __init__(
@@ -138,7 +142,8 @@ class _Rebuilder:
 
     def _rebuild(self, rows: dict[str, HeldEvent], search: LabelSearch | None) -> Rebuild:
         """Get as near to the log's end as possible, as workers must keep what is left."""
-        rebuild = Rebuild(self._history.fold_at(self._base), self._commands, self._exclusions, rows)
+        base, erasures = self._history.fold_at(self._base), self._controller.fold.erasures
+        rebuild = Rebuild(base, self._commands, self._exclusions, rows, erasures)
         behind = NEVER
         while 0 < (gap := self._history.end() - rebuild.fold.version) < behind // 2:
             self._advance(rebuild, search, rebuild.fold.version + gap)

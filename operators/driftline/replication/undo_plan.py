@@ -105,7 +105,7 @@ def describe_ids(ids: list[str]) -> str:
 def brought_back(live: Fold, history: History, version: int) -> dict[int, bool]:
     """Return the undos whose labels this version's model has, each with whether that is certain."""
     found, oldest = {}, history.start().version
-    for undo in live.commands.unknown_to(version):
+    for undo in (u for u in live.commands.unknown_to(version) if not u.selection.erasure):
         if max(undo.first, oldest) < version:
             fold = history.fold_before(max(undo.first, oldest))
             search = _search_behind(live, version, fold, undo.selection)
@@ -122,7 +122,7 @@ def _search_behind(live: Fold, version: int, start: Fold, selection: Selection) 
     held = live.commands.left_out(version)
     if version == live.version:  # Its blocks have gone on, or were lifted, since the last undo.
         held = {undo.version: undo for undo in live.exclusions.undos if undo.version in held}
-    undone = Exclusions(held.values())
+    undone, start.erasures = Exclusions(held.values()), live.erasures
     return LabelSearch(start, selection, undone, live.commands.discarded(version))
 
 

@@ -4,7 +4,7 @@ from libc.math cimport exp
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from driftline.arrays cimport prefetch
+from driftline.arrays cimport Arrays, prefetch
 from driftline.signals.mention cimport COUNTED, DAY, MAX_ENTITIES, REPEAT, Mention, MentionBatch
 from driftline.signals.slots cimport WAYS, Slot, Slots, admit, find, prefetch_bucket, promote
 from driftline.signals.stream_clock cimport StreamClock, add_time, is_leap, latest, median
@@ -20,6 +20,7 @@ cdef enum:
     N_CLOCKS = 256
     PAIR_WAYS = 16
     SEEN_AGAIN = 1
+    FORGOTTEN = 4  # It is no pair's mark. A 0 would hide the marks behind it.
     # An event may have hundreds of values, so a pair needs one of the first few of an entity.
     PAIRED_VALUES = 4
     LOOKAHEAD = 16
@@ -90,6 +91,28 @@ def observe(slots, entries, pairs, clocks, mentions, times, streams, modes):
             places[item - start] = _observe(table, batch.items + item, moment, counts)
         if counts:
             _count_pairs(table, batch.items + start, places, stop - start)
+
+
+def forget_pairs(slots, pairs, chosen):
+    """Drop the marks of all pairs of the values in the chosen slots."""
+    cdef Table table
+    cdef Py_ssize_t capacity = len(slots)
+    cdef uint64_t own
+    arrays = Arrays()
+    index = <Slot*> arrays.written(slots, uint64, 2 * capacity)
+    table.pairs = <uint32_t*> arrays.written(pairs, uint32, len(pairs))
+    table.n_pair_buckets = len(pairs) // PAIR_WAYS
+    for own in slots[chosen, 0].tolist():
+        for slot in range(capacity):
+            if index[slot].rank != 0:
+                bucket = _pair_bucket(table, own + index[slot].hash)
+                for way in range(<int> PAIR_WAYS):
+                    if bucket[way] | SEEN_AGAIN == _mark(own + index[slot].hash) | SEEN_AGAIN:
+                        bucket[way] = FORGOTTEN
+
+
+cdef inline uint32_t _mark(uint64_t pair) noexcept nogil:
+    return (pair >> 32 | 2) & ~(<uint32_t> SEEN_AGAIN)
 
 
 cdef inline void _fetch_ahead(Table table, const Mention* mention) noexcept nogil:
@@ -196,7 +219,7 @@ cdef inline uint32_t* _pair_bucket(Table table, uint64_t pair) noexcept nogil:
 
 cdef inline bint _note_pair(Table table, uint64_t pair) noexcept nogil:
     """Tell whether the pair is new. Pairs that were seen only once are forgotten first."""
-    cdef uint32_t mark = (pair >> 32 | 2) & ~(<uint32_t> SEEN_AGAIN)
+    cdef uint32_t mark = _mark(pair)
     cdef bint is_new
     bucket = _pair_bucket(table, pair)
     for way in range(<int> PAIR_WAYS):

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftline.mentions import MAX_ENTITIES, Mentions
 from driftline.rows import Floats, Integers
-from driftline.signals._activity import CLOCKS_SHAPE, ENTRY_WORDS, Mode, observe
+from driftline.signals._activity import CLOCKS_SHAPE, ENTRY_WORDS, Mode, forget_pairs, observe
 
 __all__ = ["CAPACITY", "Activity", "Mode"]
 
@@ -52,6 +52,12 @@ class Activity:
         observe(
             self._slots, self._entries, self._pairs, self._clocks, mentions, times, streams, modes
         )
+
+    def forget(self, hashes: Sequence[int]) -> None:
+        """Make these values new again, and so their pairs with the values that remain."""
+        slots = np.flatnonzero(np.isin(self._slots[:, 0], np.array(hashes, np.uint64)))
+        forget_pairs(self._slots, self._pairs, slots)
+        self._slots[slots], self._entries[slots] = 0, 0
 
     def use_entities(self, entities: Sequence[str]) -> None:
         """Go on with other entities. Those that keep their name keep their counts."""

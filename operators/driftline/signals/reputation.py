@@ -41,6 +41,17 @@ class Reputation:
         """Rate each event, and then count its label. A target of -1 is none."""
         self._benign = self._run(mentions, self._columns[targets])
 
+    def labels_of(self, hashes: Sequence[int]) -> int:
+        return int(self._counts[self._slots_of(hashes), :, 0].sum())
+
+    def forget(self, hashes: Sequence[int]) -> None:
+        slots = self._slots_of(hashes)
+        for table in self._tables.values():
+            table[slots] = 0
+
+    def _slots_of(self, hashes: Sequence[int]) -> Integers:
+        return np.flatnonzero(np.isin(self._slots[:, 0], np.array(hashes, np.uint64)))
+
     def state(self) -> State:
         names = np.frombuffer(msgspec.msgpack.encode((self._labels, self._benign)), np.uint8)
         used = np.flatnonzero(self._slots[:, 1]).astype(np.uint32)

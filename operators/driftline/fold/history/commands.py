@@ -9,7 +9,7 @@ from driftline.fold import log
 from driftline.fold.history.exclusions import NEVER, Exclusion, Exclusions
 
 _ACTIONS_KEPT = 1000
-_REPLACING = log.Switch | log.Rollback | log.Rebuilt
+_CHANGING = log.Switch | log.Rollback | log.Rebuilt | log.Unblock | log.Erase
 
 
 class Action(msgspec.Struct, frozen=True):
@@ -46,7 +46,7 @@ class CommandHistory:
     @property
     def last_change(self) -> int:
         """The version of the last action that a rebuild must have known of."""
-        changes = (a for a in self.actions if isinstance(a.record, _REPLACING | log.Unblock))
+        changes = (a for a in self.actions if isinstance(a.record, _CHANGING))
         return max((action.version for action in changes), default=0)
 
     def in_force(self, version: int) -> dict[int, Exclusion]:
@@ -57,7 +57,13 @@ class CommandHistory:
     def left_out(self, version: int) -> dict[int, Exclusion]:
         """Return the undos that held for this version's model. A rollback may go behind some."""
         action = self._origin(version, log.Switch | log.Rebuilt)
-        return self.in_force(action.version) if action else {}
+        out = self.in_force(action.version) if action else {}
+        rollbacks = (a.version for a in self.actions if isinstance(a.record, log.Rollback))
+        last = max((at for at in rollbacks if at <= version), default=0)
+        # A rollback's model is rebuilt without what was erased by then.
+        return out | {
+            at: undo for at, undo in self.in_force(last).items() if undo.selection.erasure
+        }
 
     def deployment_behind(self, version: int) -> Action | None:
         """Return the deployment from whose file this version's model descends."""

@@ -26,7 +26,7 @@ class Exclusion:
 def selected(selection: Selection, examples: Examples, timestamp: int) -> Mask:
     """Return which labels of a record match: first those of its rows, then the late ones."""
     rows, late = len(examples.rows), examples.late_labels
-    is_in_time = selection.covers_time(timestamp)
+    is_in_time = selection.covers_time(timestamp) and selection.erasure is None
     mask = np.full(rows + len(late), is_in_time)
     if is_in_time and selection.labellers:
         labellers = examples.labellers or [""] * rows

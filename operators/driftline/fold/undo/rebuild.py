@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Mapping
 
 from driftline.fold import log
+from driftline.fold.erasures import Erasures
 from driftline.fold.fold import Fold, Outcome
 from driftline.fold.history.commands import CommandHistory
 from driftline.fold.history.exclusions import NEVER, Exclusions
@@ -62,10 +63,11 @@ class Rebuild:
         commands: CommandHistory,
         exclusions: Exclusions,
         rows: Mapping[str, HeldEvent],
+        erasures: Erasures,
     ) -> None:
         self.fold = base
         self._rows = rows
-        base.exclusions = exclusions
+        base.exclusions, base.erasures = exclusions, erasures
         base.tail.close()
         self._rollbacks = {
             action.version: action.record.version

@@ -59,7 +59,7 @@ class LabelSearch:
         if self._ids:
             self._ids_of_rows |= self._ids.intersection(update.ids or ())
             self._ids_of_late_labels |= self._ids & {label.id for label in update.late_labels}
-        examples = self.fold.admit(update)
+        examples = self.fold.admit(update, timestamp)
         if examples is None or self.fold.drops_labels:
             return
         matches = selected(self._selection, examples, timestamp)
