@@ -83,4 +83,5 @@ def _action(entry: Entry) -> list[str]:
 def _brief(value: object) -> str:
     if not isinstance(value, list):
         return str(value)
-    return " ".join(value[:_NAMES_SHOWN]) + " ..." * (len(value) > _NAMES_SHOWN)
+    names = (repr(name) if " " in name else name for name in value[:_NAMES_SHOWN])
+    return " ".join(names) + " ..." * (len(value) > _NAMES_SHOWN)
