@@ -72,6 +72,11 @@ def test_a_failure_is_counted_and_stops_no_other_rule_or_event():
     assert decisions.ruling.matches.failed.sum(axis=1).tolist() == [6, 6, 0]
 
 
+def test_a_name_is_any_line_of_text():
+    name = "no\xa0bots \U0001f468\u200d\U0001f4bb"
+    assert decide(policy_text((name, "true", "block")), [{"text": "a"}])[1][0]["rule"] == name
+
+
 def test_a_zero_byte_hides_nothing():
     events = [{"text": "\0casino"}, {"text": "a", "tenant": "kids\0"}]
     condition = "event.text.contains('casino') || event.tenant == 'kids'"

@@ -13,6 +13,7 @@ from driftline.policy.entries import entry_key
 from driftline.policy.limits import MAX_NAME_LENGTH, MAX_POLICY_BYTES, MAX_RULES, check_list_name
 from driftline.policy.references import Read, References, references_of
 
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f]")
 _HEADER = re.compile(r"^[ \t]*\[\[[ \t]*rules[ \t]*\]\]", re.MULTILINE)
 _FORM = 'A rule has a name, when = "CONDITION", action = "allow", "block" or "review", and may be a'
 _FORM += " shadow = true"
@@ -122,7 +123,7 @@ def _rules(tables: list[Any], text: str) -> tuple[Rule, ...]:
             key = re.search(r"`(?:\$\.)?([^`]*)`$", str(error))
             line = _line_of(text, index, key[1] if key else "")
             raise PolicyError(f"{str(error).replace('$.', '')}. {_FORM}.", line) from None
-        if rule.name in rules or not rule.name.isprintable():
+        if rule.name in rules or _CONTROL.search(rule.name):
             problem = (
                 f"the name {rule.name!r} is taken, or is not one line of text. Choose another."
             )
