@@ -20,10 +20,13 @@ x-driftline: &driftline
   read_only: true
   tmpfs: [/tmp]
 
+# All of .env is passed on, so that a mistyped name in it gets a warning.
+x-env-file: &env-file [{ path: .env, required: false }]
+
 x-settings: &settings
   DRIFTLINE_BOOTSTRAP: ${DRIFTLINE_BOOTSTRAP:-kafka:19092}
   DRIFTLINE_NAME: ${DRIFTLINE_NAME:-driftline}
-  # Options without a value are passed on if they are set.
+  # Options without a value are passed on from the shell too.
   DRIFTLINE_CONFIG:
   DRIFTLINE_GROUP:
   DRIFTLINE_PREDICTIONS_TOPIC:
@@ -90,8 +93,11 @@ services:
     volumes:
       - /var/tmp # each replica's own disk space, for the late-label buffer
       - ./deploy/secrets:/run/secrets:ro
+    env_file: *env-file
     environment:
       <<: *settings
+      DRIFTLINE_METRICS_HOST: 0.0.0.0
+      DRIFTLINE_METRICS_PORT: 9108 # where Prometheus asks
       DRIFTLINE_INPUT: ${DRIFTLINE_INPUT:-demo}
       # The options of `driftline worker` alone.
       DRIFTLINE_START:
@@ -135,10 +141,12 @@ services:
     ports: ["127.0.0.1:8080-8089:9108"] # one for each replica
     volumes:
       - ./deploy/secrets:/run/secrets:ro
+    env_file: *env-file
     environment:
       <<: *settings
+      DRIFTLINE_METRICS_PORT: 9108 # where the image's probe asks
       DRIFTLINE_HOST: 0.0.0.0
-      DRIFTLINE_PORT: 9108 # where the image's probe asks
+      DRIFTLINE_PORT: 9108
       # Only this machine and these services reach it. A token that is set is still required.
       DRIFTLINE_NO_AUTH: "true"
       # The options of `driftline serve` alone.

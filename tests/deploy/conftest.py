@@ -13,15 +13,18 @@ from tests.deploy.image import Image
 @pytest.fixture(scope="session")
 def compose(tmp_path_factory):
     """`compose(NAME=value, ...)` returns the services that Compose would run with that .env."""
-    command = find_compose()
-    env_file = tmp_path_factory.mktemp("compose") / ".env"
+    command, project = find_compose(), tmp_path_factory.mktemp("compose")
+    for name in "docker-compose.yml", "deploy":
+        (project / name).symlink_to(ROOT / name)
     read = ("DRIFTLINE_", "COMPOSE_", "AWS_", "REQUESTS_")
     shell = {k: v for k, v in os.environ.items() if not k.startswith(read)}
 
-    def services(**variables):
-        env_file.write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
-        arguments = [*command, "--env-file", env_file, "config", "--format", "json"]
-        result = subprocess.run(arguments, cwd=ROOT, env=shell, capture_output=True, text=True)
+    def services(exported=None, **variables):
+        (env_file := project / ".env").unlink(missing_ok=True)
+        if variables:
+            env_file.write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
+        arguments, env = [*command, "config", "--format", "json"], shell | (exported or {})
+        result = subprocess.run(arguments, cwd=project, env=env, capture_output=True, text=True)
         assert (result.returncode, result.stderr) == (0, "")
         return json.loads(result.stdout)["services"]
 

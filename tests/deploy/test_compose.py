@@ -72,10 +72,16 @@ def options_of(command):
 )
 def test_every_option_can_be_set_except_where_it_listens(compose, command, fixed):
     given = {name: f"{name.lower()}=a b" for name in options_of(worker) | options_of(serve)}
-    passed = compose(**given)[command.name]["environment"]
+    passed = compose(exported=given)[command.name]["environment"]
     settable = options_of(command) - {f"DRIFTLINE_{name}" for name in fixed}
     options = {name: value for name, value in passed.items() if name.startswith("DRIFTLINE_")}
     assert {name for name, value in options.items() if value == given[name]} == settable
+
+
+@pytest.mark.parametrize("service", ["worker", "serve"])
+def test_a_slip_in_the_env_file_reaches_the_warning_and_moves_no_port(compose, service):
+    env = compose(DRIFTLINE_MAXFPR="0.01", DRIFTLINE_METRICS_PORT="1")[service]["environment"]
+    assert (env["DRIFTLINE_MAXFPR"], env["DRIFTLINE_METRICS_PORT"]) == ("0.01", "9108")
 
 
 @pytest.mark.parametrize("service", ["worker", "serve"])

@@ -98,7 +98,7 @@ def _as_arguments(key: str, value: Any, option: click.Option, folder: Path) -> s
         if isinstance(item, list | dict):
             shape = "a list of values" if option.multiple else "one value"
             raise ValueError(f"{key} takes {shape}, written as after --{key}.")
-        text = str(item).lower() if isinstance(item, bool) else str(item)
+        text = _spelled(item)
         if isinstance(option.type, click.Path | click.File) and text != "-":
             return str(folder / text)
         name, equals, file = text.partition("=")
@@ -119,4 +119,10 @@ def _pairs(key: str, table: Table, prefix: str = "") -> Iterator[str]:
         elif isinstance(value, list):
             raise ValueError(f"{key}.{prefix}{name} takes one value.")
         else:
-            yield f"{prefix}{name}={str(value).lower() if isinstance(value, bool) else value}"
+            yield f"{prefix}{name}={_spelled(value)}"
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))  # Helm writes every number as a float.
+    return str(value).lower() if isinstance(value, bool) else str(value)
