@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that docs/accuracy.md describes")
     events = read_stream(parser.parse_args().data, "urls_ebbu2017")
     batches = [as_records(events[at : at + _BATCH], at) for at in range(0, len(events), _BATCH)]
-    shares, seconds = zip(*(added_share(batches) for _ in range(7)), strict=True)
+    shares, seconds = zip(*(added_share(batches) for _ in range(5)), strict=True)
     each = 1e6 * statistics.median(seconds) / len(events)
     spread = f"{min(shares):+.1%} to {max(shares):+.1%}"
     print(f"{statistics.median(shares):+.1%} ({spread}) on {each:.1f} µs an event")

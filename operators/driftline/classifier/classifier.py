@@ -27,8 +27,6 @@ from driftline.signals.reputation import Reputation
 from driftline.signals.weights import SignalWeights
 
 _BIASED_EXCESS = 3
-# A held label ends a run, so only this many rows are prepared at a time.
-_LOOK_AHEAD = 1000
 
 
 class ModelState(msgspec.Struct):
@@ -216,7 +214,8 @@ class Classifier:
         for stop in [*self._url_lists(rows).tolist(), len(rows)]:
             while (start := result.rows) < stop and not self.surprises.cleared:
                 met = [name for name in self.classes if name not in self._unmet]
-                stop_here = min(stop, start + _LOOK_AHEAD) if guarded else stop
+                # A held label ends a run, so no more rows are prepared than a period has left.
+                stop_here = min(stop, start + self._rows_left(labels, start)) if guarded else stop
                 is_full = len(met) == MAX_CLASSES
                 new = None if is_full else labels[start:stop_here].first_outside(met)
                 span = slice(start, stop_here if new is None else start + max(new, 1))
@@ -291,11 +290,18 @@ class Classifier:
         self._learn_run(run, np.zeros(1), result, guarded=False)
         result.verdicts[-1] = verdict
 
+    def _rows_left(self, labels: Labels, start: int) -> int:
+        """Return a number of rows from here on whose labels all fall into this period."""
+        room = self.surprises.left_in_period
+        labelled = np.flatnonzero(labels.codes[start : start + 2 * PERIOD] >= 0)
+        return int(labelled[room - 1]) + 1 if room <= len(labelled) else 2 * PERIOD
+
     def _run_length(self, targets: Integers) -> int:
-        """Runs end at fixed counts of labels, never where a batch happens to end."""
+        """The budget is checked at fixed counts of labels, never where a batch happens to end."""
+        if not self.budget:
+            return len(targets)
         taught = self.learned - self._settled
-        room = self.budget.next_check(taught) - taught if self.budget else len(targets)
-        room = min(room, self.surprises.left_in_period)
+        room = self.budget.next_check(taught) - taught
         labelled = np.flatnonzero(targets >= 0)
         return int(labelled[room - 1]) + 1 if room <= len(labelled) else len(targets)
 

@@ -31,6 +31,8 @@ class Run:
     labellers: Sequence[str] | None
 
     def __getitem__(self, span: slice) -> "Run":
+        if span.indices(len(self.targets))[:2] == (0, len(self.targets)):
+            return self
         labellers = self.labellers and self.labellers[span]
         return Run(self.rows[span], self.targets[span], self.calibrates[span], labellers)
 

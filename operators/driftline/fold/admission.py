@@ -76,8 +76,12 @@ class Admission:
         """Score the rows, and hold every label for the end of a pause."""
         rows, reasons = self._examples.rows, self._examples.hold_reasons
         self._result = LearnResult([self._model.score(rows)], rows=len(rows))
-        for row in np.flatnonzero(self._examples.labels.present).tolist():
-            self._hold(row, Reason(reasons[row]) if reasons and reasons[row] else Reason.PAUSED)
+        present = self._examples.labels.present
+        packed, starts = pack_rows(rows, present)
+        bounds = starts.tolist()
+        for row in np.flatnonzero(present).tolist():
+            reason = Reason(reasons[row]) if reasons and reasons[row] else Reason.PAUSED
+            self._hold(row, reason, packed[bounds[row] : bounds[row + 1]])
         return self._result
 
     def _special_rows(self) -> Mask:
@@ -201,11 +205,11 @@ class Admission:
         self._result.extend(LearnResult([verdict], rows=1))
         self._hold(row, reason)
 
-    def _hold(self, row: int, reason: Reason) -> int:
+    def _hold(self, row: int, reason: Reason, packed: memoryview | None = None) -> int:
         examples, (key, timestamp) = self._examples, self._place(row)
-        packed = bytes(pack_rows(examples.rows[row : row + 1], np.ones(1, np.bool_))[0])
-        event_id = examples.ids[row] if examples.ids else ""
-        self._quarantine.add(HeldLabel(key, timestamp, self._group(row, reason), event_id, packed))
+        packed = packed or pack_rows(examples.rows[row : row + 1], np.ones(1, np.bool_))[0]
+        event_id, group = examples.ids[row] if examples.ids else "", self._group(row, reason)
+        self._quarantine.add(HeldLabel(key, timestamp, group, event_id, bytes(packed)))
         self._result.held[row] = reason
         return key
 
