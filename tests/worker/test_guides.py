@@ -35,5 +35,5 @@ def test_the_guide_to_poisoning(broker, pipeline, tmp_path):
     assert "without 2,000 labels" in guide.run_through("driftline undo")
     guide.worker.wait_for("model_learned_events", 8000)
     assert flagged("restored") == healthy
-    assert "the model is that of version 50" in guide.run_through("rollback")
+    assert "the model is that of version 5." in guide.run_through("rollback")
     assert not guide.blocks
