@@ -53,13 +53,17 @@ def scan(Folded folded not None, plan, weights, int bits):
     return row_starts, block[:count], block[room : room + count].view(float32)
 
 
-def scan_runs(Folded folded not None, plan, int bits, Py_ssize_t run):
-    """Return the starts and indices of a row for every `run` keys of one family, and its string."""
+def scan_runs(Folded folded not None, plan, int bits, Py_ssize_t run, Py_ssize_t shortest):
+    """Return the starts and indices of a row for every `run` keys of one family, and its string.
+
+    Strings of fewer than `shortest` cells have none.
+    """
     cdef Py_ssize_t room = 0, longest = 0, n_rows = 0, first, found
     arrays = Arrays()
     family = (<const Family*> arrays.read(plan, int64, 4))[0]
     for string in folded.strings[: folded.size]:
-        room, longest = room + string.size, max(longest, string.size)
+        if string.size >= shortest:
+            room, longest = room + string.size, max(longest, string.size)
     most_rows = room // run + folded.size
     entries, bounds = empty(room + 1, uint32), zeros((2, most_rows + 1), int64)
     indices = <uint32_t*> arrays.written(entries, uint32, room + 1)
@@ -71,7 +75,7 @@ def scan_runs(Folded folded not None, plan, int bits, Py_ssize_t run):
     with nogil:
         for at in range(folded.size):
             found = first = 0
-            if folded.strings[at].size:
+            if folded.strings[at].size >= max(shortest, 1):
                 found = extract(family, folded.strings[at], 0, keys, NULL)
             _hash(keys, found, family.salt, bits, hashes)
             while first < found:

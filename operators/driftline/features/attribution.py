@@ -2,13 +2,13 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from driftline.features.scanner import Scanner, Trace
+from driftline.features.scanner import Trace
 from driftline.features.values import Entry
 from driftline.rows import Rows
 
@@ -59,12 +59,12 @@ class Tracer:
         self._covered, self._sources = [[Part("text", "(part)")]], [Source("text")]
 
     def scanned(
-        self, name: str, strings: Sequence[str], scanner: Scanner, rows: Rows, run: int = 0
+        self, name: str, strings: Sequence[str], trace: Callable[[str], list[Trace]], rows: Rows
     ) -> Rows:
         """Return the rows of these strings with serial numbers for indices."""
         field = _FIELDS.get(name, name)
         for string in strings:
-            traces = scanner.trace(string, run)
+            traces = trace(string)
             self._covered += covered_parts(field, string, traces)
             self._sources += [Source(field, string, start, stop) for start, stop, _ in traces]
         return self._numbered(rows)

@@ -23,9 +23,6 @@ __all__ = ["MAX_ROW_ENTRIES", "Featurizer", "Part"]
 MAX_ROW_ENTRIES = 32_768
 
 _DEFAULT_SPEC = FeatureSpec(NEWEST_VERSION)
-_SEGMENTS = {"header": Segment.CONTEXT, "text": Segment.TEXT, "body": Segment.TEXT}
-_LONGEST_WITHOUT_WINDOWS = 200
-_WORDS_IN_A_SEGMENT = 14
 
 
 class _Block(NamedTuple):
@@ -70,24 +67,29 @@ class Featurizer:
         self, fields: Fields, room: int, tracer: Tracer | None, *, mark: bool = False
     ) -> Rows:
         """With a `tracer`, the indices are its serial numbers."""
-        blocks, has_parts = list(self._wholes(fields, tracer)), np.full(fields.count, mark)
+        blocks, has_parts = list(self._columns(fields, tracer)), np.full(fields.count, mark)
         if self._version.has_parts:
-            parts = list(self._parts(fields, tracer))
-            for block in parts:
-                has_parts[block.events] = True
+            blocks += self._parts(fields, tracer)
+            blocks.sort(key=lambda block: block.kind)
+            for block in blocks:
+                if block.kind >= Segment.LINK:
+                    has_parts[block.events] = True
             has_parts |= _has(blocks, Segment.TEXT) & _has(blocks, Segment.LINKS)
-            blocks = sorted(blocks + parts, key=lambda block: block.kind)
         elif fields.forms["url"]:
             blocks.append(self._version_2_lists(fields, blocks, tracer))
         if len(blocks) == 1 and not mark:
             return blocks[0].rows
         return assemble(list(blocks), has_parts, room)
 
-    def _wholes(self, fields: Fields, tracer: Tracer | None) -> Iterator[_Block]:
+    def _columns(self, fields: Fields, tracer: Tracer | None) -> Iterator[_Block]:
         events = np.arange(fields.count)
-        for name in self._scanners:
-            if any(strings := fields.strings.get(name, ())):
-                kind = _SEGMENTS.get(name, Segment.LINKS)
+        for name, recipe in self._version.recipes.items():
+            if not any(strings := fields.strings.get(name, ())):
+                continue
+            if recipe.reach_of_runs:
+                yield from self._text(name, strings, tracer)
+            else:
+                kind = Segment.CONTEXT if name == "header" else Segment.LINKS
                 yield _Block(kind, self._scan(name, strings, tracer), events)
         for field, named in (("text", fields.signs), ("features", fields.features)):
             if named:
@@ -95,18 +97,22 @@ class Featurizer:
                 rows = tracer.named(field, named, rows) if tracer else rows
                 yield _Block(Segment.CONTEXT, rows, events)
 
+    def _text(self, name: str, texts: Sequence[str], tracer: Tracer | None) -> Iterator[_Block]:
+        scanner = self._scanners[name]
+        rows, runs, events = scanner.rows_and_runs(texts)
+        if tracer:
+            rows = tracer.scanned(name, texts, scanner.trace, rows)
+            long = [texts[at] for at in np.unique(events)]
+            runs = tracer.scanned(name, long, scanner.trace_runs, runs)
+        yield _Block(Segment.TEXT, rows, np.arange(len(texts)))
+        if len(runs):
+            yield _Block(Segment.WORDS, runs, events)
+
     def _parts(self, fields: Fields, tracer: Tracer | None) -> Iterator[_Block]:
         for name, forms in fields.forms.items():
             if links := list(chain.from_iterable(forms.values())):
                 events = np.repeat(list(forms), list(map(len, forms.values())))
                 yield _Block(Segment.LINK, self._scan(name, links, tracer), events)
-        for column in (fields.strings.get(name, []) for name in ("text", "body")):
-            if long := [n for n, text in enumerate(column) if len(text) > _LONGEST_WITHOUT_WINDOWS]:
-                scanner, texts = self._scanners["words"], [column[at] for at in long]
-                rows, owners = scanner.runs(texts, _WORDS_IN_A_SEGMENT)
-                if tracer:
-                    rows = tracer.scanned("text", texts, scanner, rows, _WORDS_IN_A_SEGMENT)
-                yield _Block(Segment.WORDS, rows, np.array(long)[owners])
         if fields.attached:
             each = [
                 self._rows(mails, MAX_ROW_ENTRIES // 2 // mails.count, tracer, mark=True)
@@ -117,7 +123,7 @@ class Featurizer:
 
     def _scan(self, name: str, strings: Sequence[str], tracer: Tracer | None) -> Rows:
         rows = self._scanners[name].rows(strings)
-        return tracer.scanned(name, strings, self._scanners[name], rows) if tracer else rows
+        return tracer.scanned(name, strings, self._scanners[name].trace, rows) if tracer else rows
 
     def _version_2_lists(
         self, fields: Fields, blocks: list[_Block], tracer: Tracer | None

@@ -13,9 +13,9 @@ from driftline.features.normalization import (
     IMITATION,
     Alphabet,
 )
-from driftline.features.scanner import Family, Recipe
+from driftline.features.scanner import Family
 from driftline.features.typed_text import typed
-from driftline.features.unseen import FILLERS
+from driftline.features.unseen import FILLERS, MAX_TEXT_CHARS
 from driftline.features.values import Entry
 from driftline.features.versions import v2
 from driftline.features.versions.definition import CAPPED, HIDDEN_TEXT, MARKUP, REORDERED, Version
@@ -77,12 +77,11 @@ _LINK_FAMILIES = (
 )
 _RECIPES = {
     "header": _V2["header"],
-    "text": _V2["text"],
-    "body": _V2["body"],
+    "text": _V2["text"]._replace(reach_of_runs=MAX_TEXT_CHARS),
+    "body": _V2["body"]._replace(reach_of_runs=MAX_TEXT_CHARS),
     "url": _V2["url"],
     "link": _V2["url"]._replace(families=_LINK_FAMILIES),
     "body_link": _V2["link"],
-    "words": Recipe((Family("words", ex.WORDS, 1.0, reach=65_536),), joins_spaced_letters=True),
 }
 
 VERSION = Version(

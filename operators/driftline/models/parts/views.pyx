@@ -160,12 +160,13 @@ cdef class Views:
         cdef Py_ssize_t first, last
         for width in WIDTHS[:N_WIDTHS]:
             first, last = words.first, words.stop - width
+            looks = WINDOW_LOOKS * log(min(<double> _size(words) / width, MOST_WINDOWS))
             while first <= last and last > words.first:
                 view = self._add(WINDOW, whole, context, Range(first, first + width))
                 size = self.n_entries(view.own)
                 view.scale = WORDS_WEIGHT / sqrt(size + WORDS_DAMPING)
                 view.stretch = 1.0 + FEW_WORDS / max(size, 1)
-                view.looks = WINDOW_LOOKS * log(min(<double> _size(words) / width, MOST_WINDOWS))
+                view.looks = looks
                 first = min(first + (width + 3) // 4, last) if first < last else last + 1
 
 
