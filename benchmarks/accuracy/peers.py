@@ -27,7 +27,7 @@ _TOKEN = re.compile(r"\w+|[^\w\s]")
 _SAFE_FOR_VW = str.maketrans(" \t\r\n:|", "____;!")
 _WORD_CHARS, _GRAM_CHARS = 10_000, 1_000
 
-_VW_SETTINGS = (
+VW_SETTINGS = (
     "--loss_function logistic -l 8",
     "--loss_function logistic --adaptive --invariant -l 2",
     "--loss_function squared --adaptive --invariant -l 0.2",
@@ -39,6 +39,8 @@ _VW_SETTINGS = (
 def _token_groups(event: Event) -> list[list[str]]:
     """Words, word pairs and character 4-grams; of mail, parsed by Driftline, also its headers."""
     text, extras = event.get("text") or event.get("url") or "", ""
+    if isinstance(text, list):
+        text = " ".join(text)
     if "email" in event:
         mail = read_mail(event["email"])
         text, extras = mail.text, " ".join([mail.headers, *mail.links, *mail.images])[:_WORD_CHARS]
@@ -53,18 +55,18 @@ def _token_groups(event: Event) -> list[list[str]]:
     return [list(dict.fromkeys(group)) for group in groups]
 
 
-def vw_on_ngrams(events: list[Event], targets: np.ndarray) -> Iterator[Run]:
+def vw_example(event: Event) -> str:
     """Each group of tokens is a namespace of unit length."""
-    examples = [
-        " ".join(
-            f"|{name}:{1 / math.sqrt(len(group)):.4f} "
-            + " ".join("_" + token.translate(_SAFE_FOR_VW) for token in group)
-            for name, group in zip("wpch", _token_groups(event), strict=True)
-            if group
-        )
-        for event in events
-    ]
-    return _vw_runs(examples, targets, _VW_SETTINGS)
+    return " ".join(
+        f"|{name}:{1 / math.sqrt(len(group)):.4f} "
+        + " ".join("_" + token.translate(_SAFE_FOR_VW) for token in group)
+        for name, group in zip("wpch", _token_groups(event), strict=True)
+        if group
+    )
+
+
+def vw_on_ngrams(events: list[Event], targets: np.ndarray) -> Iterator[Run]:
+    return _vw_runs(list(map(vw_example, events)), targets, VW_SETTINGS)
 
 
 def vw_on_driftline_rows(events: list[Event], targets: np.ndarray) -> Iterator[Run]:
@@ -74,7 +76,7 @@ def vw_on_driftline_rows(events: list[Event], targets: np.ndarray) -> Iterator[R
         row = rows[at : at + 1].trimmed()
         entries = zip(row.indices.tolist(), row.values.tolist(), strict=True)
         examples.append("| " + " ".join(f"{index}:{value:.4f}" for index, value in entries))
-    return _vw_runs(examples, targets, _VW_SETTINGS[:3])
+    return _vw_runs(examples, targets, VW_SETTINGS[:3])
 
 
 def _vw_runs(examples: list[str], targets: np.ndarray, settings: Sequence[str]) -> Iterator[Run]:

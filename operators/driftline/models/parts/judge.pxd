@@ -13,5 +13,4 @@ cdef class Judge(Views):
     cdef bint calibrates(self, Py_ssize_t view) noexcept nogil
     cdef void follow(self, Py_ssize_t target) noexcept nogil
     cdef double _excess(self, Py_ssize_t at) noexcept nogil
-    cdef Py_ssize_t _worst_above(self, double least_if_lone) noexcept nogil
     cdef Py_ssize_t _unpadded(self, Py_ssize_t whole, bint is_padded) noexcept nogil

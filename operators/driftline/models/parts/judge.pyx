@@ -13,11 +13,9 @@ cdef Rule[5] RULES
 RULES[<int> ATTACHMENT] = Rule(first=2.0, least=2.0, headroom=0.0)
 RULES[<int> ONE_LINK] = Rule(first=2.0, least=2.0, headroom=-1.0)
 RULES[<int> LONE_LINK] = Rule(first=3.0, least=2.0, headroom=1.3)
-RULES[<int> LONE_TEXT] = Rule(first=3.0, least=1.5, headroom=1.3)
-RULES[<int> WINDOW] = Rule(first=4.5, least=1.5, headroom=1.0)
+RULES[<int> LONE_TEXT] = Rule(first=3.0, least=3.0, headroom=1.3)
+RULES[<int> WINDOW] = Rule(first=4.5, least=2.0, headroom=0.9)
 
-# A benign label teaches the part that decided, if it came at least this close to its margin.
-cdef double NEAR_FLAG = -0.5
 # A bad label teaches one link in place of all, if it looks so much worse.
 cdef double MUCH_WORSE = 3.0
 # A stretch of text that looks this benign is padding.
@@ -76,26 +74,23 @@ cdef class Judge(Views):
 
     cdef Py_ssize_t worst(self) noexcept nogil:
         """Return the view that decides. One that is out of its context can only raise a flag."""
-        return self._worst_above(0.0)
-
-    cdef double _excess(self, Py_ssize_t at) noexcept nogil:
-        return self.views[at].suspicion - self.margin(self.views + at)
-
-    cdef Py_ssize_t _worst_above(self, double least_if_lone) noexcept nogil:
         cdef Py_ssize_t worst = 0
         cdef double highest = self._excess(0)
         for at in range(1, self.count):
             excess = self._excess(at)
-            if excess > highest and (excess > least_if_lone or not _is_lone(self.views[at].kind)):
+            if excess > highest and (excess > 0 or not _is_lone(self.views[at].kind)):
                 worst, highest = at, excess
         return worst
 
     cdef Py_ssize_t lesson(self, Py_ssize_t target) noexcept nogil:
-        """All of a benign event is benign. Of a bad one, only the worst part need be bad."""
-        cdef Py_ssize_t worst = self._worst_above(NEAR_FLAG if target == self.benign else 0.0)
+        """A benign label teaches the whole, unless a part raised a flag. A bad one, what is bad."""
+        cdef Py_ssize_t worst = self.worst()
         if target == self.benign:
-            return worst if self._excess(worst) > NEAR_FLAG else 0
+            return worst if self._excess(worst) > 0 else 0
         return self._unpadded(self.views[worst].whole, self.views[worst].kind == LONE_TEXT)
+
+    cdef double _excess(self, Py_ssize_t at) noexcept nogil:
+        return self.views[at].suspicion - self.margin(self.views + at)
 
     cdef Py_ssize_t _unpadded(self, Py_ssize_t whole, bint is_padded) noexcept nogil:
         """Return the view of a bad message that leaves its padding out."""

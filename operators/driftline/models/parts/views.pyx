@@ -10,13 +10,13 @@ from numpy import array, empty, int64, uint32
 from driftline.rows import Rows
 
 # A margin grows by so much of the logarithm of how many such parts there are.
-cdef double LINK_LOOKS = 0.7, WINDOW_LOOKS = 0.2
+cdef double LINK_LOOKS = 0.5, WINDOW_LOOKS = 0.2
 # For windows it stops growing, or a sender would gain by padding more.
 cdef double MOST_WINDOWS = 12.0
 # A window of this many words pays twice the margin: few words are loud by chance.
-cdef double FEW_WORDS = 10.0
-# A window's words get the values that they would have in a text of their own.
-cdef double WORDS_WEIGHT = 1.1, WORDS_DAMPING = 40.0
+cdef double FEW_WORDS = 16.0
+# A window is scaled as a family of features is. Its words stand in for all families.
+cdef double WORDS_WEIGHT = 1.9, WORDS_DAMPING = 40.0
 
 cdef enum:
     N_WIDTHS = 8

@@ -1,0 +1,1 @@
+"""What a sender gains by adding good content to bad."""
