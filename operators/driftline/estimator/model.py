@@ -4,6 +4,7 @@ Of River only `river.base` is imported up front. It takes milliseconds, and the 
 """
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -28,6 +29,7 @@ from driftline.fold.state import Snapshot
 from driftline.labels.examples import Examples
 from driftline.labels.held import MATURE_MODEL
 from driftline.model_file import read_model_and_version, write_model
+from driftline.monitoring.benign_check import benign_problem, lists_urls
 from driftline.overrides import Overrides, entity_override, new_settings
 from driftline.scoring.step import Scorer
 
@@ -263,6 +265,8 @@ class Model(base.MiniBatchClassifier):
 
     def _score(self, events: Sequence[Event], x: Any = None) -> Verdicts:
         unnamed = self._observer.for_scoring(self._events(events), x)
+        if lists_urls(unnamed) and (problem := benign_problem(self._state, "benign=LABEL")):
+            warnings.warn(problem, stacklevel=4)
         return _SCORER.score(unnamed, self._state, self.version).verdicts
 
     def _score_frame(self, frame: Any) -> tuple[Any, Any]:

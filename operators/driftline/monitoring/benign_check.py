@@ -9,11 +9,11 @@ def lists_urls(events: Events) -> bool:
     return any(type(c.url) is list and len(c.url) > 1 for c in events.contents)
 
 
-def benign_problem(model: Classifier) -> str | None:
+def benign_problem(model: Classifier, option: str = "--benign LABEL") -> str | None:
     """Return why the model cannot judge a list of URLs by its worst, with the remedy."""
     if len(model.classes) < 2 or model.settings.benign or model.benign_for_parts is not None:
         return None
     return (
         f"Events list several URLs, and none of the labels {', '.join(map(repr, model.classes))} "
-        "is known to be benign, so good URLs can outvote a bad one. Name it with --benign LABEL."
+        f"is known to be benign, so good URLs can outvote a bad one. Name it with {option}."
     )
