@@ -12,6 +12,8 @@ import click
 
 from driftline.cli import (
     backup,
+    console,
+    console_access,
     control,
     demo,
     erase,
@@ -53,7 +55,11 @@ def driftline() -> None:
 driftline.add_job("Try it on files", demo.demo, replay.replay, explain.explain)
 driftline.add_job("Run a pipeline", worker.worker, serve.serve, send.send, status.topics)
 driftline.add_job("See what it does", status.status, watch.watch, history.history)
-driftline.add_job("Label, and set rules", review.review, policy.policy, lists.lists, control.set_)
+driftline.add_job(
+    "Label, and set rules",
+    *(console.console, console_access.accounts),
+    *(review.review, policy.policy, lists.lists, control.set_),
+)
 driftline.add_job(
     "When labels go wrong",
     *(quarantine.quarantine, control.pause, control.resume, undo.undo, control.rollback),

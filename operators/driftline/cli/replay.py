@@ -92,9 +92,9 @@ def replay(
         raise SettingsError("--no-learn needs a model that has learned: give one with --load.")
     check_plot(plot)
     inputs = [*files, *(name.split("=")[-1] for name in files), *(policy.paths() if policy else ())]
-    _refuse_to_overwrite(inputs, predictions, save, plot, report)
-    _refuse_to_overwrite([load] if load else [], predictions, plot, report)
-    model = _first_model(load, overrides, seed)
+    refuse_to_overwrite(inputs, predictions, save, plot, report)
+    refuse_to_overwrite([load] if load else [], predictions, plot, report)
+    model = first_model(load, overrides, seed)
     event_format = event_format.over(model.settings.fields).with_entities(model.settings.features)
     model.change_settings(model.settings.with_fields(event_format.fields))
     rules = policy.load(model) if policy else None
@@ -145,7 +145,7 @@ def _progress(run: "Replay") -> str:
     return f"{run.evaluation.seen:,} events"
 
 
-def _refuse_to_overwrite(inputs: Sequence[str | Path], *outputs: Path | None) -> None:
+def refuse_to_overwrite(inputs: Sequence[str | Path], *outputs: Path | None) -> None:
     in_use = {Path(name).resolve() for name in inputs if name != "-"}
     for output in filter(None, outputs):
         if output.resolve() in in_use:
@@ -153,7 +153,7 @@ def _refuse_to_overwrite(inputs: Sequence[str | Path], *outputs: Path | None) ->
         in_use.add(output.resolve())
 
 
-def _first_model(load: Path | None, overrides: "Overrides", seed: int) -> "Classifier":
+def first_model(load: Path | None, overrides: "Overrides", seed: int) -> "Classifier":
     from msgspec.structs import replace
 
     from driftline.classifier.classifier import Classifier

@@ -55,7 +55,7 @@ class EntityReader:
             if source in FROM_CONTENT:
                 columns[at] = FROM_CONTENT[source](events)
         seconds = _seconds(times) if self._sources[-1] else np.full(len(events), np.nan)
-        return hash_values(columns, self._keys, _spelled), seconds
+        return hash_values(columns, self._keys, spelled), seconds
 
     def _columns(self, events: Sequence[Any], records: Records) -> list[list[Any]]:
         is_json = records and not any(hasattr(kind, "entities") for kind in set(map(type, events)))
@@ -81,8 +81,8 @@ def hash_entity(name: str, source: str, value: str, key: bytes) -> int:
     """Return the hash of a value as a person gives it, such as a whole URL for `@link`."""
     if source == "@link":
         value = registered_domain(host_of(value)) or value
-    spelled = _spelled(value.lower() if source == "@from" else value)
-    return int(identities(hash_values([[spelled]], np.array([_key_of(name, key)])))[0][0])
+    spelling = spelled(value.lower() if source == "@from" else value)
+    return int(identities(hash_values([[spelling]], np.array([_key_of(name, key)])))[0][0])
 
 
 def _key_of(name: str, key: bytes) -> Integers:
@@ -99,7 +99,7 @@ def look_up_all(
 def names_an_entity(sources: Sequence[str], found: list[Any], *, has_label: bool) -> bool:
     """A late label has a key and headers too, so with a label only the fields count."""
     pairs = zip(sources[:-1], found, strict=False)
-    return any(_spelled(value) for source, value in pairs if is_field(source) or not has_label)
+    return any(spelled(value) for source, value in pairs if is_field(source) or not has_label)
 
 
 def is_field(source: str) -> bool:
@@ -119,16 +119,16 @@ def _beside(source: str, records: Records) -> list[Any]:
     return [look_up(source, {}, *records.beside(at)) for at in range(len(records))]
 
 
-def _spelled(value: Any) -> str | list[str] | None:
+def spelled(value: Any) -> str | list[str] | None:
     """Give 7, 7.0 and "7" one spelling. A list names several values, and "" none."""
     if isinstance(value, str):
         return (value if value.isascii() else value.encode(errors="replace").decode()) or None
     if isinstance(value, list):
-        values = (_spelled(each) for each in value if not isinstance(each, list))
+        values = (spelled(each) for each in value if not isinstance(each, list))
         return list(dict.fromkeys(each for each in values if isinstance(each, str)))[:MAX_VALUES]
     if isinstance(value, dict):
         unwrapped = value.get("$oid") or from_extended_json(value)
-        return None if isinstance(unwrapped, dict | list) else _spelled(unwrapped)
+        return None if isinstance(unwrapped, dict | list) else spelled(unwrapped)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return None if value is None or value != value else str(value)

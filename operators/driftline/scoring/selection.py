@@ -47,8 +47,8 @@ class Selector:
         first = min(len(events), self._first_labels_wanted(model, verdicts))
         self._asked_while_empty += first
         reasons: list[str | None] = ["uncertain"] * first
-        margins = _margins(verdicts, model)[first:]
-        reasons += self._most_useful(margins, campaigns[first:], model.settings.review_rate)
+        unsure = margins_of(verdicts, model)[first:]
+        reasons += self._most_useful(unsure, campaigns[first:], model.settings.review_rate)
         return Picks(audited, reasons, campaigns)
 
     def _first_labels_wanted(self, model: Classifier, verdicts: Verdicts) -> int:
@@ -84,7 +84,7 @@ def _is_next_sample_of(campaign: Campaign) -> bool:
     return campaign.size % (1 << max(0, campaign.size.bit_length() - 3)) == 0
 
 
-def _margins(verdicts: Verdicts, model: Classifier) -> Floats:
+def margins_of(verdicts: Verdicts, model: Classifier) -> Floats:
     """Return how far, in log-odds, each event is from getting another prediction."""
     if not verdicts.classes:
         return np.zeros(len(verdicts))

@@ -149,7 +149,9 @@ class Worker:
     @property
     def lacks_review_topics(self) -> bool:
         """Whether reviews began after this worker chose its topics. It then serves no more."""
-        return self._fold.settings.has_review_queue and not self._format.plain_topics
+        fold, labels = self._fold, self.replica.names.labels
+        is_new = labels in fold.starts and labels not in self.intake.topic_ids  # by the console
+        return (fold.settings.has_review_queue or is_new) and not self._format.plain_topics
 
     @property
     def _fold(self) -> Fold:

@@ -1,6 +1,7 @@
 """A worker's part in counting activity: it counts its own events, and hears of all others."""
 
 import logging
+import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 
@@ -84,6 +85,11 @@ class SharedActivity:
             partitions, indices = number_partitions(events.records)
             origins = list(map(self._intake.origin, partitions))
             places = Places.of(origins, indices, events.records.offsets)
+            # An event that comes again with its label, as for an appeal, is long past its signals.
+            appeals = [
+                self._intake.origin(at) for at in partitions if at.topic == self._names.labels
+            ]
+            logged = {**logged, **dict.fromkeys(appeals, sys.maxsize)} if appeals else logged
             follower.ledger.count(mentions, live_times(events, self._clock.now()), places, logged)
         follower.ledger.advance({self._intake.origin(at): n for at, n in reached.items()})
 

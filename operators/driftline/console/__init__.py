@@ -1,0 +1,1 @@
+"""The web console: a source of decisions, their index, and the pages on both."""

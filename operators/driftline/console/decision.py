@@ -1,0 +1,80 @@
+"""A decision as the console knows it: a prediction, its event and its label."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import blake2s
+from typing import Any
+
+import msgspec
+
+from driftline.events.label_details import Source
+from driftline.features.content import Content
+from driftline.scoring.decisions import Campaign
+
+ACTIONS = ("allow", "review", "block")
+
+
+class Served(msgspec.Struct, omit_defaults=True, gc=False):
+    """A prediction record."""
+
+    id: str
+    source: Source
+    prediction: str | None
+    probabilities: dict[str, float]
+    model_version: int
+    label: str | None = None
+    review: str | None = None
+    campaign: Campaign | None = None
+    action: str | None = None
+    rule: str | None = None
+    shadow_rules: list[str] = []
+    signals: dict[str, dict[str, Any]] = {}
+
+    def as_record(self) -> dict[str, Any]:
+        record: dict[str, Any] = msgspec.to_builtins(msgspec.structs.asdict(self))
+        return record
+
+    def action_given(self, benign: str | None) -> str:
+        """Return the action, or for a pipeline without --benign the one that it would have had."""
+        if self.action in ACTIONS:
+            return self.action
+        if self.review not in (None, "audit"):
+            return "review"
+        return "block" if benign and self.prediction not in (None, benign) else "allow"
+
+
+class Sent(msgspec.Struct, omit_defaults=True, gc=False):
+    """An event as it was sent. Without content, Kafka no longer had it."""
+
+    content: Content = msgspec.field(default_factory=Content)
+    fields: dict[str, Any] = {}
+    """The rest of its record, which rules may read."""
+    entities: dict[str, list[str]] = {}
+    timestamp: int = 0
+    labeller: str = ""
+
+
+@dataclass(slots=True)
+class Decision:
+    place: str
+    """Names it in addresses, and stays the same when the index is built again."""
+    time: int
+    """When it was made, in ms."""
+    action: str
+    served: Served
+    sent: Sent
+    text: str
+    """What a person would see of the event."""
+    label: str | None = None
+    labeller: str | None = None
+    key: int = 0
+    """Its row in the index. Later decisions have greater keys."""
+
+
+def place_of(source: Source) -> str:
+    return f"{_partition_code(source.topic, source.partition)}-{source.offset}"
+
+
+@lru_cache(maxsize=4096)
+def _partition_code(topic: str, partition: int) -> str:
+    return blake2s(f"{partition} {topic}".encode(errors="replace"), digest_size=6).hexdigest()

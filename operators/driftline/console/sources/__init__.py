@@ -1,0 +1,1 @@
+"""Where decisions come from, and where what people decide goes."""

@@ -1,0 +1,118 @@
+"""Reads a pipeline's predictions, finds the event of each in the input, and indexes both."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from driftline.clock import Clock, Timer
+from driftline.console.decision import Decision, Sent, Served, place_of
+from driftline.console.index.index import Index
+from driftline.console.reading import SentReader, shown_text
+from driftline.console.sources.inputs import Inputs
+from driftline.console.sources.source import now_ms
+from driftline.events.records import Partition, Records
+from driftline.kafka.client import Admin, GroupConsumer
+from driftline.kafka.topics import Names
+
+log = logging.getLogger(__name__)
+
+_POLL_RECORDS = 10_000
+# A moderator's next item waits for the transaction that is under way.
+_ROWS_A_TRANSACTION = 500
+_TOLERATED_GROWTH = 50_000
+_LONGEST_BACKLOG = 2_000_000
+_decode = msgspec.json.Decoder(Served).decode
+
+
+class Backlog:
+    """Tells overload, in which the backlog grows, from a rebuild, in which it shrinks."""
+
+    def __init__(self) -> None:
+        self.records = 0
+        self._least = _LONGEST_BACKLOG
+
+    def observe(self, records: int) -> None:
+        self.records, self._least = records, min(self._least, records)
+
+    @property
+    def is_overloaded(self) -> bool:
+        return self.records > self._least + _TOLERATED_GROWTH
+
+
+class Follower:
+    """Its positions are stored with the rows, so a kill loses and repeats nothing."""
+
+    def __init__(
+        self, consumer: GroupConsumer, admin: Admin, inputs: Inputs, names: Names, index: Index
+    ) -> None:
+        self.backlog, self.indexed, self.skipped = Backlog(), 0, 0
+        self._consumer, self._admin, self._inputs = consumer, admin, inputs
+        self._names, self._index = names, index
+        self._epoch: int | None = None
+        self._topic_id = ""
+        self._measure = Timer(Clock(), 1.0)
+
+    def step(self, reader: SentReader, benign: str | None, window_ms: int, oldest: int) -> None:
+        """Index what one poll brings. After an error, the next step goes back to what is stored."""
+        records = self._consumer.poll(_POLL_RECORDS, 0.1)
+        (epoch, owned), known, self._epoch = self._consumer.assignment(), self._epoch, None
+        if epoch != known:
+            self._rewind(sorted(owned), oldest)
+        else:
+            if owned and self._measure.fires():
+                ends, at = self._admin.end_offsets(owned), self._consumer.positions()
+                self.backlog.observe(sum(end - at.get(p, 0) for p, end in ends.items()))
+            if records:
+                self._add(records, reader, benign, window_ms)
+        self._epoch = epoch
+
+    def _rewind(self, owned: Sequence[Partition], oldest: int) -> None:
+        if owned and (topic := self._admin.topic(self._names.predictions)):
+            self._topic_id, firsts = topic.id, self._admin.offsets_at(owned, oldest)
+            stored = {at: self._index.database.fact(self._position(at.number)) for at in owned}
+            self._consumer.seek({at: max(stored[at] or 0, firsts[at]) for at in owned})
+
+    def _position(self, partition: int) -> str:
+        return f"position {self._topic_id} {self._names.predictions} {partition}"
+
+    def _add(self, records: Records, reader: SentReader, benign: str | None, window: int) -> None:
+        wanted, skipped = defaultdict[Partition, dict[int, Decision]](dict), []
+        for one in self._decisions(records, benign):
+            served, source = one.served, one.served.source
+            is_spare = one.action == "allow" and not (served.review or served.label)
+            if is_spare and self.backlog.is_overloaded:
+                skipped.append((one.time, one.action))
+            else:
+                wanted[Partition(source.topic, source.partition)].setdefault(source.offset, one)
+        for partition, by_offset in wanted.items():
+            for batch, at in self._inputs.read(partition, sorted(by_offset)):
+                one = by_offset[batch.offsets[at]]
+                one.sent = reader.read(batch, at)
+                one.text, one.labeller = shown_text(one.sent.content), one.sent.labeller or None
+        decisions = [one for by_offset in wanted.values() for one in by_offset.values()]
+        for start in range(0, len(decisions), _ROWS_A_TRANSACTION):
+            new = self._index.add(decisions[start : start + _ROWS_A_TRANSACTION], window)
+            self.indexed += len(new)
+        with self._index.database.writing() as db:
+            if skipped:
+                self._index.decisions.count_traffic(db, skipped)
+                self._index.note_gap(max(skipped)[0])
+                self.skipped += len(skipped)
+            for number, offset in dict(
+                zip(records.partitions, records.offsets, strict=True)
+            ).items():
+                self._index.database.note(self._position(number), offset + 1)
+
+    def _decisions(self, records: Records, benign: str | None) -> Iterator[Decision]:
+        now = now_ms()
+        for value, time in zip(records.values, records.timestamps, strict=True):
+            with suppress(ValueError, RecursionError):  # No worker wrote that.
+                served = _decode(value or b"")
+                # A label that carries its content is scored too, but is no new event.
+                if served.source.topic != self._names.labels:
+                    time, action = min(max(time, 0), now), served.action_given(benign)
+                    place = place_of(served.source)
+                    yield Decision(place, time, action, served, Sent(), "", served.label)

@@ -1,0 +1,86 @@
+"""The overview: traffic, how good the model is, and what needs attention."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from driftline.console.sources.files import FileSource, labels_path
+from driftline.console.sources.source import now_ms
+from driftline.console.views import charts
+from driftline.console.views.search import coverage
+from driftline.console.visit import Download, Page, Reply, Visit
+from driftline.console.wording import ago, counted
+from driftline.errors import SettingsError
+from driftline.fold.fold import Fold
+from driftline.fold.snapshots import encode_snapshot
+from driftline.labels.intervals import wilson
+
+_HOUR_MS = 3_600_000
+
+
+class Concern(NamedTuple):
+    text: str
+    url: str
+    remedy: str
+
+
+def show(visit: Visit) -> Reply:
+    source, now = visit.source, now_ms()
+    period = visit.get("period") if visit.get("period") in charts.PERIODS else "day"
+    traffic = charts.traffic(visit.index, period, now, visit.zone)
+    with source.reading() as fold:
+        context = coverage(visit) | {
+            "estimates": fold.estimates(now),
+            "learned": fold.model.learned,
+            "has_model": len(fold.model.classes) > 1,
+            "has_challenger": fold.model.has_challenger,
+            "promotions": fold.counts.promotions,
+            "concerns": list(_concerns(visit, fold, now)),
+        }
+    if not isinstance(source, FileSource):
+        return Page("overview", context | {"period": period, "traffic": traffic})
+    checks = source.checks()
+    right = [is_right for _, is_right in checks[-charts.CHECKS_A_POINT :]]
+    own = {
+        "source": source,
+        "totals": charts.totals(visit.index),
+        "curve": charts.learning_curve(checks),
+        "accuracy": wilson(sum(right), len(right)) if len(right) >= charts.LEAST_CHECKS else None,
+        "checked": len(right),
+        "labels_path": source.save_to and labels_path(source.save_to),
+    }
+    return Page("overview_files", context | own)
+
+
+def download_model(visit: Visit) -> Reply:
+    data = encode_snapshot(_files(visit).model_file().as_model_file())
+    return Download("driftline.model", "application/octet-stream", [data])
+
+
+def download_labels(visit: Visit) -> Reply:
+    return Download("labels.jsonl", "application/jsonl", [_files(visit).labels_file()])
+
+
+def _files(visit: Visit) -> FileSource:
+    if isinstance(visit.source, FileSource):
+        return visit.source
+    raise SettingsError("Only a console on files has downloads. Use `driftline snapshots export`.")
+
+
+def _concerns(visit: Visit, fold: Fold, now: int) -> Iterator[Concern]:
+    if fold.paused:
+        yield Concern("Learning is paused, and new labels are held.", "/policy#history", "See why")
+    if held := len(fold.quarantine):
+        yield Concern(
+            f"{counted(held, 'label')} held back as suspect.", "/labellers", "Look at them"
+        )
+    if isinstance(visit.source, FileSource):
+        return
+    items, oldest = visit.index.queue.depth(now)
+    if oldest and now - oldest > _HOUR_MS:
+        text = f"{counted(items, 'item')} waiting for review. The oldest came {ago(oldest)}."
+        yield Concern(text, "/review", "Review")
+    if fold.model.has_challenger:
+        text = "The model makes more mistakes than usual. A fresh one is on trial beside it."
+        yield Concern(text, "/entities", "See what is new")
+    if (span := visit.index.decisions.span()) and now - span[1] > _HOUR_MS:
+        yield Concern(f"The last decision was made {ago(span[1])}.", "/decisions", "See it")

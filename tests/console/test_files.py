@@ -1,0 +1,69 @@
+"""A team with no labels and no broker, and the demo."""
+
+import csv
+import json
+import re
+
+from driftline.console.sources.journal import Entry, Journal
+from driftline.fold.log import Unblock
+from driftline.model_file import read_model
+from harness.console import ConsoleProcess, Person, forum_posts
+from harness.events import write_events
+from harness.pipeline import run
+from harness.waiting import wait_until
+
+
+def write_export(path, posts):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([("id", "text"), *((p["id"], p["text"]) for p in posts)])
+    return path
+
+
+def test_labelling_an_export_gives_a_model_and_survives_a_kill_and_an_edit(tmp_path):
+    posts, model = forum_posts(600), tmp_path / "my.model"
+    truth, export = {p["id"]: p["label"] for p in posts}, write_export(tmp_path / "a.csv", posts)
+
+    def answer(person, count):
+        person.get("/review")
+        for _ in range(count):
+            person.post(person.item[0], label=truth[person.item[1]])
+
+    with ConsoleProcess(tmp_path, export, "--save", model) as console:
+        answer(Person(console, "ann"), 30)
+        wait_until(lambda: console.search(action="block"), "the file to be scored again")
+        assert "is running on" in run(*console.arguments, expect=2).stderr
+        console.kill()
+        write_export(export, posts[:100:-1])
+        console.start("--load", model)
+        answer(person := Person(console, "ann"), 30)
+        person.get("/")
+        assert re.search(r"Labels learned\s*60\D", person.text())
+        assert person.page.css("polyline")
+        downloaded = person.get("/download/labels").content
+        console.stop()
+
+    assert read_model(model).learned == 60
+    assert (tmp_path / "my.model.labels.jsonl").read_bytes() == downloaded
+    labels = {one["id"]: one["label"] for one in map(json.loads, downloaded.splitlines())}
+    assert len(labels) == 60
+    assert labels.items() <= truth.items()
+    held_out = write_events(tmp_path / "test.jsonl", forum_posts(200, start=600))
+    summary = json.loads(run("replay", held_out, "--load", model, "--no-learn", "--json").stdout)
+    assert summary["accuracy"] > 0.95
+
+
+def test_a_line_that_a_crash_cut_short_is_dropped(tmp_path):
+    path, entries = tmp_path / "journal.jsonl", [Entry(n, command=Unblock("a")) for n in (1, 2)]
+    Journal(path).append(entries[:1])
+    path.write_bytes(path.read_bytes() + b'{"time": 5, "giv')
+    Journal(path).append(entries[1:])
+    assert Journal(path).entries == entries
+
+
+def test_the_demo_fills_every_page(tmp_path):
+    with ConsoleProcess(tmp_path) as console:
+        person = Person(console, "ann")
+        for path in ("/", "/review", "/decisions", "/entities", "/labellers", "/policy"):
+            assert person.get(path).status_code == 200
+            assert not person.page.css(".empty"), path
+        assert "held back" in person.get("/").text
