@@ -5,10 +5,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from driftline.events.records import Records
+from driftline.events.records import Partition, Records
 from driftline.fold.log import Create, Join, Start
 from driftline.fold.log_format import encode_record
-from driftline.kafka.client import OutOfRange, Receipt, Topic
+from driftline.kafka.client import Commit, OutOfRange, Receipt, Topic
 from driftline.kafka.topics import Names
 from driftline.labels.records import HeldEvent, Origin
 from driftline.packing import pack_rows
@@ -31,6 +31,7 @@ class MemoryKafka:
         """The next record's timestamp. Each record takes a second."""
         self.topics = defaultdict(list)
         self.starts = defaultdict(int)
+        self.commits = defaultdict(dict)
         self.after_append = lambda: None
 
     def append(self, topic, value, *, key=None):
@@ -68,7 +69,7 @@ class MemoryKafka:
         return []
 
     def group_commits(self, group):
-        return {}
+        return self.commits[group]
 
     def start_offsets(self, partitions):
         return {partition: self.starts[partition.topic] for partition in partitions}
@@ -116,10 +117,10 @@ class _Reader:
 class MemoryPipeline:
     """`send` does a worker's job: it logs labels, and supplies the events that late ones need."""
 
-    def __init__(self, level=FORMAT, **settings):
-        self.kafka = MemoryKafka()
+    def __init__(self, level=FORMAT, kafka=None, names=NAMES, **settings):
+        self.kafka, self.names = kafka or MemoryKafka(), names
         create = Create(settings_at(level, **({"features": FEATURES} | settings)))
-        self.kafka.append(NAMES.updates, encode_record(create))
+        self.kafka.append(self.names.updates, encode_record(create))
         self.worker = self.new_replica()
         self.held = {}
         self._input_offset = 0
@@ -145,7 +146,7 @@ class MemoryPipeline:
         return self
 
     def new_replica(self):
-        replica = Replica(self.kafka, self.kafka, NAMES)
+        replica = Replica(self.kafka, self.kafka, self.names)
         replica.restore()
         replica.catch_up()
         return replica
@@ -153,7 +154,7 @@ class MemoryPipeline:
     def command(self):
         """Return what a newly started command works with."""
         replica = self.new_replica()
-        history = History(self.kafka, self.kafka, NAMES, replica.store)
+        history = History(self.kafka, self.kafka, self.names, replica.store)
         return Controller(replica, self.kafka, self.kafka), history
 
     def send(self, events, size=10**6):
@@ -168,6 +169,9 @@ class MemoryPipeline:
             self._hold(read(events, late_labels=True, **place).events)
             self.supply_events()
 
+    def commit(self):
+        self.kafka.commits[self.names.group] = {Partition("in", 0): Commit(self._input_offset, "")}
+
     def supply_events(self):
         waiting = map(self.held.get, self.fold.late_labels.waiting_ids())
         if events := list(filter(None, waiting)):
@@ -179,7 +183,7 @@ class MemoryPipeline:
 
     def forget_the_past(self):
         self.snapshot()
-        self.kafka.starts[NAMES.updates] = self.fold.version
+        self.kafka.starts[self.names.updates] = self.fold.version
 
     def _hold(self, events):
         packed, starts = pack_rows(events.rows, np.ones(len(events), np.bool_))

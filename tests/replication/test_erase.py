@@ -133,19 +133,39 @@ def test_labels_out_of_reach_are_named_and_the_reputation_goes_all_the_same():
     assert pipeline.fold.model.reputation.labels_of(tombstone.entities) == 0
 
 
-def test_an_erasure_never_brings_an_earlier_one_back():
-    pipeline = new_pipeline_of(EVENTS[:50])
+def test_each_day_can_have_its_erasure_while_the_history_moves_on():
+    def day_of(number):
+        """An account posts for three days, and is erased on the last."""
+        events = EVENTS[30 * number :][:30]
+        return [event | {"author": f"u{number + at % 3}"} for at, event in enumerate(events)]
+
+    pipeline, versions = new_pipeline_of(), []
+    for day in range(7):
+        pipeline.send(day_of(day), 10)
+        pipeline.snapshot()
+        versions.append(pipeline.fold.version)
+        if day >= 3:
+            pipeline.kafka.starts[NAMES.updates] = versions[day - 3]
+            store, kept = pipeline.worker.store, versions[day - 3 :]
+            store.prune(pipeline.kafka, [m for m in store.whole() if m.model_version in kept], 0)
+        report = erase_from(pipeline, users=[f"u{day}"])
+        assert (report.events, report.kept_ids) == (10 * min(day + 1, 3), [])
+    left = [e for day in range(7) for e in day_of(day) if e["author"] > "u6"]
+    assert pipeline.model == new_pipeline_of(left).model
+    with pytest.raises(SettingsError, match="has labels that were erased since"):
+        roll_back(pipeline, versions[4])
+
+
+def test_an_erasure_never_brings_back_what_an_undo_took_out():
+    pipeline = new_pipeline_of([event | {"labeller": "eve"} for event in EVENTS[:50]])
     pipeline.snapshot()
     start = pipeline.fold.version
     pipeline.send(EVENTS[50:100])
-    erase_from(pipeline)
+    undo(*pipeline.command(), Selection(["eve"]))
     pipeline.kafka.starts[NAMES.updates] = start
-    pipeline.send(others(EVENTS[100:150]))
-    report, wanted = erase_from(pipeline, users=["u0"]), [e["author"] == "u0" for e in EVENTS]
-    assert (report.events, len(report.kept_ids)) == (sum(wanted[100:150]), sum(wanted[50:100]))
-    assert pipeline.fold.model.learned == 135 - report.events
-    with pytest.raises(SettingsError, match="has labels that were erased since"):
-        roll_back(pipeline, start)
+    pipeline.send(EVENTS[100:150])
+    report = erase_from(pipeline)
+    assert (report.events, len(report.kept_ids), pipeline.fold.model.learned) == (5, 5, 95)
 
 
 def test_activity_starts_afresh_though_earlier_events_are_read_or_heard_later():

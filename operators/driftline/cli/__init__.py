@@ -12,6 +12,7 @@ import click
 
 from driftline.cli import (
     backup,
+    compare,
     console,
     console_access,
     control,
@@ -54,7 +55,7 @@ def driftline() -> None:
 
 driftline.add_job("Try it on files", demo.demo, replay.replay, explain.explain)
 driftline.add_job("Run a pipeline", worker.worker, serve.serve, send.send, status.topics)
-driftline.add_job("See what it does", status.status, watch.watch, history.history)
+driftline.add_job("See what it does", status.status, watch.watch, history.history, compare.compare)
 driftline.add_job(
     "Label, and set rules",
     *(console.console, console_access.accounts),

@@ -80,6 +80,7 @@ def _facts(state: dict[str, Any]) -> dict[str, str]:
     snapshot, blocked = state["last_snapshot"], state["behind_open_transactions"]
     return {
         "pipeline": state["pipeline"],
+        **({"shadow of": state["shadow_of"]} if state["shadow_of"] else {}),
         "workers": str(len(state["workers"])),
         **{
             f"{flag} DIFFERS": describe_difference({v["value"]: v["workers"] for v in values})

@@ -29,7 +29,12 @@ _STOP_SECONDS = 20
 
 
 @click.command()
-@option("--input", "inputs", multiple=True, required=True, metavar="TOPIC", help="Repeats.")
+@option(
+    "--input", "inputs", multiple=True, metavar="TOPIC", help="Repeats. Only a shadow needs none."
+)
+@option(
+    "--shadow-of", metavar="NAME", help="Try other settings on that pipeline's input and labels."
+)
 @pipeline_options
 @option(
     "--start",
@@ -66,6 +71,7 @@ _STOP_SECONDS = 20
 @option("--log-level", type=click.Choice(["debug", "info", "warning"], False), default="info")
 def worker(
     inputs: tuple[str, ...],
+    shadow_of: str | None,
     names: Names,
     connection: Connection,
     start: str,
@@ -84,6 +90,8 @@ def worker(
 
     Workers with the same --name share the input and one model. SIGTERM stops one cleanly.
     """
+    if not (inputs or shadow_of):
+        raise click.UsageError("Missing option '--input'.")
     stop, started = _handle_signals()
     from driftline.worker.service import WorkerOptions, run_worker
 
@@ -100,6 +108,7 @@ def worker(
         buffer_bytes=label_buffer_mb << 20,
         metrics_host=metrics_host,
         metrics_port=metrics_port,
+        shadow_of=shadow_of,
     )
     try:
         overrides.check()

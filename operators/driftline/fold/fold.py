@@ -89,6 +89,8 @@ class Fold:
         self.erasures = Erasures(progress.erasures, model.settings.audit_key)
         self.label_stats = LabelStats(progress.label_stats)
         self.policy = progress.policy
+        self.following = progress.following
+        """None unless the pipeline is a shadow."""
         self.tail = Tail(progress.tail)
         self.unclaimed = Unclaimed(progress.unclaimed)
         self._recent_labels = RecentLabels(progress.recent_labels)
@@ -131,6 +133,7 @@ class Fold:
             label_stats=self.label_stats.state(),
             tail=self.tail.state(),
             policy=self.policy,
+            following=self.following,
             unclaimed=self.unclaimed.state(),
         )
         return Snapshot(self.model.state(), self.version, log_id, progress)
@@ -278,6 +281,11 @@ class Fold:
                     self._note_released(self._releases.resend(record))
             case log.Change():
                 self._change(record)
+            case log.Follow(audit_key=key, review_rules=has_rules):
+                self._change(log.Change(record.rates))
+                has_rules |= self.settings.review_rules
+                self.model.settings = replace(self.settings, audit_key=key, review_rules=has_rules)
+                self.following = record
             case log.Upgrade():
                 self._upgrade(record)
             case log.Stage():

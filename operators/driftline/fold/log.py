@@ -139,6 +139,13 @@ class Rollback(Signed, tag="rollback"):
     version: Offset
 
 
+class Spans(_Record):
+    """For each input partition, where a stretch begins and ends. Without `ends` it goes on."""
+
+    starts: list[tuple[Origin, Offset]]
+    ends: list[tuple[Origin, Offset]] | None
+
+
 class Selection(_Record):
     """The labels that meet every criterion given. Times are the log's, in ms, and inclusive."""
 
@@ -146,6 +153,7 @@ class Selection(_Record):
     ids: list[EventId] = []
     since: int | None = None
     until: int | None = None
+    spans: Spans | None = None
     erasure: Offset | None = None
     """The version of the erasure whose labels these are. Its tombstone keeps them out."""
 
@@ -245,6 +253,19 @@ class Erase(Signed, tag="erase"):
     time: int
 
 
+class Follow(_Record, tag="follow"):
+    """Makes a pipeline the shadow of another, whose audits it draws, and notes how far it is."""
+
+    pipeline: str
+    audit_key: AuditKey = b""
+    rates: Overrides = msgspec.field(default_factory=Overrides)
+    review_rules: bool = False
+    log_id: str = ""
+    version: int = -1
+    """The commands of that log up to this version are followed, but for those `missed`."""
+    missed: list[Offset] = []
+
+
 class Restore(Signed, tag="restore"):
     """Begins a log whose state is in the snapshot just after it: a backup of this pipeline."""
 
@@ -299,4 +320,5 @@ ListCommand = ImportList | AddEntries | RemoveEntries | DeleteList
 PolicyCommand = ApplyPolicy | ListCommand
 _ModelCommand = Switch | Rollback | Undo | TakeBack | Restore | Erase
 Command = Pause | Change | Upgrade | Unblock | Resolve | _ModelCommand
-LogRecord = Create | Start | Update | Join | Resend | Stage | BeginUndo | Command | PolicyCommand
+_Step = Resend | Stage | BeginUndo | Follow
+LogRecord = Create | Start | Update | Join | _Step | Command | PolicyCommand

@@ -43,6 +43,8 @@ def examples_of_update(
         audited=None if update.audited is None else np.array(update.audited, np.bool_),
         late_labels=late,
         traffic=update.traffic,
+        origins=update.origins,
+        entries=entries,
         stopped=update.stopped,
         wholesale=None if update.wholesale is None else np.array(update.wholesale, np.bool_),
     )

@@ -11,7 +11,7 @@ from driftline.fold.counts import Counts
 from driftline.fold.history.commands import CommandHistoryState
 from driftline.fold.history.excluded_events import Spans
 from driftline.fold.history.label_stats import LabelStatsState
-from driftline.fold.log import Erase, Start
+from driftline.fold.log import Erase, Follow, Start
 from driftline.fold.policy_state import PolicyState
 from driftline.labels.label_entries import TableState
 from driftline.labels.quarantine import QuarantineState
@@ -68,6 +68,7 @@ class Progress(msgspec.Struct):
     discarded_spans: Spans = []
     recent_labels: RecentLabelsState = msgspec.field(default_factory=RecentLabelsState)
     unclaimed: list[Stray] = []
+    following: Follow | None = None
     erasures: list[tuple[int, Erase]] = []
     quarantine: QuarantineState = msgspec.field(default_factory=QuarantineState)
     paused_at: list[tuple[Origin, int]] = []

@@ -9,7 +9,9 @@ from driftline.fold.state import TailRecord, TailState
 MAX_TAIL_BYTES = 128 << 20
 # A command opens the tail only for its last few seconds, so after this long it has died.
 _ABANDONED_MS = 120_000
-_KEPT_COMMANDS = log.Pause | log.Change | log.Upgrade | log.Resolve | log.Resend | log.PolicyCommand
+_KEPT_COMMANDS = (
+    log.Pause | log.Change | log.Upgrade | log.Resolve | log.Resend | log.Follow | log.PolicyCommand
+)
 
 
 class Tail:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftline.events.labels import NO_LABEL, Labels
-from driftline.labels.records import LateLabel, Traffic
+from driftline.labels.records import LateLabel, Origin, Place, Traffic
 from driftline.rows import Integers, Mask, Rows
 
 Value = TypeVar("Value")
@@ -35,6 +36,9 @@ class Examples:
     """Where each row is in its log record. None if that is where it is here."""
     wholesale: Mask | None = None
     """Which rows are no part of the traffic, and so count in no figure."""
+    origins: Sequence[Origin] = ()
+    entries: NDArray[np.void] | None = None
+    """An update's `log.ENTRY` for each of `positions`."""
     stopped: Sequence[bool] | None = None
     """Which rows had another action than allow. None without a policy."""
 
@@ -56,6 +60,13 @@ class Examples:
         claims = self.labels.present & ~self.labels.feedback
         claims = claims if self.wholesale is None else claims & ~self.wholesale
         return claims if self.audited is None else claims & self.audited
+
+    def places(self) -> list[Place]:
+        """Return where the rows of an update are in the input."""
+        assert self.entries is not None
+        entries = self.entries if self.positions is None else self.entries[self.positions]
+        origins = (self.origins[at] for at in entries["origin"].tolist())
+        return list(map(Place, origins, entries["offset"].tolist()))
 
     def labelled_only(self, keeps_label: Mask) -> "Examples":
         """Return these examples with the other rows only scored."""

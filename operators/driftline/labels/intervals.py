@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-_Z_95 = 1.96
+_Z_95, _Z_99 = 1.96, 2.576
 
 
 class Interval(NamedTuple):
@@ -31,3 +31,18 @@ def wilson(hits: float, count: float, z: float = _Z_95) -> Interval:
 def weighted(interval: Interval, weight: float) -> Interval:
     """Return the interval for a population in which each hit stands for `weight` misses' worth."""
     return Interval(*(weight * share / (weight * share + 1 - share) for share in interval))
+
+
+def paired_difference(gained: float, lost: float, count: float) -> Interval:
+    """Return how a share changes over the same cases, with Agresti and Min's interval.
+
+    It is at 99%, as people look again and again while a trial runs.
+
+    >>> [round(share, 3) for share in paired_difference(30, 10, 500)]
+    [0.04, 0.007, 0.072]
+    """
+    size, change = count + 2, gained - lost
+    spread = _Z_99 * math.sqrt(gained + lost + 1 - change * change / size)
+    value = change / count
+    low, high = max(-1, (change - spread) / size), min(1, (change + spread) / size)
+    return Interval(value, min(low, value), max(high, value))

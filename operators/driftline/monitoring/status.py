@@ -20,6 +20,7 @@ def describe_pipeline(
     model, (lags, blocked) = fold.model, _lags(admin, names, fold)
     return {
         "pipeline": names.pipeline,
+        "shadow_of": fold.following.pipeline if fold.following else None,
         "workers": [
             {
                 "client_id": member.client_id if member.note is None else CLIENT_ID,

@@ -21,6 +21,7 @@ from driftline.kafka.transfer import confirm_all
 from driftline.replication.control import Controller
 from driftline.replication.history import History
 from driftline.replication.inputs import input_origins
+from driftline.replication.rebuild_start import rebuild_start
 from driftline.replication.times import iso_time
 from driftline.replication.undo import Rebuilder
 from driftline.replication.undo_plan import UndoLimits
@@ -68,7 +69,9 @@ def erase(controller: Controller, history: History, tombstone: log.Erase) -> Era
     search = ErasedSearch(live, live.erasures.all[version])
     history.advance(search, limits.start.version, version, "Searching")
     found = sorted(search.found.values())
-    out_of_reach = bisect_left(found, True, key=lambda label: _is_in_reach(live, limits, label[0]))
+    out_of_reach = bisect_left(
+        found, True, key=lambda label: _is_in_reach(controller, limits, label[0])
+    )
     kept = {event_id for _, event_id in found[:out_of_reach]}
     if kept:
         report.notes.append(_why_kept(limits, found[out_of_reach - 1][0]))
@@ -103,16 +106,17 @@ def version_without_erased(live: Fold, history: History, version: int) -> Fold:
     return rebuild.fold
 
 
-def _is_in_reach(live: Fold, limits: UndoLimits, offset: int) -> bool:
+def _is_in_reach(controller: Controller, limits: UndoLimits, offset: int) -> bool:
     if limits.deployment and offset < limits.deployment.version:
         return False
-    return rebuild_base(live.commands, live.exclusions, offset) >= limits.start.version
+    live, store, oldest = controller.fold, controller.replica.store, limits.start.version
+    return rebuild_start(live.commands, live.exclusions, store, oldest, offset).version >= oldest
 
 
 def _why_kept(limits: UndoLimits, offset: int) -> str:
     if limits.deployment and offset < limits.deployment.version:
         return f"The file deployed at version {limits.deployment.version} cannot be taken apart."
-    return "Unlearning them would bring back labels that an earlier undo or erasure took out."
+    return "Unlearning them would bring back labels that an earlier undo took out."
 
 
 def _before(oldest: Fold, tombstone: log.Erase) -> tuple[set[str], int]:

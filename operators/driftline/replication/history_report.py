@@ -101,7 +101,7 @@ def _describe(record: log.Command) -> tuple[str, Entry]:
 
 
 def _given(criteria: Entry) -> Entry:
-    given = {name: value for name, value in criteria.items() if value}
+    given = {name: value for name, value in criteria.items() if value and name != "spans"}
     return given | {end: iso_time(given[end] / 1000) for end in ("since", "until") if end in given}
 
 

@@ -45,6 +45,8 @@ class Manifest(msgspec.Struct, frozen=True):
     size: int
     chunk_checksums: tuple[int, ...]
     log_bytes: int = 0
+    rebuilt_by: str = ""
+    """The erasure that rebuilt this version. It was never served, and only starts rebuilds."""
 
     @property
     def key(self) -> bytes:
@@ -116,8 +118,14 @@ class SnapshotStore:
     def whole(self, log_id: str = "") -> list[Manifest]:
         """Return the snapshots, of one log if given, whose chunks are intact, oldest first."""
         own = (m for m in self._manifests.values() if may_be_same(m.log_id, log_id))
-        whole = filter(self._is_whole, own)
+        whole = (m for m in own if not m.rebuilt_by and self._is_whole(m))
         return sorted(whole, key=lambda manifest: (manifest.model_version, manifest.written_at))
+
+    def rebuilt(self) -> list[Manifest]:
+        """Return the newest whole rebuilt snapshot of each version, oldest version first."""
+        found = (m for m in self._manifests.values() if m.rebuilt_by and self._is_whole(m))
+        newest = {manifest.model_version: manifest for manifest in found}
+        return [newest[version] for version in sorted(newest)]
 
     def broken(self) -> list[str]:
         """Describe the snapshots that are not whole, and newer than every one that is."""
@@ -146,7 +154,9 @@ class SnapshotStore:
                 chunks[key] = value
         return decode_snapshot(b"".join(chunks.values()))
 
-    def write(self, producer: Producer, snapshot: Snapshot, now: float) -> Manifest:
+    def write(
+        self, producer: Producer, snapshot: Snapshot, now: float, rebuilt_by: str = ""
+    ) -> Manifest:
         """Write a snapshot and read it back. Raises `Unrestorable` if a restore would fail."""
         data = _encode_restorable(snapshot)
         chunks = cut_into_chunks(data)
@@ -159,6 +169,7 @@ class SnapshotStore:
             size=len(data),
             chunk_checksums=tuple(map(zlib.crc32, chunks)),
             log_bytes=snapshot.progress.counts.log_bytes if snapshot.progress else 0,
+            rebuilt_by=rebuilt_by,
         )
         for key, chunk in zip(manifest.chunk_keys(), chunks, strict=True):
             self._put(producer, {key: chunk})
@@ -182,6 +193,8 @@ class SnapshotStore:
 
     def prune(self, producer: Producer, kept: Collection[Manifest], now: float) -> None:
         """Delete all other snapshots, and what broken ones left behind."""
+        versions = {manifest.model_version for manifest in kept}
+        kept = {*kept, *(m for m in self.rebuilt() if m.model_version in versions)}
         doomed = [manifest for manifest in self._manifests.values() if manifest not in kept]
         self._put(producer, {manifest.key: None for manifest in doomed})
         chunks = [key for manifest in doomed for key in manifest.chunk_keys()]

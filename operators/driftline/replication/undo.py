@@ -3,22 +3,27 @@
 Nothing changes before the last record, so the command may be killed at any point.
 """
 
+import time
 import uuid
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from driftline.errors import SettingsError
+from driftline.errors import DriftlineError, SettingsError
 from driftline.fold import log
+from driftline.fold.fold import Fold
 from driftline.fold.history.commands import Action, exclusions_of
 from driftline.fold.history.exclusions import NEVER
-from driftline.fold.undo.rebuild import Rebuild, rebuild_base
+from driftline.fold.undo.rebuild import Rebuild
 from driftline.fold.undo.search import LabelSearch, RowSearch
 from driftline.labels.records import HeldEvent
 from driftline.replication.control import Controller
 from driftline.replication.history import History
+from driftline.replication.rebuild_start import rebuild_start
 from driftline.replication.times import iso_time
 from driftline.replication.undo_plan import UndoLimits, find_labels
+
+_MOST_SNAPSHOTS = 32
 
 
 @dataclass
@@ -110,7 +115,10 @@ class Rebuilder:
         self._oldest = limits.start.version
         self._commands = commands = controller.fold.commands
         self._exclusions = exclusions_of([*commands.actions, Action(NEVER, 0, record)])
-        self._base = rebuild_base(commands, self._exclusions, first_change)
+        self._store, self._deployment = controller.replica.store, uuid.uuid4().hex
+        self._base, self._stand_in = rebuild_start(
+            commands, self._exclusions, self._store, self._oldest, first_change
+        )
         if self._base < limits.start.version:
             earlier = next(
                 action
@@ -132,7 +140,7 @@ class Rebuilder:
             self._history.advance(earlier, self._oldest, rebuild.fold.version, "Searching")
             if earlier.rows:
                 rebuild = self._rebuild(earlier.rows, search)
-        deployment = uuid.uuid4().hex
+        deployment = self._deployment
         self._advance(rebuild, search, controller.append(log.BeginUndo(deployment)) + 1)
         checksum = controller.stage(deployment, rebuild.snapshot())
         record = replace(self._record, deployment=deployment, checksum=checksum)
@@ -142,13 +150,31 @@ class Rebuilder:
 
     def _rebuild(self, rows: dict[str, HeldEvent], search: LabelSearch | None) -> Rebuild:
         """Get as near to the log's end as possible, as workers must keep what is left."""
-        base, erasures = self._history.fold_at(self._base), self._controller.fold.erasures
+        erasures = self._controller.fold.erasures
+        base = self._stand_in_fold() or self._history.fold_at(self._base)
         rebuild = Rebuild(base, self._commands, self._exclusions, rows, erasures)
+        if isinstance(self._record, log.Undo) and self._record.selection.erasure:
+            self._leave_snapshots(rebuild)
         behind = NEVER
         while 0 < (gap := self._history.end() - rebuild.fold.version) < behind // 2:
             self._advance(rebuild, search, rebuild.fold.version + gap)
             behind = gap
         return rebuild
+
+    def _stand_in_fold(self) -> Fold | None:
+        try:
+            return self._stand_in and Fold.restore(self._store.load(self._stand_in))
+        except ValueError as error:
+            raise DriftlineError(f"Cannot load a snapshot, as {error}. Run it again.") from None
+
+    def _leave_snapshots(self, rebuild: Rebuild) -> None:
+        """Store the rebuilt state beside the served snapshots, for later rebuilds to start from."""
+        versions = [m.model_version for m in self._store.whole() if m.model_version > self._base]
+        for version in versions[:: 1 + len(versions) // _MOST_SNAPSHOTS]:
+            self._advance(rebuild, None, version)
+            # With an id of its own, it cannot take the key of an equal served snapshot.
+            snapshot = replace(rebuild.snapshot(), log_id=self._deployment)
+            self._store.write(self._controller.producer, snapshot, time.time(), self._deployment)
 
     def _advance(self, rebuild: Rebuild, search: LabelSearch | None, end: int) -> None:
         self._history.advance(rebuild, rebuild.fold.version, end, "Learning again")

@@ -25,7 +25,7 @@ from driftline.replication.live_policy import LivePolicy
 from driftline.replication.replica import Replica
 from driftline.review.queue import ReviewEncoder
 from driftline.scoring.decisions import Decisions
-from driftline.scoring.predictions import as_records
+from driftline.scoring.predictions import OutputRecords, as_records
 from driftline.scoring.step import Rules, Scorer
 from driftline.scoring.traffic import TrafficCounter
 from driftline.worker.batch_sizing import BatchSizer
@@ -215,7 +215,9 @@ class Worker:
         part.add_signals()
         late_labels = part.update.late_labels if part.update else []
         delivery = Delivery.of(decisions, late_labels, part.rejections, part.finishes, fold)
-        reviews = self._reviews.records(decisions, model, fold.version)
+        reviews = OutputRecords([], [])
+        if not fold.following:  # A shadow asks for no label.
+            reviews = self._reviews.records(decisions, model, fold.version)
 
         # 2. Predictions, reviews and dead letters. A crash from here on repeats them.
         if part.events:

@@ -23,12 +23,14 @@ from driftline.replication.maintenance import Maintenance
 from driftline.replication.member_note import write_note
 from driftline.replication.replica import Replica
 from driftline.replication.stored_names import with_stored_names
+from driftline.shadow.joining import FirstPipeline, join_as
 from driftline.web.probes import serve_endpoints
 from driftline.worker.background import Background
 from driftline.worker.loop import Clients, Input, Worker
 from driftline.worker.maintenance_scheduler import MaintenanceScheduler
 from driftline.worker.offset_watcher import OffsetWatcher
 from driftline.worker.options_watcher import OptionsWatcher
+from driftline.worker.shadowing import Shadowing
 from driftline.worker.startup import (
     identify_inputs,
     join_pipeline,
@@ -63,6 +65,7 @@ class WorkerOptions:
     buffer_bytes: int
     metrics_host: str
     metrics_port: int
+    shadow_of: str | None = None
 
 
 class Service:
@@ -74,6 +77,11 @@ class Service:
         self._clock = Clock()
         admin = self._admin = stack.enter_context(closing(cluster.admin()))
         names = with_stored_names(cluster, admin, options.names)
+        first = None
+        if options.shadow_of:
+            first = FirstPipeline.read(cluster, options.shadow_of, options.overrides)
+            names = first.names_of_shadow(names)
+            options = replace(options, inputs=options.inputs or first.inputs)
         options = replace(options, names=names)
         inputs = find_inputs(admin, names, options.inputs)
         partitions = max(topic.partitions for topic in inputs.values())
@@ -81,7 +89,8 @@ class Service:
         set_up(admin, names, names.specs(), partitions, replicas=replicas)
         producer = stack.enter_context(closing(cluster.producer()))
         replica = stack.enter_context(closing(Replica(cluster, admin, names)))
-        join_pipeline(replica, admin, producer, options.overrides)
+        join_pipeline(replica, admin, producer, options.overrides, first)
+        join_as(replica, producer, first, latest=options.start_at_latest)
         record_fields(replica, producer, options.event_format.fields)
         record_starts(replica, admin, producer, inputs, options.start_at_latest)
         record_names(replica, producer)
@@ -117,6 +126,9 @@ class Service:
             self._clock,
         )
 
+        self._shadowing = first and stack.enter_context(
+            closing(Shadowing(cluster, first.names, names, self._clock))
+        )
         note = write_note(options.inputs, options.event_format)
         consumer = cluster.consumer(
             names.group,
@@ -151,6 +163,8 @@ class Service:
                 self._was_maintainer = self._is_maintainer
             if self._is_maintainer:
                 self._scheduler.run_due()
+                if self._shadowing:
+                    self._shadowing.run_due()
             if self._maintaining.wait(0) and self._options.timer.fires():
                 self._maintaining.start(self._options.look)
         log.info("Stopping." if stop.is_set() else "Rejoining, to take up the review topics.")

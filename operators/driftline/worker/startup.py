@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from driftline.errors import SettingsError
 from driftline.events.fields import FieldMapping, describe_mapping, merge_mappings
@@ -16,16 +17,24 @@ from driftline.replication.migration import migrate
 from driftline.replication.replica import Replica
 from driftline.replication.stored_names import names_key
 from driftline.settings import describe_options
+from driftline.shadow.joining import FirstPipeline
 
 log = logging.getLogger(__name__)
 
 
-def join_pipeline(replica: Replica, admin: Admin, producer: Producer, overrides: Overrides) -> None:
+def join_pipeline(
+    replica: Replica,
+    admin: Admin,
+    producer: Producer,
+    overrides: Overrides,
+    first: FirstPipeline | None = None,
+) -> None:
     """Catch up with the pipeline, check the flags against it, and create or migrate it."""
     replica.sets_names = True
     replica.restore()
     restored_at = replica.position
-    replica.create_if_missing(producer, lambda: new_settings(overrides, None).for_live_traffic())
+    create = first.settings_of_shadow if first else partial(new_settings, seed=None)
+    replica.create_if_missing(producer, lambda: create(overrides).for_live_traffic())
     replica.catch_up()
     fold = replica.fold
     # The flags that created a pipeline stay valid, so that `set` cannot break a restart.
@@ -111,7 +120,8 @@ def join_review(
         raise SettingsError(
             f"--input {names.review} is this pipeline's review topic. Name another --review-topic."
         )
-    set_up(admin, names, names.review_specs())
+    queue, labels = names.review_specs()
+    set_up(admin, names, [labels] if replica.fold.following else [queue, labels])
     answers = find_inputs(admin, names, [names.labels])
     record_starts(replica, admin, producer, answers, latest=False)
     return answers

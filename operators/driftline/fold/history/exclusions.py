@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from driftline.fold.log import Selection
+from driftline.fold.log import Selection, Spans
 from driftline.labels.examples import Examples
+from driftline.labels.records import LateLabel, Place
 from driftline.rows import Mask
 
 NEVER = 2**62
@@ -34,7 +35,17 @@ def selected(selection: Selection, examples: Examples, timestamp: int) -> Mask:
     if is_in_time and selection.ids:
         ids = examples.ids or [""] * rows
         mask &= _among(selection.ids, [*ids, *(label.id for label in late)])
+    if selection.spans and mask.any():
+        mask &= _within(selection.spans, [*examples.places(), *late])
     return mask
+
+
+def _within(spans: Spans, places: Sequence[Place | LateLabel]) -> Mask:
+    starts, ends = dict(spans.starts), dict(spans.ends or ())
+    unlisted = NEVER if spans.ends is None else 0
+    return np.array(
+        [starts.get(at.origin, 0) <= at.offset < ends.get(at.origin, unlisted) for at in places]
+    )
 
 
 def _among(wanted: Iterable[str], column: Sequence[str]) -> Mask:
