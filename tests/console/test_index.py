@@ -94,7 +94,8 @@ def test_a_purge_leaves_nothing_in_the_files_and_keeps_it_out(index, tmp_path):
     secret = decision(1, text="zzconfidential", user="zzperson")
     index.add([decision(0), secret, decision(2)])
     index.labels.add([Label(secret.place, "ann", Kind.ANSWER, "e1", "spam", 1, "zzreason")])
-    assert index.purge(lambda one: one.sent.entities["user"] == ["zzperson"]) == 1
+    index.is_erased = lambda one: one.sent.entities["user"] == ["zzperson"]
+    assert index.purge() == 1
     index.add([secret])
     assert ids(index) == ["e0", "e2"]
     stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())

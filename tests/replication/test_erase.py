@@ -1,6 +1,7 @@
 """Erasure, held against a twin that was never sent the account's labels."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from driftline.replication.undo import take_back, undo
 from driftline.settings import Settings
 from driftline.signals._encoding import as_json
 from driftline.signals.mention import identities
+from harness.console import ConsoleProcess
 from harness.events import FEATURES, labels_only, model_bytes, read, through_a_snapshot, urls
 from harness.memory_log import NAMES, UNREAD, MemoryKafka, MemoryPipeline
 from harness.waiting import wait_until
@@ -196,8 +198,16 @@ def test_an_account_is_erased_from_a_live_pipeline(pipeline, tmp_path):
     def probe(number):
         return pipeline.probe([{"id": f"probe-{number}", "author": "ann"}])[0]["signals"]["user"]
 
-    worker = pipeline.start("--entity", "user=author")
-    pipeline.send(EVENTS[:100])
+    def is_on_disk(text):
+        return any(text in file.read_bytes() for file in console.data.rglob("*") if file.is_file())
+
+    worker = pipeline.start("--entity", "user=author", "--label-window", 3600)
+    events = [e | {"text": "zzsecret"} if e["author"] == "ann" else e for e in EVENTS[:100]]
+    events[3] = events[3] | {"id": "zzlate", "label": None}
+    pipeline.send([*events, {"id": "zzlate", "label": "benign"}])
+    console = pipeline.enter_context(ConsoleProcess(tmp_path, *pipeline.flags))
+    console.wait_for("zzlate", label="benign")
+    assert is_on_disk(b"zzsecret")
     version = int(pipeline.wait_agreed([worker], 100)[0])
     known = probe(1)
     assert known["bad"] + known["good"] == 10
@@ -211,6 +221,15 @@ def test_an_account_is_erased_from_a_live_pipeline(pipeline, tmp_path):
     new = probe(2)
     assert (new["age"], new["day"], new["bad"], new["good"]) == (None, 0, 0, 0)
     assert "ann" not in pipeline.command("history").stdout
+    for is_rebuilt in False, True:
+        if is_rebuilt:
+            console.stop()
+            shutil.rmtree(console.data)
+            console.start()
+        console.wait_for("probe-2")
+        assert console.wait_for(EVENTS[99]["id"])["label"]
+        wait_until(lambda: not (is_on_disk(b"zzsecret") or is_on_disk(b"zzlate")), "the purge")
+        assert [one["id"] for one in console.search(entity="user:ann")] == ["probe-2"]
 
     pipeline.command("rollback", "--to", version)
     assert pipeline.json("status")["learned"] == 90

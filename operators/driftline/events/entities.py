@@ -77,12 +77,16 @@ class EntityReader:
         return look_up_all(self._sources, document, *records.beside(at))
 
 
-def hash_entity(name: str, source: str, value: str, key: bytes) -> int:
-    """Return the hash of a value as a person gives it, such as a whole URL for `@link`."""
+def hash_entity(name: str, value: str, key: bytes) -> int:
+    return int(identities(hash_values([[value]], np.array([_key_of(name, key)])))[0][0])
+
+
+def as_counted(source: str, typed: str) -> str:
+    """Return the value that a person means, who may give a whole URL for `@link`."""
+    value = typed.encode(errors="replace").decode()
     if source == "@link":
-        value = registered_domain(host_of(value)) or value
-    spelling = spelled(value.lower() if source == "@from" else value)
-    return int(identities(hash_values([[spelling]], np.array([_key_of(name, key)])))[0][0])
+        return registered_domain(host_of(value)) or value
+    return value.lower() if source == "@from" else value
 
 
 def _key_of(name: str, key: bytes) -> Integers:

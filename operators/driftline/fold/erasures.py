@@ -61,6 +61,7 @@ class Erasures:
                     index.setdefault(digest, []).append(at)
             self._ends |= {of: max(end, self._ends.get(of, 0)) for of, end in erase.ends}
         self._tombstones = list(tombstones)
+        self.names_entities = bool(self._by_entity)
         self._entities = np.array(list(self._by_entity), np.uint64)
 
     def __bool__(self) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from driftline.activity import records as activity
 from driftline.errors import SettingsError
-from driftline.events.entities import hash_entity
+from driftline.events.entities import as_counted, hash_entity
 from driftline.fold import log
 from driftline.fold.erasures import Erasures, hash_id
 from driftline.fold.fold import Fold
@@ -52,7 +52,7 @@ def tombstone_for(
         raise SettingsError(f"The pipeline has no entity {unknown[0]!r}. {remedy}.")
     origins = input_origins(admin, controller.fold)
     ends = [(origins[at], end) for at, end in admin.high_watermarks(origins).items()]
-    hashes = [hash_entity(name, sources[name], value, key) for name, value in entities]
+    hashes = [hash_entity(name, as_counted(sources[name], value), key) for name, value in entities]
     return log.Erase([hash_id(event_id, key) for event_id in ids], hashes, ends, round(1000 * now))
 
 

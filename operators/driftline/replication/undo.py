@@ -163,7 +163,7 @@ class Rebuilder:
 
     def _stand_in_fold(self) -> Fold | None:
         try:
-            return self._stand_in and Fold.restore(self._store.load(self._stand_in))
+            return Fold.restore(self._store.load(self._stand_in)) if self._stand_in else None
         except ValueError as error:
             raise DriftlineError(f"Cannot load a snapshot, as {error}. Run it again.") from None
 

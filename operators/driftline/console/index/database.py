@@ -87,6 +87,9 @@ class Database:
         """Leave nothing of deleted rows on disk: not among the words, nor in the journal."""
         with self.writing() as db:
             db.execute("INSERT INTO words (words) VALUES ('optimize')")
+        self.clear_journal()
+
+    def clear_journal(self) -> None:
         with self._lock:
             while self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 log.info("Waiting for a search to end, to clear the index's journal.")

@@ -21,12 +21,18 @@ class Index:
         self.decisions = Decisions(database)
         self.labels = Labels(database)
         self.queue = Queue(database)
-        self._is_erased: Callable[[Decision], bool] = lambda decision: False
+        self.is_erased: Callable[[Decision], bool] = lambda decision: False
+        """Such decisions are never added. `purge` removes those that were."""
 
     def add(self, decisions: Iterable[Decision], window_ms: int = 0) -> list[Decision]:
         """Return those that are new. With a label window, those that ask for a label are queued."""
+        kept, erased = list[Decision](), list[Decision]()
+        for one in decisions:
+            (erased if self.is_erased(one) else kept).append(one)
+        if erased and self._drop_labels(erased):  # Labels are read before their events.
+            self.database.clear_journal()
         with self.database.writing() as db:
-            new = self.decisions.add(db, (one for one in decisions if not self._is_erased(one)))
+            new = self.decisions.add(db, kept)
             asking = (one for one in new if one.served.review and not one.served.label)
             self.queue.add(db, (_item(one, window_ms) for one in asking if window_ms))
             self.labels.add([_own_label(one) for one in new if one.label and one.labeller])
@@ -67,23 +73,20 @@ class Index:
             db.execute("DELETE FROM traffic WHERE minute < ?", [oldest // 60_000])
         return bool(keys)
 
-    def purge(self, is_erased: Callable[[Decision], bool]) -> int:
-        """Remove these decisions with their labels, also from the files, and never add them again.
-
-        The test replaces that of an earlier call. It may go by `served.id`, `sent.entities` and
-        `time`. Returns how many were removed.
-        """
-        self._is_erased = is_erased
-        found = [
-            (d.key, d.place, d.served.id) for d in self.decisions.each(Search()) if is_erased(d)
-        ]
-        if found:
-            targets = [target for _, place, name in found for target in (place, by_id(name))]
-            with self.database.writing() as db:
-                self._remove(db, [key for key, _, _ in found])
-                db.execute(f"DELETE FROM labels WHERE target {AMONG}", [among(targets)])
-            self.database.scrub()
+    def purge(self) -> int:
+        """Remove erased decisions and labels, also from the files. Count the decisions."""
+        found = list(filter(self.is_erased, self.decisions.each(Search())))
+        with self.database.writing() as db:
+            self._remove(db, [one.key for one in found])
+            self._drop_labels(found)
+            self.labels.purge(db)
+        self.database.scrub()
         return len(found)
+
+    def _drop_labels(self, decisions: Sequence[Decision]) -> int:
+        targets = [target for one in decisions for target in (one.place, by_id(one.served.id))]
+        with self.database.writing() as db:
+            return db.execute(f"DELETE FROM labels WHERE target {AMONG}", [among(targets)]).rowcount
 
     def _keys(self, where: str, value: int) -> list[int]:
         query = f"SELECT key FROM decisions {where} ORDER BY key LIMIT {_DROPPED_AT_ONCE}"

@@ -1,7 +1,7 @@
 """Who gave which label. A label may be indexed before its decision, or without one."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -43,8 +43,15 @@ class Labels:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.is_erased: Callable[[Label], bool] = lambda label: False
+
+    def purge(self, db: sqlite3.Connection) -> None:
+        stored = db.execute("SELECT rowid, * FROM labels")
+        erased = [row for row, *label in stored if self.is_erased(Label(*label))]
+        db.execute(f"DELETE FROM labels WHERE rowid {AMONG}", [among(erased)])
 
     def add(self, labels: Sequence[Label]) -> None:
+        labels = [label for label in labels if not self.is_erased(label)]
         with self._database.writing() as db:
             db.executemany(
                 "INSERT INTO labels VALUES (?,?,?,?,?,?,?,?,?) ON CONFLICT DO UPDATE SET label = "

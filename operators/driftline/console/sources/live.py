@@ -15,6 +15,7 @@ from driftline.console.index.index import Index
 from driftline.console.index.labels import Kind
 from driftline.console.reading import SentReader
 from driftline.console.sources import label_topic
+from driftline.console.sources.erasing import follow_erasures
 from driftline.console.sources.follower import Follower
 from driftline.console.sources.inputs import Inputs
 from driftline.console.sources.source import Answer, follow_undos, now_ms
@@ -33,6 +34,7 @@ from driftline.replication import list_control, policy_control, quarantine, undo
 from driftline.replication.control import Controller, Signature, control, read_history
 from driftline.replication.history import History
 from driftline.replication.identity import first_id
+from driftline.replication.inputs import input_origins
 from driftline.replication.policy_loader import PolicyLoader
 from driftline.replication.policy_report import list_contents
 from driftline.replication.replica import Replica
@@ -60,7 +62,7 @@ class LiveSource:
         self._cluster, self._options, self.title = cluster, options, options.names.pipeline
         self._lock, self._clients = threading.RLock(), ExitStack()
         enter = self._clients.enter_context
-        admin = enter(closing(cluster.admin()))
+        self._admin = admin = enter(closing(cluster.admin()))
         self._replica = enter(closing(Replica(cluster, admin, options.names)))
         self._names = names = self._replica.names
         group = f"{names.group}.console"
@@ -74,7 +76,7 @@ class LiveSource:
             enter(closing(label_topic.LabelReader(cluster, admin, topic, self.index)))
             for topic in (names.labels, names.updates)
         ]
-        self._last_command = -1
+        self._last_command, self._erasures = -1, 0
         self._catch_up()
         self.index.queue.renew_all(now_ms())
         consumer = cluster.consumer(
@@ -179,6 +181,9 @@ class LiveSource:
     def _catch_up(self) -> None:
         self._replica.catch_up()
         fold, (answers, updates) = self._replica.fold, self._label_readers
+        if (erasures := len(fold.erasures.state())) != self._erasures:
+            follow_erasures(fold, input_origins(self._admin, fold), self.index)
+            self._erasures = erasures
         answers.catch_up(label_topic.labels_of_topic)
         updates.catch_up(label_topic.labels_of_log([*fold.starts.values()], self._names.labels))
         last = max((action.version for action in fold.commands.actions), default=0)

@@ -86,7 +86,8 @@ def now_ms() -> int:
 def follow_undos(fold: Fold, index: Index) -> None:
     """Mark the labels that the fold's undos keep out, and those that were discarded by id."""
     times = {action.version: action.timestamp for action in fold.commands.actions}
-    undos = [(undo.selection, times[undo.version]) for undo in fold.exclusions.undos]
+    made = (undo for undo in fold.exclusions.undos if not undo.selection.erasure)
+    undos = [(undo.selection, times[undo.version]) for undo in made]
     for action in fold.commands.actions:
         if isinstance(one := action.record, Resolve) and one.discard and one.selection.ids:
             undos.append((one.selection, action.timestamp))
