@@ -30,6 +30,7 @@ def poison_and_undo(pipeline, folder, honest, false, probes):
     workers = pipeline.start_many(2, *BUDGET, "--snapshot-interval", 2)
     pipeline.send(sent)
     pipeline.wait_drained(timeout=900)
+    pipeline.command("quarantine", "release", "--labeller", "mallory")
     pipeline.wait_agreed(workers, honest + false)
     poisoned = _verdicts(pipeline, probes, "poisoned-", sent)
 

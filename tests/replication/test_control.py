@@ -63,6 +63,8 @@ def test_a_rollback_undoes_poison_on_every_worker_and_for_good(pipeline, model_f
 
     workers = pipeline.start_many(2, "--snapshot-interval", 3600, "--session-timeout", 4)
     pipeline.send(poison(1500, seed=1))
+    pipeline.wait_drained()
+    assert pipeline.json("quarantine", "release", "--all")["labels"] > 300
     wait_for_all(workers, "model_learned_events", 10_500)
     assert live_scores(pipeline) != good
 

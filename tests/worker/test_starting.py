@@ -184,6 +184,8 @@ def test_a_read_only_install_runs_as_any_user(pipeline, tmp_path):
     mail = {"email": "Content-Type: text/html\n\n<a href='http://a.example'>é</a>"}
     others = [mail, {"text": "é", "label": "other"}, {"features": {"a": 1, "b": "c"}}]
     pipeline.send([*urls(600), *swapped(urls(200, 600)), *others])
+    pipeline.wait_drained()
+    pipeline.command("quarantine", "release", "--all")  # Those from before the challenger began.
     pipeline.wait_agreed([worker], 801)
     assert worker.metric("model_drift_promotions")
     worker.stop()
