@@ -12,6 +12,7 @@ from driftline.fold.fold import Fold
 from driftline.fold.log import Update, Upgrade
 from driftline.fold.log_format import decode_record, encode_record
 from driftline.kafka.topics import Names
+from driftline.replication.stored_names import with_stored_names
 from driftline.settings import FORMAT
 from harness.events import labels_only, read, unlabelled
 from harness.pipeline import Pipeline
@@ -99,7 +100,8 @@ def refuses_beside_an_older_worker(live, level):
 
 def migrates_and_goes_on(live, stored):
     learned = json.loads(stored.status)["learned"] + len(story.BACKLOG)
-    worker = live.start(*story.FLAGS)
+    worker = live.start(*story.FLAGS, "--dead-letter-topic=own")
+    assert with_stored_names(live.cluster, live.admin, NAMES).dead_letter == "own"
     assert "from snapshot" in worker.log
     live.wait_agreed([worker], learned)
     assert worker.metric("model_format_level") == FORMAT

@@ -97,7 +97,7 @@ def test_it_fails_if_inputs_without_ids_share_one(monkeypatch):
 
 def test_it_fails_if_an_input_takes_up_the_id_that_appears(monkeypatch):
     monkeypatch.setattr(startup, "input_id", lambda name, topic, _: topic.id or f"name:{name}")
-    monkeypatch.setattr(Fold, "new_labels", lambda *_: None)
+    monkeypatch.setattr(Fold, "new_labels", lambda _, examples: (examples, None))
     assert goes_wrong(schedules.no_topic_ids, "labels were learned twice")
 
 
