@@ -15,6 +15,8 @@ help: ## List these targets
 
 demo: .venv/has-package ## Watch a model learn, meet drift and recover, and save it; needs no broker
 	$(BIN)/driftline demo --save demo.model
+	@echo
+	@echo 'Next, see it in a browser: $(BIN)/driftline console'
 
 stack: .venv/has-package ## Run Kafka, the demo feed, workers and Prometheus without Docker
 	@exec $(BIN)/python deploy/stack.py $(OPTIONS)

@@ -155,6 +155,38 @@ services:
       DRIFTLINE_FORWARD:
       DRIFTLINE_ALLOW_HOST:
 
+  console:
+    <<: *driftline
+    command: [console]
+    stop_grace_period: 45s
+    depends_on:
+      worker: { condition: service_healthy }
+    healthcheck: *readiness
+    ports: ["127.0.0.1:8090:9108"] # 8080 to 8089 are the servers'
+    volumes:
+      - console:/var/tmp # the index and the accounts
+      - ./deploy/secrets:/run/secrets:ro
+    environment:
+      <<: *settings
+      DRIFTLINE_HOST: 0.0.0.0
+      DRIFTLINE_PORT: 9108
+      # Only this machine and these services reach it. Accounts or a provider still turn sign-in on.
+      DRIFTLINE_NO_AUTH: "true"
+      DRIFTLINE_ALLOW_HOST:
+      DRIFTLINE_OIDC_ISSUER:
+      DRIFTLINE_OIDC_CLIENT_ID:
+      DRIFTLINE_OIDC_CLIENT_SECRET:
+      DRIFTLINE_OIDC_CLIENT_SECRET_FILE:
+      DRIFTLINE_INDEX_MB:
+      DRIFTLINE_ENVELOPE:
+      DRIFTLINE_SCHEMA_REGISTRY:
+      DRIFTLINE_SCHEMA_REGISTRY_USERNAME:
+      DRIFTLINE_SCHEMA_REGISTRY_PASSWORD:
+      DRIFTLINE_SCHEMA_REGISTRY_PASSWORD_FILE:
+      DRIFTLINE_SCHEMA_REGISTRY_CA_FILE:
+      DRIFTLINE_SCHEMA_REGISTRY_CERT_FILE:
+      DRIFTLINE_SCHEMA_REGISTRY_KEY_FILE:
+
   # Its broker and topic are fixed, so no setting can point it at yours.
   feed:
     <<: *driftline
@@ -242,5 +274,6 @@ services:
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/driftline.json
 
 volumes:
+  console:
   kafka:
   prometheus:

@@ -1,4 +1,4 @@
-"""Run Kafka, the demo with its labeller, workers, servers and Prometheus, without Docker.
+"""Run Kafka, the demo, workers, servers, the console and Prometheus, without Docker.
 
 DRIFTLINE_* settings reach workers and servers, except those that would lead to another cluster.
 """
@@ -169,6 +169,13 @@ def start_servers(stack: Stack, broker: str, ports: Sequence[int]) -> None:
     start_on_ports(stack, "serve", f"{flags} --port", ports)
 
 
+def start_console(stack: Stack, broker: str, port: int) -> None:
+    flags = f"--bootstrap {broker} --name {PIPELINE} --host 127.0.0.1 --port {port}".split()
+    command = [*DRIFTLINE, "console", *flags, "--data", stack.folder / "console"]
+    stack.start("console", command, environment(without=(*FOREIGN, "DRIFTLINE_SAVE")))
+    stack.wait_for("console", lambda: answers(port, "/readyz"))
+
+
 def start_prometheus(stack: Stack, port: int, jobs: Mapping[str, Sequence[int]]) -> None:
     scrapes = [
         {"job_name": job, "static_configs": [{"targets": [f"127.0.0.1:{at}" for at in ports]}]}
@@ -200,6 +207,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--kafka-port", type=int, default=9092, help="Kafka uses the next too")
     parser.add_argument("--metrics-port", type=int, default=9108, help="the first worker's")
     parser.add_argument("--serve-port", type=int, default=8080, help="the first server's")
+    parser.add_argument("--console-port", type=int, default=8088, help="for its web page")
     parser.add_argument("--prometheus-port", type=int, default=9090, help="for its web page")
     return parser.parse_args()
 
@@ -213,6 +221,7 @@ def main() -> None:
     require_free("--kafka-port", [given.kafka_port, given.kafka_port + 1])
     require_free("--metrics-port", worker_ports)
     require_free("--serve-port", server_ports)
+    require_free("--console-port", [given.console_port])
     require_free("--prometheus-port", [given.prometheus_port] * has_prometheus)
     given.folder.mkdir(parents=True, exist_ok=True)
     for ending in ENDINGS:
@@ -227,10 +236,12 @@ def main() -> None:
         start_workers(stack, broker, worker_ports)
         start_labeller(stack, broker)
         start_servers(stack, broker, server_ports)
+        start_console(stack, broker, given.console_port)
         command = os.path.relpath(Path(sys.executable).with_name("driftline"))
         alerts = f"http://127.0.0.1:{given.prometheus_port}/alerts"
         print(
-            f"\n  status      {command} status --bootstrap {broker} --name {PIPELINE}",
+            f"\n  console     http://127.0.0.1:{given.console_port}",
+            f"  status      {command} status --bootstrap {broker} --name {PIPELINE}",
             f"  verdicts    POST http://127.0.0.1:{given.serve_port}/v1/score",
             f"  metrics     http://127.0.0.1:{given.metrics_port}/metrics",
             f"  Prometheus  {alerts if has_prometheus else 'is not installed'}",

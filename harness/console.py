@@ -1,5 +1,6 @@
 """A real `driftline console`, and people who use it without a browser."""
 
+import json
 import re
 import signal
 import subprocess
@@ -35,6 +36,7 @@ def hostile_post():
     mail = f"From: {HOSTILE}@sender.test\nSubject: caf\udce9 {HOSTILE}\n\n{HOSTILE}"
     content = {"text": f"{HOSTILE} \u202e\0 https://sender.test/a", "url": "javascript:alert(1)"}
     fields = {"email": mail, "features": {HOSTILE: HOSTILE}, HOSTILE: HOSTILE}
+    fields["deep"] = json.loads("[" * 400 + "]" * 400)
     return {"id": HOSTILE, "author": HOSTILE, **content, **fields}
 
 

@@ -24,6 +24,7 @@ def test_with_nothing_set_the_workers_read_what_the_feed_writes(compose):
         "labeller",
         "worker",
         "serve",
+        "console",
         "prometheus",
         "grafana",
     }
@@ -35,7 +36,7 @@ def test_with_nothing_set_the_workers_read_what_the_feed_writes(compose):
 
 def test_on_a_users_cluster_neither_the_feed_nor_the_bundled_kafka_runs(compose):
     services = compose(**OWN_CLUSTER)
-    assert set(services) == {"worker", "serve", "prometheus", "grafana"}
+    assert set(services) == {"worker", "serve", "console", "prometheus", "grafana"}
     assert OWN_CLUSTER.items() <= services["worker"]["environment"].items()
     needs = compose()["worker"]["depends_on"]
     assert {name: need["required"] for name, need in needs.items()} == {
@@ -92,6 +93,15 @@ def test_what_the_docs_name_for_aws_and_the_token_server_is_passed_on(compose, s
     assert "REQUESTS_CA_BUNDLE" in given
     assert given.items() <= compose(**given)[service]["environment"].items()
     assert not any(map(compose()[service]["environment"].get, given))
+
+
+def test_the_console_reads_as_the_workers_do_and_keeps_its_accounts(compose):
+    given = {"DRIFTLINE_ENVELOPE": "debezium", "DRIFTLINE_SCHEMA_REGISTRY": "http://registry"}
+    given |= {"DRIFTLINE_OIDC_ISSUER": "https://sign-in.example", **OWN_CLUSTER}
+    service = compose(**given)["console"]
+    assert given.items() - service["environment"].items() == {("DRIFTLINE_INPUT", "mail")}
+    [disk] = [volume for volume in service["volumes"] if volume["type"] == "volume"]
+    assert (disk["source"], disk["target"]) == ("console", argument_of("WORKDIR"))
 
 
 def test_ports_are_published_on_loopback_only(compose):

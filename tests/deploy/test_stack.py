@@ -19,6 +19,7 @@ def stack_command(folder, kafka_port, prometheus_port, serve_port):
     ports = (
         f"--kafka-port {kafka_port} --prometheus-port {prometheus_port} --serve-port {serve_port}"
     )
+    ports += f" --console-port {free_port()}"
     flags = f"--workers 2 --metrics-port {free_port(2)} {ports}".split()
     return [sys.executable, ROOT / "deploy" / "stack.py", "--folder", folder, *flags]
 
@@ -65,7 +66,9 @@ def test_the_stack_passes_the_smoke_check_and_ctrl_c_ends_all_of_it(tmp_path):
         passed = smoke(port)
         assert passed.returncode == 0, passed.stderr
         children = [int(found) for found in re.findall(r"process (\d+)", output.read_text())]
-        assert list(map(is_running, children)) == [True] * 7
+        assert list(map(is_running, children)) == [True] * 8
+        console = Client(re.search(r"console +(http\S+)", output.read_text())[1])
+        wait_until(lambda: console.request("GET", "/api/v1/decisions").json["decisions"], "rows")
         assert Client(f"http://127.0.0.1:{serve_port}").score({"url": "a.test"})["prediction"]
 
         wait_until(fails_at_grafana, "the smoke check to miss Grafana", 120, 0.5)

@@ -78,7 +78,8 @@ class App:
     def _answer(
         self, role: Role | None, view: View, request: web.Request, form: dict[str, str]
     ) -> Replies.Result:
-        values = {**request.query, **form, **request.match_info}
+        given = {**request.query, **form, **request.match_info}
+        values = {name: value.encode(errors="replace").decode() for name, value in given.items()}
         scheme = "https" if request.headers.get("X-Forwarded-Proto") == "https" else "http"
         context = (
             _zone(request),

@@ -9,7 +9,7 @@ from driftline.events import debezium
 from driftline.events.decoding import Schemas, Unreadable
 from driftline.events.entities import FROM_CONTENT, spelled
 from driftline.events.fields import CONTENT_FIELDS, EventFormat, look_up
-from driftline.events.parsing import EventParser
+from driftline.events.parsing import EventParser, is_too_deep
 from driftline.events.records import Records
 from driftline.features.content import Content
 from driftline.features.mail import read_mail
@@ -47,6 +47,9 @@ class SentReader:
                 document = change.after or {}
         except Unreadable:
             return Sent(timestamp=records.timestamps[at])
+        for name, value in document.items():
+            if isinstance(value, dict | list) and is_too_deep(value):
+                document[name] = None  # It could not be stored, nor read back.
         beside = records.beside(at)
         event = self._parser.from_document(document, *beside)
         content = Content(event.text, event.url, event.email, event.features, event.is_report)
@@ -79,7 +82,7 @@ def _lines(lines: Iterable[Any]) -> str:
 
 
 def _cut(text: str) -> str:
-    text = text.replace("\r\n", "\n")
+    text = text.replace("\r\n", "\n").replace("\0", "\N{SYMBOL FOR NULL}")  # SQLite stops there.
     return text if len(text) <= MAX_SHOWN_CHARS else text[:MAX_SHOWN_CHARS] + " […]"
 
 

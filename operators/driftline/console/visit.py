@@ -59,7 +59,8 @@ class Visit:
 
     def benign(self) -> str | None:
         with self.source.reading() as fold:
-            return benign_label(fold.settings, fold.model.classes)
+            settings, classes = fold.settings, fold.model.classes
+        return benign_label(settings, classes if classes[1:] else offered_labels(settings, classes))
 
     def labels(self) -> list[str]:
         """Return the labels that people can give."""

@@ -1,7 +1,7 @@
 """Figures and verdicts in the words of somebody who is no engineer."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime, tzinfo
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from driftline.console.sources.source import now_ms
 from driftline.pages.templates import percent
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
-_REASONS_SHOWN = 8
+_WORDS_SHOWN, _SIGNALS_SHOWN = 6, 2
 _LEAST_SHARE = 0.12
 
 
@@ -41,14 +41,19 @@ def verdict(probabilities: Mapping[str, float], benign: str | None) -> Verdict |
     return None if label is None else Verdict(label, probabilities[label], label == benign)
 
 
-def reasons(explanation: Explanation | None, benign: str | None) -> list[Reason]:
-    """Return the parts that weighed the most."""
+def reasons(
+    explanation: Explanation | None, benign: str | None, entities: Collection[str]
+) -> list[Reason]:
+    """Return the parts of the content that weighed the most, and then the signals that did."""
     if explanation is None:
         return []
-    sign = -1 if explanation.prediction == benign else 1
-    parts = sorted(explanation.parts, key=lambda part: -abs(part.weight))[:_REASONS_SHOWN]
-    weighty = (part for part in parts if abs(part.weight) > _LEAST_SHARE * abs(parts[0].weight))
-    return [Reason(part.text[:200], part.field, sign * part.weight) for part in weighty]
+    sign, found = -1 if explanation.prediction == benign else 1, []
+    parts = sorted(explanation.parts, key=lambda part: -abs(part.weight))
+    for is_signal, most in (False, _WORDS_SHOWN), (True, _SIGNALS_SHOWN):
+        own = [part for part in parts if (part.field in entities) == is_signal][:most]
+        top = (parts if is_signal else own)[:1]
+        found += [part for part in own if abs(part.weight) > _LEAST_SHARE * abs(top[0].weight)]
+    return [Reason(part.text[:200], part.field, sign * part.weight) for part in found]
 
 
 def marked(text: str, found: list[Reason]) -> list[tuple[str, str]]:

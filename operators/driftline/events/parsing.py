@@ -203,13 +203,13 @@ def _identifier(value: Any) -> str | None:
 def _encodable(value: Any) -> Any:
     """Return what of a value can be echoed: no lone surrogates, and nothing nested too deeply."""
     if isinstance(value, dict | list):
-        if _is_too_deep(value):
+        if is_too_deep(value):
             return None
         return json.loads(_well_formed(json.dumps(value, ensure_ascii=False)))
     return _well_formed(value) if isinstance(value, str) else value
 
 
-def _is_too_deep(value: Any) -> bool:
+def is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_ECHOED_DEPTH):
         members = (outer.values() if isinstance(outer, dict) else outer for outer in level)

@@ -70,12 +70,14 @@ class Sessions:
             "false",
         )
         name = check_name(str(claims["email"]).lower() if is_vouched_for else str(claims["sub"]))
-        if account := self.accounts.all().get(name):
+        account = self.accounts.all().get(name)
+        if account and not account.password_hash:
             return _session(name, stamp=account.stamp)
         groups = [
             g for key in ("groups", "roles") if type(claims.get(key)) is list for g in claims[key]
         ]
-        if roles := [role for role in Role if _GROUP_PREFIX + role.name in groups]:
+        roles = [role for role in Role if _GROUP_PREFIX + role.name in groups]
+        if roles and not account:
             return _session(name, role=max(roles).name)
         raise SettingsError(
             f"{name} has no role here. Ask an admin for an account, or for the group "

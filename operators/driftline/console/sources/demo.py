@@ -124,7 +124,7 @@ def _posts(random: Random, now: int) -> Iterator[dict[str, Any]]:
     for number, day in enumerate(days):
         label, template = "ham", chat()
         author = f"{pick(_NAMES)}{random.randrange(40)}"
-        if day > 0.85 and random.random() < 0.2:
+        if day > 0.9 and random.random() < 0.3:
             label, template, author = "spam", _CAMPAIGN, f"airdrop_{random.randrange(3)}"
         elif random.random() < 0.17:
             label, template, author = "spam", pick(_SPAM), f"deals{random.randrange(300)}"

@@ -42,6 +42,7 @@ CHECK_EVERY = 4
 
 _POOL = 10_000
 _QUEUED = 120
+_SURE = 0.9
 _QUIET_SECONDS = 3
 _NEVER = 2**62
 _SAVED = "saved-models.txt"
@@ -110,6 +111,12 @@ class FileSource(LocalSource):
         numbered = enumerate(given)
         return [(at, g.predicted == g.label) for at, g in numbered if g.is_audit and g.predicted]
 
+    def sureness(self) -> list[tuple[float, float]]:
+        """Return the share of the events that the model was sure about, label by label."""
+        with self._lock:
+            given = [entry.given for entry in self.journal.in_force() if entry.given]
+        return [(at, one.sure) for at, one in enumerate(given) if one.sure is not None]
+
     def _add(self, events: Events, campaigns: Campaigns) -> list[Decision]:
         now = now_ms()
         served = self._score(Scorer(picks_reviews=False), events, now)[1]
@@ -156,7 +163,9 @@ class FileSource(LocalSource):
         """Iterate from the least sure. A model that knows nothing starts on the campaigns."""
         model, pool = self._fold.model, self._pool
         if len(model.classes) > 1:
-            order = np.argsort(margins_of(model.score(self._pool_rows), model), kind="stable")
+            verdicts = model.score(self._pool_rows)
+            self._sure = round(float(np.mean(verdicts.confidence >= _SURE)), 3) if pool else None
+            order = np.argsort(margins_of(verdicts, model), kind="stable")
             return map(pool.__getitem__, order.tolist())
         firsts = {one.served.campaign.id: one for one in pool if one.served.campaign}
         return iter([*firsts.values(), *reversed(pool)])

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _POLL_RECORDS = 10_000
 # A moderator's next item waits for the transaction that is under way.
-_ROWS_A_TRANSACTION = 500
+_ROWS_A_TRANSACTION, _BYTES_A_TRANSACTION = 500, 2 << 20
 _TOLERATED_GROWTH = 50_000
 _LONGEST_BACKLOG = 2_000_000
 _decode = msgspec.json.Decoder(Served).decode
@@ -87,15 +87,14 @@ class Follower:
                 skipped.append((one.time, one.action))
             else:
                 wanted[Partition(source.topic, source.partition)].setdefault(source.offset, one)
-        for partition, by_offset in wanted.items():
-            for batch, at in self._inputs.read(partition, sorted(by_offset)):
-                one = by_offset[batch.offsets[at]]
-                one.sent = reader.read(batch, at)
-                one.text, one.labeller = shown_text(one.sent.content), one.sent.labeller or None
-        decisions = [one for by_offset in wanted.values() for one in by_offset.values()]
-        for start in range(0, len(decisions), _ROWS_A_TRANSACTION):
-            new = self._index.add(decisions[start : start + _ROWS_A_TRANSACTION], window)
-            self.indexed += len(new)
+        rows, size = list[Decision](), 0
+        for one, record_size in self._with_events(wanted, reader):
+            rows.append(one)
+            size += record_size
+            if len(rows) == _ROWS_A_TRANSACTION or size > _BYTES_A_TRANSACTION:
+                self.indexed += len(self._index.add(rows, window))
+                rows, size = [], 0
+        self.indexed += len(self._index.add(rows, window))
         with self._index.database.writing() as db:
             if skipped:
                 self._index.decisions.count_traffic(db, skipped)
@@ -105,6 +104,18 @@ class Follower:
                 zip(records.partitions, records.offsets, strict=True)
             ).items():
                 self._index.database.note(self._position(number), offset + 1)
+
+    def _with_events(
+        self, wanted: dict[Partition, dict[int, Decision]], reader: SentReader
+    ) -> Iterator[tuple[Decision, int]]:
+        """Yield each with its record's size, and keep none, as mail can be large."""
+        for partition, by_offset in wanted.items():
+            for batch, at in self._inputs.read(partition, sorted(by_offset)):
+                one = by_offset.pop(batch.offsets[at])
+                one.sent = reader.read(batch, at)
+                one.text, one.labeller = shown_text(one.sent.content), one.sent.labeller or None
+                yield one, len(batch.values[at] or b"")
+            yield from ((one, 0) for one in by_offset.values())  # Kafka no longer has these.
 
     def _decisions(self, records: Records, benign: str | None) -> Iterator[Decision]:
         now = now_ms()

@@ -27,6 +27,8 @@ class Given(msgspec.Struct, omit_defaults=True):
     reason: str = ""
     is_audit: bool = False
     covers: Sequence[str] = ()
+    sure: float | None = None
+    """The share of the events that the model was sure about just before."""
 
     def as_labels(self, time: int) -> list[Label]:
         given = self.labeller, self.kind, self.id, self.label, time, self.reason, self.predicted

@@ -3,9 +3,10 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from driftline.classifier.explain import Explanation, explain
@@ -66,7 +67,9 @@ class LiveSource:
         self._replica = enter(closing(Replica(cluster, admin, options.names)))
         self._names = names = self._replica.names
         group = f"{names.group}.console"
-        _require_no_other(admin, group, identity)
+        _require_no_other(admin, group, lambda note: note != identity)
+        # Of two that start at the same moment, one gives way later.
+        self._give_way = partial(_require_no_other, admin, group, lambda n: (n or "~") < identity)
         self._replica.restore()
         self._replica.catch_up()
         self._replica.guard = self._lock
@@ -91,7 +94,7 @@ class LiveSource:
 
     def run(self, stop: threading.Event) -> None:
         check, trouble = Timer(Clock(), 0.5), ThrottledLog(log, Clock())
-        known = reader = None
+        rivals, known, reader = Timer(Clock(), _SESSION_SECONDS), None, None
         with self._clients:
             while not stop.is_set():
                 model = self._replica.fold.model
@@ -102,6 +105,8 @@ class LiveSource:
                 benign, window = benign_label(settings, model.classes), settings.label_window
                 try:
                     self.follower.step(reader, benign, round(1000 * window), max(oldest, 0))
+                    if rivals.fires():
+                        self._give_way()
                     if check.fires():
                         self._catch_up()
                         while (
@@ -232,10 +237,10 @@ class LiveSource:
         return History(self._cluster, controller.admin, self._names, controller.replica.store)
 
 
-def _require_no_other(admin: Admin, group: str, identity: str) -> None:
+def _require_no_other(admin: Admin, group: str, is_other: Callable[[str | None], bool]) -> None:
     """Another console that was killed stays in the group until its session ends."""
     patience = Timer(Clock(), _SESSION_SECONDS + 2, due=False)
-    while others := [one for one in admin.group_members(group) if one.note != identity]:
+    while others := [one for one in admin.group_members(group) if is_other(one.note)]:
         if patience.fires():
             raise SettingsError(
                 f"This pipeline has a console already, on {others[0].host.lstrip('/')}. Two would "

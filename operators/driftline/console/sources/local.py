@@ -66,6 +66,7 @@ class LocalSource:
         self._activity = Activity(features.entity_names) if features.entities else None
         self._events: dict[str, tuple[Events, int]] = {}
         self._copies: Counter[str] = Counter()
+        self._sure: float | None = None
 
     def run(self, stop: threading.Event) -> None:
         stop.wait()
@@ -187,7 +188,7 @@ class LocalSource:
             for decision, label, labeller, kind, reason, is_audit, covers in answers:
                 given = Given(
                     *(decision.place, decision.served.id, decision.sent.content, label, labeller),
-                    *(kind, self._predicted(decision), reason, is_audit, covers),
+                    *(kind, self._predicted(decision), reason, is_audit, covers, self._sure),
                 )
                 if old := earlier.get(decision.place):
                     # The model has learned the event since, and would be right by heart.

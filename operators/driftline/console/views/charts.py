@@ -28,6 +28,12 @@ class Traffic(NamedTuple):
     step: int
 
 
+class Curve(NamedTuple):
+    charts: list[Chart]
+    right: Points
+    sure: Points
+
+
 def traffic(index: Index, period: str, now: int, zone: tzinfo) -> Traffic:
     count, step = PERIODS[period]
     since = (now // step + 1 - count) * step
@@ -52,7 +58,7 @@ def totals(index: Index) -> Counter[str]:
     return Counter({action: events for _, action, events in index.decisions.traffic(0, 2**60)})
 
 
-def learning_curve(checks: list[tuple[int, bool]]) -> tuple[list[Chart], Points] | None:
+def learning_curve(checks: list[tuple[int, bool]], sure: Points) -> Curve | None:
     """Return the share of the latest random checks that the model got right, label by label."""
     points = []
     for end in range(LEAST_CHECKS, len(checks) + 1):
@@ -60,8 +66,9 @@ def learning_curve(checks: list[tuple[int, bool]]) -> tuple[list[Chart], Points]
         points.append((latest[-1][0] + 1, sum(right for _, right in latest) / len(latest)))
     if len(points) < 2:
         return None
-    up = Axis("right", 0, 1, [0, 0.25, 0.5, 0.75, 1], as_percent)
-    return _both(_counting("labels given", points[-1][0]), up), points
+    up = Axis("", 0, 1, [0, 0.25, 0.5, 0.75, 1], as_percent)
+    last = max(at for at, _ in [*points, *sure])
+    return Curve(_both(_counting("labels given", int(last)), up), points, sure)
 
 
 def _counting(title: str, most: int) -> Axis:

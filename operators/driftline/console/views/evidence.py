@@ -31,7 +31,7 @@ def evidence(visit: Visit, decision: Decision, *, hides_verdict: bool = False) -
         "hides_verdict": hides_verdict,
         "opinion": None if hides_verdict else verdict(shares, benign),
         "explanation": explanation,
-        "reasons": reasons(explanation, benign),
+        "reasons": reasons(explanation, benign, [*served.signals, "signals"]),
         "entities": entities,
         "same_author": others(Search(entity=entities[0])) if entities else [],
         "copies": others(Search(campaign=served.campaign.id)) if served.campaign else [],

@@ -22,16 +22,12 @@ _SHOWN = 10
 _LEARNED = 10
 
 
-class _Entities(msgspec.Struct):
-    entities: dict[str, list[str]] = {}
-
-
 def show_all(visit: Visit) -> Reply:
     decisions, counts = visit.index.decisions, Counter[tuple[str, str]]()
-    for (sent,) in decisions.columns("sent", Search(kind="flagged"), _LOOKED_AT):
-        if isinstance(sent, bytes):
-            found = msgspec.json.decode(sent, type=_Entities).entities.items()
-            counts.update((name, value) for name, values in found for value in values)
+    column = "coalesce(cast(sent AS TEXT) -> 'entities', '{}')"
+    for (entities,) in decisions.columns(column, Search(kind="flagged"), _LOOKED_AT):
+        found = msgspec.json.decode(entities).items()
+        counts.update((name, value) for name, values in found for value in values)
     sizes, newest = Counter[str](), dict[str, str]()
     for place, served in decisions.columns("place, served", Search(kind="copy"), _LOOKED_AT):
         if campaign := msgspec.json.decode(served, type=Served).campaign:

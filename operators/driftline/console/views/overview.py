@@ -1,13 +1,16 @@
 """The overview: traffic, how good the model is, and what needs attention."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
+from driftline.console.index.terms import Search
 from driftline.console.sources.files import FileSource, labels_path
 from driftline.console.sources.source import now_ms
 from driftline.console.views import charts
 from driftline.console.views.search import coverage
-from driftline.console.visit import Download, Page, Reply, Visit
+from driftline.console.visit import Download, Page, Reply, Visit, link
 from driftline.console.wording import ago, counted
 from driftline.errors import SettingsError
 from driftline.fold.fold import Fold
@@ -15,6 +18,7 @@ from driftline.fold.snapshots import encode_snapshot
 from driftline.labels.intervals import wilson
 
 _HOUR_MS = 3_600_000
+_LARGE_CAMPAIGN, _CAMPAIGNS_LOOKED_AT, _COPIES_LOOKED_AT = 100, 3, 200
 
 
 class Concern(NamedTuple):
@@ -43,7 +47,7 @@ def show(visit: Visit) -> Reply:
     own = {
         "source": source,
         "totals": charts.totals(visit.index),
-        "curve": charts.learning_curve(checks),
+        "curve": charts.learning_curve(checks, source.sureness()),
         "accuracy": wilson(sum(right), len(right)) if len(right) >= charts.LEAST_CHECKS else None,
         "checked": len(right),
         "labels_path": source.save_to and labels_path(source.save_to),
@@ -79,8 +83,26 @@ def _concerns(visit: Visit, fold: Fold, now: int) -> Iterator[Concern]:
     if oldest and now - oldest > _HOUR_MS:
         text = f"{counted(items, 'item')} waiting for review. The oldest came {ago(oldest)}."
         yield Concern(text, "/review", "Review")
+    yield from _unchecked_campaigns(visit, now)
     if fold.model.has_challenger:
         text = "The model makes more mistakes than usual. A fresh one is on trial beside it."
         yield Concern(text, "/entities", "See what is new")
     if (span := visit.index.decisions.span()) and now - span[1] > _HOUR_MS:
         yield Concern(f"The last decision was made {ago(span[1])}.", "/decisions", "See it")
+
+
+def _unchecked_campaigns(visit: Visit, now: int) -> Iterator[Concern]:
+    """Name the largest campaign that is being allowed, unless somebody has found it harmless."""
+    decisions, recent = visit.index.decisions, Search(kind="copy", since=now - _HOUR_MS)
+    allowed = decisions.find(replace(recent, action="allow"), _COPIES_LOOKED_AT)
+    sizes = {
+        one.served.campaign.id: one.served.campaign.size
+        for one in allowed[::-1]
+        if one.served.campaign
+    }
+    for name, size in Counter(sizes).most_common(_CAMPAIGNS_LOOKED_AT):
+        rows = decisions.columns("label", Search(campaign=name), _COPIES_LOOKED_AT * 10)
+        if size >= _LARGE_CAMPAIGN and (visit.benign(),) not in rows:
+            text = f"A campaign of {size:,} near-copies is being allowed."
+            yield Concern(text, link("/group", campaign=name), "Look at it")
+            return

@@ -1,6 +1,7 @@
 """The policy: its rules and history, and drafts that are tried on past decisions."""
 
 import json
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -65,17 +66,19 @@ def try_draft(visit: Visit) -> Reply:
         change = _plan(visit, text)
     except SettingsError as error:
         return _editor(visit, text, error=error)
-    past = list(islice(visit.index.decisions.each(Search()), _TRIED_ON))
     with visit.source.reading() as fold:
-        for one in past:
-            one.label = None if one.served.id in fold.quarantine.ids else one.label
-    replayed = (
-        PastDecision(one.sent.fields, one.sent.content, one.served.as_record(), one.label)
-        for one in past
-    )
+        held = set(fold.quarantine.ids)
+    times = []
+
+    def past() -> Iterator[PastDecision]:
+        for one in islice(visit.index.decisions.each(Search()), _TRIED_ON):
+            times.append(one.time)
+            label = None if one.served.id in held else one.label
+            yield PastDecision(one.sent.fields, one.sent.content, one.served.as_record(), label)
+
     policy = visit.source.load_policy(change.file)
-    result = backtest_past(policy, replayed, visit.benign(), now_ms() / 1000)
-    tried = {"events": len(past), "since": past[-1].time if past else None, **result}
+    result = backtest_past(policy, past(), visit.benign(), now_ms() / 1000)
+    tried = {"events": len(times), "since": min(times, default=None), **result}
     return _editor(visit, text, change=change, tried=tried)
 
 

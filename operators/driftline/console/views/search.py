@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, time, tzinfo
@@ -21,7 +22,8 @@ from driftline.replication.times import iso_time, parse_time
 _PAGE_ROWS, _MOST_ROWS = 50, 1000
 _CRITERIA = ("q", "id", "entity", "campaign", "action", "rule", "since", "until")
 _COLUMNS = "time id action rule prediction probability label labeller campaign entities content"
-_FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+# A spreadsheet that is set to another delimiter begins a cell after any of these.
+_FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[-=+@\uff1d\uff0b\uff0d\uff20])")
 
 
 def show(visit: Visit) -> Reply:
@@ -141,6 +143,9 @@ def _row(one: Decision) -> list[object]:
 
 
 def _cell(value: object) -> str:
-    """Keep a spreadsheet from taking a sender's text for a formula."""
-    text = "" if value is None else str(value).replace("\0", "\ufffd")
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) or text[:1].isspace() else text
+    """Keep a spreadsheet from taking a sender's text for a formula.
+
+    >>> _cell("=1+1; -2"), _cell("a-b")
+    ("'=1+1;' -2", 'a-b')
+    """
+    return _FORMULA_START.sub("'", "" if value is None else str(value).replace("\0", "\ufffd"))
