@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.features import mime
+from driftline.features.decoding import decode
 from driftline.features.mail import read_mail
 from tests.features.helpers import indices, messages, row
 
@@ -174,6 +175,14 @@ def test_any_message_is_read(raw):
         ("iso-8859-1", "cp1252", "“€5”"),
         ("latin-1", "cp1252", "“€5”"),
         ("IBM850", "cp850", "Müller"),
+        ("cp-850", "cp850", "Müller"),
+        ("ibm437", "cp437", "Müller"),
+        ("cp949", "cp949", "무료"),
+        ("CP936", "gbk", "免费"),
+        ("eucJP", "euc_jp", "無料"),
+        ("windows1251", "cp1251", "да"),
+        ("iso_8859_2", "iso8859_2", "łódź"),
+        ("utf-32", "utf-32", "Köln"),
         ("iso-2022-kr", "iso2022_kr", "무료"),
         ("utf-7", "utf-7", "Köln"),
         ("utf-16", "utf-16", "Köln"),
@@ -221,6 +230,19 @@ def test_bytes_without_any_label_are_read_as_a_browser_reads_them(label, codec, 
 @pytest.mark.parametrize("label", ["iso-2022-cn", "csiso2022kr", "replacement"])
 def test_a_charset_that_browsers_refuse_does_not_hide_the_body(label):
     assert read_mail(f"Content-Type: text/plain; charset={label}\n\nprize").text == "prize"
+
+
+@pytest.mark.parametrize("kind", ["text/plain", "text/html", "text/html; charset=us-ascii"])
+@pytest.mark.parametrize(
+    "tag", ["<meta charset=iso-2022-kr>", "<?xml version='1.0' encoding='hz-gb-2312'?>"]
+)
+def test_nor_does_a_tag_that_names_one(kind, tag):
+    assert "prize" in read_mail(f"Content-Type: {kind}\n\n{tag} prize").text
+
+
+def test_every_label_that_python_knows_decodes_any_bytes():
+    for label in (*encodings.aliases.aliases, *encodings.aliases.aliases.values()):
+        assert decode(bytes(range(256)), label)
 
 
 def test_words_of_a_charset_with_escapes_are_joined():

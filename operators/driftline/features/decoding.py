@@ -2,13 +2,27 @@
 
 import binascii
 import re
+from encodings.aliases import aliases
 from itertools import groupby
 
 from w3lib.encoding import html_to_unicode
 from webencodings import LABELS
 
-# Mail readers show these charsets, which the web's Encoding Standard leaves out.
-_MAIL_ONLY = ("utf-7", "unicode-1-1-utf-7", "iso-2022-kr", "hz-gb-2312", "cp850", "ibm850", "cp437")
+_SEPARATORS = str.maketrans("", "", "-_ ")
+# Mail readers know more charsets than the web, and more spellings. Python remembers each name that
+# it is asked for and has codecs that are no charsets, so a sender chooses from these tables only.
+_WEB_CHARSETS = {
+    label.translate(_SEPARATORS): name
+    for label, name in LABELS.items()
+    # ASCII is every mail's default, and a browser shows nothing of a "replacement" charset.
+    if "ascii" not in label and name != "replacement"
+}
+_OTHER_CHARSETS = {
+    label.translate(_SEPARATORS): codec
+    for alias, codec in aliases.items()
+    for label in (alias, codec)
+    if not codec.endswith(("_codec", "ascii", "mbcs", "rot_13", "tactis"))
+}
 # w3lib takes a site's country as a hint. Without a Western one, it reads `£5` as the Polish `Ł5`.
 _WESTERN_SITE = "https://example.uk/"
 
@@ -19,13 +33,15 @@ _NOT_BASE64 = bytes(c for c in range(256) if not (bytes([c]).isalnum() or c in b
 
 def decode(data: bytes, label: str) -> str:
     """Return the text of bytes in the labelled charset, or else in the one that a browser finds."""
-    if (label := label.lower()) in _MAIL_ONLY:
-        return data.decode(label, "replace")
-    # ASCII is every mail's default, and a browser shows nothing of a "replacement" charset.
-    is_told = "ascii" not in label and LABELS.get(label, "replacement") != "replacement"
-    content_type = f"charset={label}" if is_told else None
+    label = label.lower().translate(_SEPARATORS)
+    charset = _WEB_CHARSETS.get(label)
+    if not charset and label in _OTHER_CHARSETS:
+        return data.decode(_OTHER_CHARSETS[label], "replace")
+    content_type = charset and f"charset={charset}"
     # Unless something follows it, the last byte of `café` passes for UTF-8 that was cut short.
-    return html_to_unicode(content_type, data + b"\0\0", url=_WESTERN_SITE)[1].rstrip("\0")
+    found, text = html_to_unicode(content_type, data + b"\0\0", url=_WESTERN_SITE)
+    # A <meta> may name such a charset too, which would hide the whole part.
+    return data.decode(errors="replace") if found == "replacement" else text.rstrip("\0")
 
 
 def decode_header(value: bytes, label: str) -> str:
