@@ -83,7 +83,8 @@ class PartsLearner(Learner):
                 return np.concatenate(results)
         assert isinstance(self._solver, BlendSolver)
         labels = targets[at:], calibrates[at:], stop_from - at
-        logits, self._solver.unit = blend.learn(self._spec.beta, self._spec.ridge, *labels)
+        logits, unit = blend.learn(self._spec.beta, self._spec.ridge, *labels)
+        self._solver.set_unit(unit)
         return np.concatenate([*results, logits])
 
     def decider(self, row: Rows) -> Decider | None:

@@ -29,7 +29,7 @@ class BlendSolver(Solver):
         super().__init__(spec)
         self._table = np.zeros((n_features, 4), np.float32)
         self._constant = np.zeros(4)
-        self.unit = 1.0
+        self._unit = 1.0
         self._n_classes = 0
 
     @classmethod
@@ -63,14 +63,14 @@ class BlendSolver(Solver):
 
     def scores(self, rows: Rows) -> Floats:
         return self._of_known_classes(
-            summaries.of_rows(self._table, self._constant, self.unit, rows)
+            summaries.of_rows(self._table, self._constant, self._unit, rows)
         )
 
     def learn(self, rows: Rows, targets: Integers, stop_from: int = NEVER) -> Floats:
-        inputs, self.unit = _blend.learn(
+        inputs, self._unit = _blend.learn(
             self._table,
             self._constant,
-            self.unit,
+            self._unit,
             self._beta,
             self._ridge,
             rows,
@@ -81,12 +81,16 @@ class BlendSolver(Solver):
 
     def shares(self, row: Rows) -> Floats:
         return self._of_known_classes(
-            summaries.of_entries(self._table, self._constant, self.unit, row)
+            summaries.of_entries(self._table, self._constant, self._unit, row)
         )
 
     def arrays(self) -> tuple[Floats, Floats, float]:
         """Return the table, the intercept's row and the unit, for a kernel."""
-        return self._table, self._constant, self.unit
+        return self._table, self._constant, self._unit
+
+    def set_unit(self, unit: float) -> None:
+        """Take the unit from a kernel that has learned into `arrays`."""
+        self._unit = unit
 
     def knows(self, indices: Integers) -> Mask:
         return has_evidence(self._table, indices)
@@ -94,7 +98,7 @@ class BlendSolver(Solver):
     def state(self) -> State:
         return write_table("blend", self._table) | {
             "blend.constant": self._constant.copy(),
-            "blend.unit": np.array([self.unit]),
+            "blend.unit": np.array([self._unit]),
         }
 
     def load(self, state: State, n_classes: int) -> None:
@@ -103,7 +107,7 @@ class BlendSolver(Solver):
         self._constant = read(state, "blend.constant", np.float64, (width,), -1e40, 1e40)
         counts = np.append(self._constant[1::2], self._constant[0])
         require(counts.min() >= 0, "blend.constant", "has a negative count")
-        self.unit = read(state, "blend.unit", np.float64, (1,), 1, _blend.LARGEST_UNIT).item()
+        self._unit = read(state, "blend.unit", np.float64, (1,), 1, _blend.LARGEST_UNIT).item()
         self._table = read_table(state, "blend", np.float32, (len(self._table), width))
         require((state["blend.table"][:, 1::2] >= 0).all(), "blend.table", "has a negative count")
 

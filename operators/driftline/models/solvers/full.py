@@ -32,11 +32,11 @@ class FullSolver(Solver):
     """
 
     takes_offsets = False  # The LDA rule has its own, from the shares of the classes.
+    is_outgrown = False
+    """Whether `learn` stopped at a row for whose features `auto` has no room."""
 
     def __init__(self, spec: ModelSpec, n_features: int) -> None:
         super().__init__(spec)
-        self.is_outgrown = False
-        """Whether `learn` stopped at a row for whose features `auto` has no room."""
         self._n_features = n_features
         self._limit = AUTO_LIMIT if spec.solver == "auto" else FULL_LIMIT
         self._features: Integers = np.zeros(0, np.uint32)
