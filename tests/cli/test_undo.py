@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import driftline
-from driftline.cli import control, explain, history, snapshots
+from driftline.cli import cluster_options, control, explain, history, snapshots
 from driftline.model_file import read_model_and_version
 from driftline.settings import FORMAT
 from harness.events import swapped, urls
@@ -21,7 +21,7 @@ def serve(monkeypatch):
 
     def serve(level=FORMAT):
         pipeline = MemoryPipeline(level)
-        for module in (control, explain, history, snapshots):
+        for module in (cluster_options, control, explain, history, snapshots):
             monkeypatch.setattr(module, "connect", lambda connection: pipeline.kafka)
         pipeline.send(EVENTS[:150], size=50)
         pipeline.send([event | {"labeller": "mal\x1bory"} for event in swapped(EVENTS[150:])])
@@ -73,6 +73,17 @@ def test_a_time_names_the_version_that_was_served_then(cli, serve):
         "version 3, with 100"
         in cli("snapshots", "export", "--at", "1700000002.5", "--output", "m").out
     )
+
+
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_labels_of_format_1_cannot_be_undone(cli, serve, is_migrated):
+    pipeline = serve(level=1)
+    if is_migrated:
+        cli("upgrade")
+    for flags in ([], ["--dry-run"]):
+        refusal = cli("undo", "--since", "1700000002.5", *flags, expect=2).err
+        assert "from before the history" in refusal
+    assert pipeline.fold.model.learned == len(EVENTS)
 
 
 def test_a_command_that_writes_migrates_first_and_one_that_reads_does_not(cli, serve):

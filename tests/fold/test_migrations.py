@@ -135,3 +135,10 @@ def test_either_rate_turns_on_a_label_window_of_a_day():
         for fold in (without, with_one):
             apply(fold, Change(Overrides(**{name: 0.1})))
         assert (without.settings.label_window, with_one.settings.label_window) == (86_400, 60)
+
+
+@pytest.mark.parametrize("level", [1, 2])
+def test_an_old_pause_leaves_nothing_that_an_old_snapshot_lacks(level):
+    fold = trained(level, 5)
+    apply(fold, Pause(True), Upgrade(FORMAT, b"key"))
+    assert fold.snapshot("log").progress.paused_at == []

@@ -438,7 +438,7 @@ class Fold:
         if self.drops_labels:
             # They may be the very labels that the pause is meant to keep out.
             self.counts.paused += self.late_labels.abandon_waiting()
-        if self.paused and not was_paused:
+        elif self.paused and not was_paused:
             self._paused_at = dict(self.watermarks)
         if was_paused and record.discard:
             self.quarantine.counts.discarded += self.late_labels.abandon_waiting(

@@ -1,5 +1,6 @@
 """What an undo would take out, and whether the history lets it do so exactly."""
 
+import time
 from dataclasses import dataclass
 
 from driftline.errors import SettingsError
@@ -28,7 +29,10 @@ class UndoLimits:
     @classmethod
     def of(cls, live: Fold, history: History) -> "UndoLimits":
         start, commands = history.start(), live.commands
-        if commands.complete_from > start.version:
+        if not live.settings.behaviour.bookkeeping:
+            # No deployment is on record, so no rebuild could tell which labels one brought in.
+            start = HistoryStart(live.version, time.time())
+        elif commands.complete_from > start.version:
             oldest = next(a for a in commands.actions if a.version >= commands.complete_from)
             start = HistoryStart(oldest.version, oldest.timestamp / 1000)
         has_nameless_past = not live.created_with.behaviour.bookkeeping
@@ -37,16 +41,16 @@ class UndoLimits:
     def require(self, offset: int, labels: str, remedy: str | None = None) -> None:
         """Raise `SettingsError` unless labels from this offset on can be taken out or put back."""
         if self.deployment and max(offset, self.start.version - 1) < self.deployment.version:
-            version, time = self.deployment.version, self.deployment.timestamp / 1000
+            version, began = self.deployment.version, self.deployment.timestamp / 1000
             problem = f"the file deployed at version {version}, which cannot be taken apart"
             other_way = f"`driftline rollback --to` a version before {version} first"
         elif offset < self.start.version and not self.start.is_creation:
-            version, time = self.start.version, self.start.time
-            problem = f"the history, which begins at version {version} ({iso_time(time)})"
+            version, began = self.start.version, self.start.time
+            problem = f"the history, which begins at version {version} ({iso_time(began)})"
             other_way = "train a model without them and `driftline deploy` it"
         else:
             return
-        since = iso_time(time + 0.001, round_up=True)
+        since = iso_time(began + 0.001, round_up=True)
         remedy = remedy or f"Use --since {since} to take out only the later ones"
         raise SettingsError(f"{labels} from before {problem}. {remedy}, or {other_way}.")
 
