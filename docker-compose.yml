@@ -101,6 +101,7 @@ services:
       DRIFTLINE_INPUT: ${DRIFTLINE_INPUT:-demo}
       # The options of `driftline worker` alone.
       DRIFTLINE_START:
+      DRIFTLINE_SHADOW_OF:
       DRIFTLINE_LABEL_MAP:
       DRIFTLINE_LABELS_ARE:
       DRIFTLINE_ENVELOPE:
