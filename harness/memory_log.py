@@ -2,13 +2,14 @@
 
 import copy
 from collections import defaultdict
+from types import SimpleNamespace
 
 import numpy as np
 
 from driftline.events.records import Partition, Records
 from driftline.fold.log import Create, Join, Start
 from driftline.fold.log_format import encode_record
-from driftline.kafka.client import Commit, OutOfRange, Receipt, Topic
+from driftline.kafka.client import Assignment, Commit, OutOfRange, Receipt, Topic
 from driftline.kafka.topics import Names
 from driftline.labels.records import HeldEvent, Origin
 from driftline.packing import pack_rows
@@ -58,6 +59,14 @@ class MemoryKafka:
 
     def reader(self, topic, partition=0, *, headers=False):
         return _Reader(self, topic)
+
+    def consumer(self, group, topics, **options):
+        """Return one that owns the topics, and can only commit."""
+        return SimpleNamespace(
+            assignment=lambda: Assignment(1, frozenset(Partition(topic, 0) for topic in topics)),
+            commit=lambda commits: self.commits[group].update(commits) or True,
+            close=lambda: None,
+        )
 
     def topic(self, name):
         return Topic("input-id" if name == "in" else f"id-of-{name}", 1)

@@ -103,6 +103,7 @@ def test_on_another_cluster_the_input_is_read_from_the_time_of_the_backup():
     mirror.topics["in"] = [(first.kafka.now + gap, None, b"{}") for gap in (-2, -1, 0, 1)]
     result = restore(mirror, NAMES, backup, Signature(), 0)
     assert result.fold.starts["in"].offsets == {0: 2}
+    assert [commit.offset for commit in mirror.commits[NAMES.group].values()] == [2]
     assert "offsets do not carry over" in result.notes[-1]
     assert first.moved_to(mirror).model == first.model
 

@@ -136,6 +136,21 @@ def test_labels_behind_the_shadows_history_are_reported_as_missed():
     assert both.shadow.fold.exclusions.blocked == {"eve"}
 
 
+def test_a_block_is_followed_even_where_its_undo_cannot_be():
+    both = Both()
+    both.send(by("bob", EVENTS[:20]))
+    both.catch_up()
+    both.shadow.snapshot()
+    start = both.shadow.fold.version
+    both.send(by("eve", EVENTS[20:30]))
+    undo(*both.first.command(), Selection(["bob"]))
+    both.catch_up()
+    both.first.kafka.starts[SHADOW.updates] = start
+    version = undo(*both.first.command(), Selection(["eve"]), block=True).version
+    assert (both.catch_up(), both.shadow.fold.following.missed) == (10, [version])
+    assert both.shadow.fold.exclusions.blocked == {"eve"}
+
+
 def test_a_shadow_has_the_key_and_the_rates_and_shares_nothing_that_it_writes():
     both = Both()
     both.first.command()[0].change(Overrides(audit_rate=0.5))
@@ -147,6 +162,7 @@ def test_a_shadow_has_the_key_and_the_rates_and_shares_nothing_that_it_writes():
     with pytest.raises(SettingsError, match="has the rates of 'memory'"):
         FirstPipeline.read(both.first.kafka, "memory", Overrides(audit_rate=0.1))
     first = FirstPipeline.read(both.first.kafka, "memory", Overrides())
+    assert (first.inputs, first.with_inputs(["other"]).starts) == (("in",), [])
     for role, name in ("group", "memory"), ("predictions", NAMES.predictions):
         with pytest.raises(SettingsError, match=f"would share its --{role}"):
             first.names_of_shadow(Names.of("shadow", **{role: name}))

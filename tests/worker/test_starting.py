@@ -120,6 +120,9 @@ def test_commands_need_only_the_documented_acls(secured_broker, unique, tmp_path
     allow_as_documented(secured_broker, names, "changing commands")
     run("rollback", "--to", 2, "--name", unique, *flags, "--client=librdkafka", env=secret)
     run("policy", "apply", "-", "--name", unique, *flags, env=secret, input="rules = []")
+    secured_broker.allow("TOPIC", names["snapshots"], "WRITE")
+    assert "cannot be read" in run("erase", "--id", 1, "--name", unique, *flags, env=secret).stdout
+    run("backup", tmp_path / "backup", "--name", unique, *flags, env=secret)
 
 
 def test_a_worker_runs_on_an_administrators_topics_with_the_documented_acls_and_leaks_no_secret(

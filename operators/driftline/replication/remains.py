@@ -26,9 +26,7 @@ def remains(admin: Admin, names: Names, fold: Fold, now: float) -> list[Remains]
         names.labels: "ids and labels, some with content",
         names.activity: "hashed values and counts",
     }
-    found = [
-        Remains(t, holds, _expiry(admin, t, now)) for t, holds in held.items() if admin.topic(t)
-    ]
+    found = [Remains(t, held[t], until) for t in held if (until := _expiry(admin, t, now))]
     span = fold.settings.history * 25 / 24 or _OLDEST_SNAPSHOT_SECONDS
     trimmed = f"about {iso_time(now + span)}, if labels keep coming"
     return [
@@ -38,9 +36,11 @@ def remains(admin: Admin, names: Names, fold: Fold, now: float) -> list[Remains]
     ]
 
 
-def _expiry(admin: Admin, topic: str, now: float) -> str:
-    """Kafka deletes a segment once its last record has expired."""
+def _expiry(admin: Admin, topic: str, now: float) -> str | None:
+    """Kafka deletes a segment once its last record has expired. None if there is no such topic."""
     try:
+        if admin.topic(topic) is None:
+            return None
         config = admin.topic_config(topic)
         retention, segment = int(config["retention.ms"]), int(config.get("segment.ms", 0))
     except (Forbidden, Unsupported, KeyError):

@@ -70,7 +70,7 @@ def restore(
         receipt = producer.append(names.updates, encode_record(record), key=names_key(names))
         confirm_all(producer)
         _write_parts(admin, producer, names, backup)
-        _move_group(cluster, admin, names.group, positions)
+        _move_group(cluster, names.group, positions)
         origins = input_origins(admin, fold)
         store.write_bookmark(producer, {origins[at]: offset for at, offset in positions.items()})
         log_id = (topic.id if (topic := admin.topic(names.updates)) else "") or NO_ID
@@ -169,9 +169,9 @@ def _write_parts(admin: Admin, producer: Producer, names: Names, backup: Backup)
         confirm_all(producer)
 
 
-def _move_group(cluster: Cluster, admin: Admin, group: str, to: Mapping[Partition, int]) -> None:
-    """Take the group's offsets back, as they have passed labels that the backup lacks."""
-    if to.keys().isdisjoint(admin.group_commits(group)):
+def _move_group(cluster: Cluster, group: str, to: Mapping[Partition, int]) -> None:
+    """Set the group's offsets, which may have passed labels that the backup lacks."""
+    if not to:
         return
     topics, deadline = sorted({at.topic for at in to}), time.monotonic() + _JOIN_SECONDS
     commits = {partition: Commit(offset, "") for partition, offset in to.items()}

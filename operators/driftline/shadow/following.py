@@ -148,5 +148,10 @@ def _drop(controller: Controller, history: History, dropped: Dropped) -> bool:
         version, time = max(bounds)
         starts, selection = dict(selection.spans.starts), replace(selection, since=time + 1)
         is_whole = all(n <= starts.get(at, 0) for at, n in watermarks_at(history, version).items())
-    undo.undo(controller, history, selection, block=dropped.block)
+    try:
+        undo.undo(controller, history, selection, block=dropped.block)
+    except SettingsError:
+        if dropped.block:  # That needs no history.
+            undo.undo(controller, history, replace(selection, spans=log.Spans([], [])), block=True)
+        raise
     return is_whole

@@ -1,5 +1,6 @@
 """How a worker with `--shadow-of` creates its pipeline, or checks the one that it finds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from msgspec import structs
@@ -44,6 +45,11 @@ class FirstPipeline:
     @property
     def inputs(self) -> tuple[str, ...]:
         return tuple(start.topic for start in self.starts if start.topic != self.names.labels)
+
+    def with_inputs(self, inputs: Sequence[str]) -> "FirstPipeline":
+        """Keep these inputs, if any are named. The log also has those that are no longer read."""
+        read = {*(inputs or self.inputs), self.names.labels}
+        return replace(self, starts=[start for start in self.starts if start.topic in read])
 
     def names_of_shadow(self, names: Names) -> Names:
         """Return the shadow's names. It shares the labels topic, which it only reads."""

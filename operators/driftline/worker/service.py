@@ -80,7 +80,7 @@ class Service:
         first = None
         if options.shadow_of:
             first = FirstPipeline.read(cluster, options.shadow_of, options.overrides)
-            names = first.names_of_shadow(names)
+            first, names = first.with_inputs(options.inputs), first.names_of_shadow(names)
             options = replace(options, inputs=options.inputs or first.inputs)
         options = replace(options, names=names)
         inputs = find_inputs(admin, names, options.inputs)
