@@ -195,5 +195,5 @@ def _slices(values: list[bytes], max_events: int) -> Iterator[list[bytes]]:
 
 
 def _encode_reasons(parts: list[Contribution]) -> bytes:
-    # Unlike msgspec, this takes half an emoji.
+    # msgspec rejects lone surrogates; json escapes them.
     return json.dumps(list(map(asdict, parts)), separators=(",", ":")).encode()
