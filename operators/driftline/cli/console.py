@@ -122,7 +122,7 @@ def console(
         if files:
             title = ", ".join(Path(name).name for name in files)
             own = folder.part(str(save.resolve()) if save else title)
-            model = first_model(load and starting_model(load, own), overrides, seed=0)
+            model = first_model(starting_model(load, own), overrides, seed=0)
             event_format = event_format.over(model.settings.fields)
             model.change_settings(model.settings.with_fields(event_format.fields))
             source = FileSource(model, event_format, own, save)

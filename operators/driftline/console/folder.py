@@ -44,7 +44,7 @@ def open_folder(path: Path) -> Iterator[Folder]:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise SettingsError(
-                f"A console is running on {path} already. Use that one, or stop it first."
+                f"A console is running on {path} already. Stop it, or give another --data."
             ) from None
         if not (known := file.read()):
             file.write(known := secrets.token_hex(32))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from driftline.console.index.terms import searchable
+from driftline.errors import DriftlineError
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,11 @@ class Database:
     """A file that is damaged, of another layout or of another source is made again."""
 
     def __init__(self, path: Path, source_id: str) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):
+            raise DriftlineError(
+                f"The console needs SQLite 3.35 or newer, and this Python has "
+                f"{sqlite3.sqlite_version}. Use another Python, or the Docker image."
+            )
         self._path, self._lock, self._readers = path, threading.RLock(), threading.local()
         identity = f"{_LAYOUT} {source_id}"
         with suppress(sqlite3.DatabaseError):

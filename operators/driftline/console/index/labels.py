@@ -75,8 +75,8 @@ class Labels:
             chosen,
         )
         db.execute(
-            "UPDATE labels SET predicted = cast(served AS TEXT) ->> 'prediction' FROM decisions "
-            f"WHERE key {AMONG} AND target IN (place, '{_BY_ID}' || decisions.id) "
+            "UPDATE labels SET predicted = json_extract(cast(served AS TEXT), '$.prediction') "
+            f"FROM decisions WHERE key {AMONG} AND target IN (place, '{_BY_ID}' || decisions.id) "
             "AND predicted IS NULL",
             chosen,
         )

@@ -191,13 +191,15 @@ def labels_path(model: Path) -> Path:
     return model.with_name(f"{model.name}.labels.jsonl")
 
 
-def starting_model(load: Path, folder: Path) -> Path | None:
+def starting_model(load: Path | None, folder: Path) -> Path | None:
     """Return the model to which the journal's labels are added, or None for an empty one.
 
     One that this console saved has learned them already, so the one behind it is taken instead.
     """
     saved, copy = folder / _SAVED, folder / "start.model"
-    if not load.is_file():
+    if load is None:
+        copy.unlink(missing_ok=True)
+    if load is None or not load.is_file():
         return load
     if saved.exists() and _digest(load.read_bytes()) in saved.read_text():
         return copy if copy.exists() else None

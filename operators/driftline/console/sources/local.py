@@ -186,10 +186,10 @@ class LocalSource:
             earlier = {e.given.place: e.given for e in self.journal.in_force() if e.given}
             entries = []
             for decision, label, labeller, kind, reason, is_audit, covers in answers:
-                given = Given(
-                    *(decision.place, decision.served.id, decision.sent.content, label, labeller),
-                    *(kind, self._predicted(decision), reason, is_audit, covers, self._sure),
-                )
+                place, event_id, content = decision.place, decision.served.id, decision.sent.content
+                given = Given(place, event_id, content, label, labeller, kind, None, reason)
+                given.predicted, given.sure = self._predicted(decision), self._sure
+                given.is_audit, given.covers = is_audit, covers
                 if old := earlier.get(decision.place):
                     # The model has learned the event since, and would be right by heart.
                     is_audit = is_audit or (old.is_audit and kind == Kind.ANSWER)

@@ -16,7 +16,7 @@ from driftline.console.visit import Page, Redirect, Reply, Visit, link
 from driftline.console.wording import counted
 from driftline.errors import SettingsError
 
-_LOOKED_AT = 5000
+_LOOKED_AT, _RANKED = 5000, 2000
 _SHOWN = 10
 # Copies teach little after the first few, and many would push the model off all else.
 _LEARNED = 10
@@ -24,12 +24,12 @@ _LEARNED = 10
 
 def show_all(visit: Visit) -> Reply:
     decisions, counts = visit.index.decisions, Counter[tuple[str, str]]()
-    column = "coalesce(cast(sent AS TEXT) -> 'entities', '{}')"
-    for (entities,) in decisions.columns(column, Search(kind="flagged"), _LOOKED_AT):
+    column = "coalesce(json_extract(cast(sent AS TEXT), '$.entities'), '{}')"
+    for (entities,) in decisions.columns(column, Search(kind="flagged"), _RANKED):
         found = msgspec.json.decode(entities).items()
         counts.update((name, value) for name, values in found for value in values)
     sizes, newest = Counter[str](), dict[str, str]()
-    for place, served in decisions.columns("place, served", Search(kind="copy"), _LOOKED_AT):
+    for place, served in decisions.columns("place, served", Search(kind="copy"), _RANKED):
         if campaign := msgspec.json.decode(served, type=Served).campaign:
             sizes[campaign.id] = max(sizes[campaign.id], campaign.size)
             newest.setdefault(campaign.id, place)
@@ -38,7 +38,7 @@ def show_all(visit: Visit) -> Reply:
     ranked = counts.most_common()
     by_name = {name: [(v, n) for (kind, v), n in ranked if kind == name][:_SHOWN] for name in names}
     campaigns = [(decisions.at(newest[name]), size) for name, size in sizes.most_common(_SHOWN)]
-    context = {"entities": by_name, "campaigns": campaigns, "looked_at": _LOOKED_AT}
+    context = {"entities": by_name, "campaigns": campaigns, "looked_at": _RANKED}
     return Page("groups", context | coverage(visit))
 
 
