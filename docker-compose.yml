@@ -100,7 +100,6 @@ services:
       DRIFTLINE_METRICS_PORT: 9108 # where Prometheus asks
       DRIFTLINE_INPUT: ${DRIFTLINE_INPUT:-demo}
       # The options of `driftline worker` alone.
-      DRIFTLINE_SHADOW_OF:
       DRIFTLINE_START:
       DRIFTLINE_SHADOW_OF:
       DRIFTLINE_LABEL_MAP:
