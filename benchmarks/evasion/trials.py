@@ -19,7 +19,7 @@ TRIALS = {
     "mail-without-headers": ("enron1", tricks.MAIL),
 }
 
-_MOST_EVENTS, _MOST_PROBES = 20_000, 400
+_MOST_EVENTS, _MOST_PROBES, _MOST_MAIL_PROBES = 20_000, 500, 150
 
 
 class Trial(NamedTuple):
@@ -35,9 +35,10 @@ class Trial(NamedTuple):
     def probes(self, trick: str, *, bad: bool) -> list[Event]:
         """Return held-out events with the trick played. What it adds is held out too."""
         draws, good = random.Random(0), self.held_out[False]
+        count = _MOST_MAIL_PROBES if self.table is tricks.MAIL else _MOST_PROBES
         return [
             _treated(event, self.table[trick], lambda: draws.choice(good)["string"])
-            for event in self.held_out[bad][:_MOST_PROBES]
+            for event in self.held_out[bad][:count]
         ]
 
 

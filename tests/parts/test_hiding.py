@@ -57,6 +57,15 @@ def test_a_bad_label_does_not_teach_that_the_padding_is_bad(form, trick):
     assert max(model.score(rows(alone)).probabilities[:, model.classes.index("spam")]) < 0.1
 
 
+def test_wording_that_was_once_only_benign_does_not_hide_links_for_ever():
+    model, classes = new_model("text"), random.Random(7).choices([False, True], k=400)
+    teach(model, [{"text": "have a look at"}] * 100, ["ham"] * 100)
+    teach(
+        model, events("link in text", "plain", classes), [("ham", "spam")[bad] for bad in classes]
+    )
+    assert flagged(model, events("link in text", "plain", [True] * 40, seed=2)) >= 0.9
+
+
 def test_a_benign_label_clears_the_part_that_raised_the_flag():
     model, rng = new_model("text"), random.Random(3)
     footer = text(rng, True)

@@ -70,6 +70,16 @@ def _names_a_time(name: str) -> bool:
 _ALPHABET = Alphabet(_cells_of)
 
 _V2 = v2.VERSION.recipes
+_TEXT_FAMILIES = (
+    Family("words", ex.WORDS, 1.1, reach=10_240, damping=40),
+    Family("opening words", ex.WORDS, 0.45, reach=64),
+    Family("3 letters", ex.LETTERS_NO_DIGITS, 0.6, reach=1_024, size=3),
+    Family("5 letters", ex.LETTERS_NO_DIGITS, 0.75, reach=400, size=5),
+    Family("shapes", ex.SHAPES, 0.45, reach=1_024, size=4),
+    Family("single shapes", ex.SHAPES, 0.3, reach=1_024, size=1),
+    Family("outline", ex.TEXT_OUTLINE, 0.45),
+    Family("disguises", ex.DISGUISE, 0.4),
+)
 # A link is taken out of its text, but its words still count as the text's do.
 _LINK_FAMILIES = (
     *(family._replace(weight=0.5 * family.weight) for family in _V2["url"].families),
@@ -77,7 +87,7 @@ _LINK_FAMILIES = (
 )
 _RECIPES = {
     "header": _V2["header"],
-    "text": _V2["text"]._replace(reach_of_runs=MAX_TEXT_CHARS),
+    "text": _V2["text"]._replace(families=_TEXT_FAMILIES, reach_of_runs=MAX_TEXT_CHARS),
     "body": _V2["body"]._replace(reach_of_runs=MAX_TEXT_CHARS),
     "url": _V2["url"],
     "link": _V2["url"]._replace(families=_LINK_FAMILIES),
@@ -87,5 +97,5 @@ _RECIPES = {
 VERSION = Version(
     {name: recipe._replace(alphabet=_ALPHABET) for name, recipe in _RECIPES.items()},
     _entries,
-    signs={HIDDEN_TEXT: 0.3, MARKUP: 0.2, REORDERED: 0.3, CAPPED: 0.5},
+    signs={HIDDEN_TEXT: 0.3, MARKUP: 0.4, REORDERED: 0.3, CAPPED: 0.5},
 )

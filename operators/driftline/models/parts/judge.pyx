@@ -14,9 +14,9 @@ RULES[<int> ATTACHMENT] = Rule(first=2.0, least=2.0, headroom=0.0)
 RULES[<int> ONE_LINK] = Rule(first=2.0, least=2.0, headroom=-1.0)
 RULES[<int> LONE_LINK] = Rule(first=3.0, least=2.0, headroom=1.3)
 RULES[<int> LONE_TEXT] = Rule(first=3.0, least=3.0, headroom=1.3)
-RULES[<int> WINDOW] = Rule(first=4.5, least=2.0, headroom=0.9)
+RULES[<int> WINDOW] = Rule(first=4.5, least=2.0, headroom=0.97)
 
-# A bad label teaches one link in place of all, if it looks so much worse.
+# A bad label teaches a part in place of the whole only if it looks so much worse.
 cdef double MUCH_WORSE = 3.0
 # A stretch of text that looks this benign is padding.
 cdef double PADDING = -8.0
@@ -105,7 +105,11 @@ cdef class Judge(Views):
             if _is_lone(view.kind) and (lone < 0 or self._excess(at) > self._excess(lone)):
                 lone = at
             is_padded |= view.kind in (WINDOW, LONE_TEXT) and view.suspicion < PADDING
-        return lone if is_padded else link
+        if not is_padded or self.views[lone].suspicion < self.views[whole].suspicion + MUCH_WORSE:
+            return link
+        # A missed link must teach its text too. Else wording that good and bad events share would
+        # look ever more benign, and hide ever more links.
+        return lone if self.views[lone].kind == WINDOW or self._excess(lone) > 0 else link
 
     cdef bint calibrates(self, Py_ssize_t view) noexcept nogil:
         """Only what could be a whole event may teach how scores become probabilities."""

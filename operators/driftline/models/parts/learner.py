@@ -17,7 +17,7 @@ from driftline.models.state import State, read
 from driftline.rows import Floats, Integers, Mask, Rows
 
 # Nearer to where mixers end up than the plain blend's first weights, which old logs depend on.
-_FIRST_WEIGHTS = (3.5, 1.5, 0.2, 0.7, 0.3, -1.5)
+_FIRST_WEIGHTS = (3.1, 1.9, 0.2, 0.4, 0.6, -0.8)
 
 
 class Decider(NamedTuple):

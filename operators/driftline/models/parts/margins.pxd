@@ -17,7 +17,7 @@ cdef struct Rule:
 
 cdef inline void note_need(Margin* margin, Rule rule, double need) noexcept nogil:
     """Take in the margin that would just have spared one benign event."""
-    cdef double fading = 0.9995, first_weight = 20.0, above = 0.0
+    cdef double fading = 0.9995, first_weight = 50.0, above = 0.0
     cdef int at
     for at in range(N_BINS):
         margin.needs[at] *= fading

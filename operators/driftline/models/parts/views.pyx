@@ -10,7 +10,7 @@ from numpy import array, empty, int64, uint32
 from driftline.rows import Rows
 
 # A margin grows by so much of the logarithm of how many such parts there are.
-cdef double LINK_LOOKS = 0.5, WINDOW_LOOKS = 0.2
+cdef double LINK_LOOKS = 0.6, WINDOW_LOOKS = 0.2
 # For windows it stops growing, or a sender would gain by padding more.
 cdef double MOST_WINDOWS = 12.0
 # A window of this many words pays twice the margin: few words are loud by chance.
