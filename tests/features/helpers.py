@@ -30,7 +30,8 @@ def indices(**fields):
 
 
 def parts(featurizer=FEATURIZER, **fields):
-    return featurizer.attribute(Content(**fields))[1]
+    covered = featurizer.attribute(Content(**fields)).covered
+    return list(dict.fromkeys(part for touched in covered for part in touched))
 
 
 def _mixtures(*pieces):

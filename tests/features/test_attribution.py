@@ -1,6 +1,8 @@
 """Every entry of a row is credited to something that a person can read."""
 
-import numpy as np
+from collections import Counter
+from itertools import compress
+
 from hypothesis import given
 
 from driftline.features.content import Content
@@ -9,18 +11,20 @@ from tests.features.helpers import FEATURIZER, contents, entries, indices, parts
 
 @given(contents)
 def test_the_parts_share_out_the_very_row_that_is_scored(content):
-    row, found, shares, _ = FEATURIZER.attribute(content)
+    row, covered, _ = FEATURIZER.attribute(content)
     assert entries(row) == entries(FEATURIZER.rows([content]))
-    assert shares.shape == (len(set(found)), len(row.indices))
-    np.testing.assert_allclose(shares.sum(axis=0), 1)
+    assert len(covered) == len(row.indices)
+    assert all(covered)
 
 
 def test_what_a_word_adds_is_credited_to_it_and_its_neighbours():
-    row, found, shares, _ = FEATURIZER.attribute(Content(text="ﬁrst see this pr\u200bize here too"))
+    row, covered, _ = FEATURIZER.attribute(Content(text="ﬁrst see this pr\u200bize here too"))
     without = indices(text="ﬁrst see this th\u200bing here too")
     added = [index not in without for index in row.indices.tolist()]
-    credit = dict(zip(found, shares @ np.array(added), strict=True))
-    credit = {part.text: share for part, share in credit.items() if share}
+    credit = Counter()
+    for touched in compress(covered, added):
+        for part in touched:
+            credit[part.text] += 1 / len(touched)
     assert set(credit) == {"this", "pr\u200bize", "here"}
     assert credit["pr\u200bize"] > 0.7 * sum(added)
 

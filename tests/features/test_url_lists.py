@@ -61,5 +61,5 @@ def test_rich_urls_share_the_room_of_a_list(featurizer):
     rng = random.Random(1)
     urls = ["".join(chr(rng.randrange(0x4E00, 0x9FA0)) for _ in range(200)) for _ in range(256)]
     content = Content(url=[f"a.example/{path}" for path in urls])
-    rows, _, shares, _ = featurizer.attribute(content)
-    assert MAX_ROW_ENTRIES - len(urls) <= len(rows.indices) == shares.shape[1] <= MAX_ROW_ENTRIES
+    rows, covered, _ = featurizer.attribute(content)
+    assert MAX_ROW_ENTRIES - len(urls) <= len(rows.indices) == len(covered) <= MAX_ROW_ENTRIES

@@ -95,7 +95,7 @@ def explain(
             "The model predicts nothing yet, as it knows fewer than two classes. "
             "Let it learn events of both first."
         )
-    row, parts, shares, sources = attribution or attribute(model.settings.features, content)
+    row, covered, sources = attribution or attribute(model.settings.features, content)
     row = replace(row, mentions=mentions)
     verdict = model.score(row)
     logits, chosen = verdict.logits[0], int(verdict.predicted[0])
@@ -104,15 +104,15 @@ def explain(
     if decider := model.recovery.champion.decider(content_row):
         content_row, kept = decider.row, decider.entries
     if kept is not None:
-        shown = np.flatnonzero(shares[:, kept].sum(axis=1))
-        parts, shares = [parts[at] for at in shown], shares[shown][:, kept]
+        covered = [covered[entry] for entry in kept.tolist()]
     by_entry, baselines = model.contributions(content_row)
     if decider and decider.margin:
         baselines[model.benign_for_parts] += decider.margin
     totals: dict[tuple[str, str], float] = {}
-    weights = shares @ (by_entry[:, chosen] - by_entry[:, rival])
-    for part, weight in zip(parts, weights.tolist(), strict=True):
-        totals[part.field, part.text] = totals.get((part.field, part.text), 0.0) + weight
+    weights = by_entry[:, chosen] - by_entry[:, rival]
+    for parts, weight in zip(covered, weights.tolist(), strict=True):
+        for part in parts:
+            totals[part] = totals.get(part, 0.0) + weight / len(parts)
     score = float(logits[chosen] - logits[rival])
     baseline = float(baselines[chosen] - baselines[rival])
     if mentions:

@@ -4,16 +4,13 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from driftline.features.scanner import Trace
 from driftline.features.values import Entry
 from driftline.rows import Rows
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 # A long stretch without spaces, as in Chinese, is shown in pieces.
 _WORDS = re.compile(r"[\u3040-\u9fff]{1,4}|[^\s\u3040-\u9fff]{1,2048}")
@@ -45,9 +42,8 @@ class Attribution(NamedTuple):
     """One event's row, with where each entry comes from."""
 
     row: Rows
-    parts: list[Part]
-    shares: "csr_array"
-    """A line for each part and a column, which sums to 1, for each entry."""
+    covered: list[list[Part]]
+    """For each entry, the parts that it touches. They share its weight equally."""
     sources: list[Source]
 
 
@@ -78,8 +74,8 @@ class Tracer:
 
     def attribution(self, row: Rows, numbered: Rows) -> Attribution:
         numbers = (numbered.indices * (numbered.values != 0)).tolist()
-        parts, shares = share_out([self._covered[number] for number in numbers])
-        return Attribution(row, parts, shares, [self._sources[number] for number in numbers])
+        covered = [self._covered[number] for number in numbers]
+        return Attribution(row, covered, [self._sources[number] for number in numbers])
 
     def _numbered(self, rows: Rows) -> Rows:
         stop = len(self._covered)
@@ -96,17 +92,3 @@ def covered_parts(field: str, string: str, traces: Sequence[Trace]) -> list[list
         or [Part(field, f"({aspect or 'separators'})")]
         for start, stop, aspect in traces
     ]
-
-
-def share_out(covered: Sequence[list[Part]]) -> tuple[list[Part], "csr_array"]:
-    """Return the different parts, and the share that each has in each entry."""
-    from scipy.sparse import csr_array
-
-    numbers: dict[Part, int] = {}
-    parts = [numbers.setdefault(part, len(numbers)) for entry in covered for part in entry]
-    counts = np.array([len(entry) for entry in covered], np.int64)
-    entries = np.repeat(np.arange(len(covered)), counts)
-    shares = csr_array(
-        (1 / counts[entries], (np.array(parts, np.int64), entries)), (len(numbers), len(covered))
-    )
-    return list(numbers), shares

@@ -1,6 +1,7 @@
 """The records of the review topic: a chosen event with its content, prediction and reasons."""
 
 from contextlib import suppress
+from itertools import compress, count
 from typing import Any
 
 import msgspec
@@ -59,7 +60,7 @@ class ReviewEncoder:
 
     def records(self, decisions: Decisions, model: Classifier, version: int) -> OutputRecords:
         events, verdicts, reviews = decisions.events, decisions.verdicts, decisions.reviews or []
-        chosen = [at for at, why in enumerate(reviews) if why]
+        chosen = list(compress(count(), reviews))
         if not chosen:
             return OutputRecords([], [])
         records, window = events.records, round(model.settings.label_window * 1000)
@@ -78,7 +79,7 @@ class ReviewEncoder:
                 Source(records.topics[at], records.partitions[at], records.offsets[at]),
                 decisions.campaigns[at] if decisions.campaigns else None,
                 records.timestamps[at] + window,
-                self._reasons(model, events[at : at + 1]) if verdicts.classes else [],
+                self._reasons(model, events, at) if verdicts.classes else [],
                 content.text,
                 content.url,
                 content.email,
@@ -89,11 +90,13 @@ class ReviewEncoder:
             values.append(_encode(item))
         return OutputRecords([events.ids[at].encode() for at in chosen], values)
 
-    def _reasons(self, model: Classifier, event: Events) -> list[Contribution] | None:
+    def _reasons(self, model: Classifier, events: Events, at: int) -> list[Contribution] | None:
         started = self._clock.monotonic()
         if self._paid_until - started > _EXPLAINING_BURST_SECONDS / _EXPLAINING_SHARE:
             return None
-        parts = explain(model, event.contents[0], mentions=event.rows.mentions).parts
+        parts = explain(
+            model, events.contents[at], mentions=events.rows[at : at + 1].mentions
+        ).parts
         strongest = sorted(parts, key=lambda part: -abs(part.weight))
         cost = self._clock.monotonic() - started
         self._paid_until = max(self._paid_until, started) + cost / _EXPLAINING_SHARE
