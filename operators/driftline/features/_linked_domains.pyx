@@ -1,4 +1,6 @@
-"""The kernel of `linked_domains`. In Python this loop would cost as much as featurizing a URL."""
+"""The domains of plain URLs. In Python these loops would cost as much as featurizing a URL."""
+
+cdef Py_ssize_t LONGEST_HOST = 253
 
 
 def lone_urls(contents):
@@ -11,12 +13,24 @@ def lone_urls(contents):
 
 def known_domains(list urls, dict domains, domain_of):
     """Return the domain of each URL's host, or None for "". The hosts must be plain names."""
-    cdef str url
-    cdef Py_ssize_t start, stop
+    return [(domains.get(host) or domain_of(host)) if (host := _host(url)) else None for url in urls]
+
+
+def domains_above(list urls):
+    """Return each URL's host and the domains above it. The hosts must be plain names."""
+    cdef Py_ssize_t dot
     found = []
     for url in urls:
-        start = 8 if url.startswith("https://") else 7 if url.startswith("http://") else 0
-        stop = url.find("/", start)
-        host = url[start:] if stop < 0 else url[start:stop]
-        found.append(domains.get(host) or domain_of(host) if host else None)
+        host = <str> _host(url)[-LONGEST_HOST - 1 :].lower()
+        names, dot = [host], host.find(".")
+        while dot >= 0:
+            names.append(host[dot + 1 :])
+            dot = host.find(".", dot + 1)
+        found.append(names)
     return found
+
+
+cdef str _host(str url):
+    cdef Py_ssize_t start = 8 if url.startswith("https://") else 7 if url.startswith("http://") else 0
+    cdef Py_ssize_t stop = url.find("/", start)
+    return url[start:] if stop < 0 else url[start:stop]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import chain
 
+from driftline.features._linked_domains import domains_above, lone_urls
 from driftline.features.content import Content
 from driftline.features.event_links import links_of
 from driftline.features.targets import needing_a_look
@@ -17,19 +18,18 @@ class BatchLinks:
     def __init__(self, contents: Sequence[Content], lists: Iterable[EntryList]) -> None:
         kinds = reduce(Kinds.union, (entries.kinds for entries in lists), Kinds())
         # Most URL events are one link that is its own target. A blank makes others need a look.
-        urls = [
-            c.url if c.url and type(c.url) is str and not (c.text or c.email) else " "
-            for c in contents
-        ]
+        urls = [url or " " for url in lone_urls(contents)]
         others = {at: links_of(contents[at]) for at in needing_a_look(urls)}
-        self._links = [
-            [link_keys(link, kinds) for link in others[at].urls]
-            if at in others
-            else [link_keys(url, kinds)]
-            for at, url in enumerate(urls)
-        ]
+        for at in others:
+            urls[at] = ""
+        if kinds.has_urls:
+            self._links = [[link_keys(url, kinds)] if url else [] for url in urls]
+        else:
+            self._links = [[keys] for keys in domains_above(urls)]
+        for at, links in others.items():
+            self._links[at] = [link_keys(link, kinds) for link in links.urls]
         self._capped = [at for at, links in others.items() if links.capped]
-        self._keys = list(chain.from_iterable(chain.from_iterable(self._links)))
+        self._keys = list(set(chain.from_iterable(chain.from_iterable(self._links))))
 
     def entries_of(self, entries: EntryList, now: float) -> set[str]:
         """Return those of a list's entries that cover any link."""

@@ -53,9 +53,10 @@ class KeySet:
     def _has(self, hashes: Integers) -> np.ndarray:
         if not len(self.hashes):
             return np.zeros(len(hashes), np.bool_)
-        found: np.ndarray = (
-            self.hashes.take(self.hashes.searchsorted(hashes), mode="clip") == hashes
-        )
+        # In order, one search finds most of its way in the cache from the one before.
+        order, found = hashes.argsort(), np.empty(len(hashes), np.bool_)
+        wanted = hashes[order]
+        found[order] = self.hashes.take(self.hashes.searchsorted(wanted), mode="clip") == wanted
         return found
 
 
