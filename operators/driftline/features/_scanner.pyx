@@ -7,7 +7,7 @@ from driftline.arrays cimport Arrays, vectorized_void
 from driftline.features.extractors cimport Family, Span, extract, most_distinct_keys, most_keys
 from driftline.features.normalization cimport Folded
 
-from numpy import empty, float32, int64, uint32, zeros
+from numpy import empty, float32, int64, uint32, uint64, zeros
 
 from driftline.features.extractors import ASPECTS
 
@@ -36,8 +36,8 @@ def scan(Folded folded not None, plan, weights, int bits):
     values = <float*> indices + room
     starts = <int64_t*> arrays.written(row_starts, int64, folded.size + 1)
     keys = <uint64_t*> arrays.allocate(most_keys(longest), sizeof(uint64_t))
-    hashes = <uint32_t*> arrays.allocate(most_keys(longest) + 1, sizeof(uint32_t))
-    seen = <uint64_t*> arrays.allocate(1 << bits - 6, sizeof(uint64_t))
+    hashes = <uint32_t*> arrays.allocate(most_keys(longest), sizeof(uint32_t))
+    seen = <uint64_t*> arrays.written(empty(1 << bits - 6, uint64), uint64, 1 << bits - 6)
     with nogil:
         for at in range(folded.size):
             found = 0
@@ -70,8 +70,8 @@ def scan_runs(Folded folded not None, plan, int bits, Py_ssize_t run, Py_ssize_t
     starts = <int64_t*> arrays.written(bounds, int64, 2 * most_rows + 2)
     owners = starts + most_rows + 1
     keys = <uint64_t*> arrays.allocate(most_keys(longest), sizeof(uint64_t))
-    hashes = <uint32_t*> arrays.allocate(most_keys(longest) + 1, sizeof(uint32_t))
-    seen = <uint64_t*> arrays.allocate(1 << bits - 6, sizeof(uint64_t))
+    hashes = <uint32_t*> arrays.allocate(most_keys(longest), sizeof(uint32_t))
+    seen = <uint64_t*> arrays.written(empty(1 << bits - 6, uint64), uint64, 1 << bits - 6)
     with nogil:
         for at in range(folded.size):
             found = first = 0
@@ -121,22 +121,16 @@ cdef vectorized_void _hash(
 
 
 cdef Py_ssize_t _append_distinct(
-    uint32_t* hashes, Py_ssize_t found, uint64_t* seen, uint32_t* indices
+    const uint32_t* hashes, Py_ssize_t found, uint64_t* seen, uint32_t* indices
 ) noexcept nogil:
-    """Write each hash once. `seen` has a bit for every index, and is clear before and after."""
-    cdef uint32_t index, is_first, marked, following = hashes[0]
+    """Write each hash once. `seen` has a bit for every index, and may hold anything."""
+    cdef uint32_t index
     cdef Py_ssize_t count = 0
-    # A read may have to wait until the places of all earlier writes are known. So this takes two
-    # loops, and each reads its next hash before it writes.
     for at in range(found):
-        index, following = following, hashes[at + 1]
+        seen[hashes[at] >> 6] = 0
+    for at in range(found):
+        index = hashes[at]
         word, bit = seen[index >> 6], <uint64_t> 1 << (index & 63)
-        seen[index >> 6], is_first = word | bit, word & bit == 0
-        hashes[at] = index << 1 | is_first
-    following = hashes[0]
-    for at in range(found):
-        marked, following = following, hashes[at + 1]
-        index, is_first = marked >> 1, marked & 1
-        seen[index >> 6], indices[count] = 0, index
-        count += is_first
+        seen[index >> 6], indices[count] = word | bit, index
+        count += word & bit == 0
     return count

@@ -67,18 +67,20 @@ class Featurizer:
         self, fields: Fields, room: int, tracer: Tracer | None, *, mark: bool = False
     ) -> Rows:
         """With a `tracer`, the indices are its serial numbers."""
-        blocks, has_parts = list(self._columns(fields, tracer)), np.full(fields.count, mark)
+        blocks = list(self._columns(fields, tracer))
         if self._version.has_parts:
             blocks += self._parts(fields, tracer)
             blocks.sort(key=lambda block: block.kind)
-            for block in blocks:
-                if block.kind >= Segment.LINK:
-                    has_parts[block.events] = True
-            has_parts |= _has(blocks, Segment.TEXT) & _has(blocks, Segment.LINKS)
         elif fields.forms["url"]:
             blocks.append(self._version_2_lists(fields, blocks, tracer))
         if len(blocks) == 1 and not mark:
             return blocks[0].rows
+        has_parts = np.full(fields.count, mark)
+        if self._version.has_parts:
+            for block in blocks:
+                if block.kind >= Segment.LINK:
+                    has_parts[block.events] = True
+            has_parts |= _has(blocks, Segment.TEXT) & _has(blocks, Segment.LINKS)
         return assemble(list(blocks), has_parts, room)
 
     def _columns(self, fields: Fields, tracer: Tracer | None) -> Iterator[_Block]:

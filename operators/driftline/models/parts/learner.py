@@ -53,10 +53,10 @@ class PartsLearner(Learner):
             self.judge_parts(other.benign)
 
     def logits(self, rows: Rows) -> Floats:
-        if not len(marked := self._with_parts(rows)):
-            return super().logits(rows)
         if blend := self._blend_judge(rows, learns=False):
             return blend.logits()
+        if not len(marked := self._with_parts(rows)):
+            return super().logits(rows)
         logits, judge = super().logits(rows), self._judge(rows, learns=False)
         for at in marked.tolist():
             logits[at] = self._decide(judge, at)[0]
@@ -65,6 +65,8 @@ class PartsLearner(Learner):
     def learn(
         self, rows: Rows, targets: Integers, calibrates: Mask, stop_from: int = NEVER
     ) -> Floats:
+        if blend := self._blend_judge(rows, learns=True):
+            return self._learn_blend(blend, targets, calibrates, stop_from)
         if not len(marked := self._with_parts(rows)):
             return super().learn(rows, targets, calibrates, stop_from)
         results, at, judge = [], 0, None
@@ -81,11 +83,8 @@ class PartsLearner(Learner):
             at += len(results[-1])
             if at < stop or at == len(rows):
                 return np.concatenate(results)
-        assert isinstance(self._solver, BlendSolver)
-        labels = targets[at:], calibrates[at:], stop_from - at
-        logits, unit = blend.learn(self._spec.beta, self._spec.ridge, *labels)
-        self._solver.set_unit(unit)
-        return np.concatenate([*results, logits])
+        rest = self._learn_blend(blend, targets[at:], calibrates[at:], stop_from - at)
+        return np.concatenate([*results, rest])
 
     def decider(self, row: Rows) -> Decider | None:
         """Return what gives one row its score, if it has parts."""
@@ -126,11 +125,22 @@ class PartsLearner(Learner):
 
     def _blend_judge(self, rows: Rows, *, learns: bool) -> BlendJudge | None:
         solver, mixer, n_classes = self._solver, self._calibration, self.n_classes
-        if not (isinstance(solver, BlendSolver) and isinstance(mixer, Mixer) and n_classes > 1):
+        if self._margins is None or n_classes < 2:
+            return None
+        if not (isinstance(solver, BlendSolver) and isinstance(mixer, Mixer)):
             return None
         judge = BlendJudge(rows, self._n_features, self._margins, self.benign, n_classes, learns)
         judge.use(*solver.arrays(), mixer.arrays())
         return judge
+
+    def _learn_blend(
+        self, judge: BlendJudge, targets: Integers, calibrates: Mask, stop_from: int
+    ) -> Floats:
+        assert isinstance(self._solver, BlendSolver)
+        spec = self._spec
+        logits, unit = judge.learn(spec.beta, spec.ridge, targets, calibrates, stop_from)
+        self._solver.set_unit(unit)
+        return logits
 
     def _decide(self, judge: Judge, at: int) -> tuple[Floats, int, float]:
         """Score each view of a row as a row of its own. Return the logits, view and margin."""

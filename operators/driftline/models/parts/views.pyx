@@ -32,7 +32,7 @@ cdef class Views:
         self.whole_only = True  # Until a `Judge` says otherwise.
         for at in range(batch.size):
             if _has_parts(batch, at):
-                self.most_segments = max(self.most_segments, _count_markers(batch.row(at)))
+                self.most_segments = max(self.most_segments, _count_markers(batch, at))
         self.most_views = N_WIDTHS * self.most_segments
         self.segments = <Range*> batch.allocate(self.most_segments, sizeof(Range))
         self.views = <View*> batch.allocate(self.most_views, sizeof(View))
@@ -175,16 +175,17 @@ cdef inline Py_ssize_t _size(Range segments) noexcept nogil:
 
 
 cdef inline bint _has_parts(Batch batch, Py_ssize_t at) noexcept nogil:
-    start = batch.starts[at]
-    if start == batch.starts[at + 1]:
-        return False
+    return batch.starts[at] < batch.starts[at + 1] and _is_marker(batch, batch.starts[at])
+
+
+cdef inline bint _is_marker(Batch batch, Py_ssize_t entry) noexcept nogil:
     if batch.is_wide:
-        return (<const double*> batch.values)[start] == 0
-    return (<const float*> batch.values)[start] == 0
+        return (<const double*> batch.values)[entry] == 0
+    return (<const float*> batch.values)[entry] == 0
 
 
-cdef Py_ssize_t _count_markers(Row row) noexcept nogil:
-    cdef Py_ssize_t count = 0
-    for entry in range(row.size):
-        count += row.values[entry] == 0
+cdef Py_ssize_t _count_markers(Batch batch, Py_ssize_t at) noexcept nogil:
+    cdef int count = 0
+    for entry in range(batch.starts[at], batch.starts[at + 1]):
+        count += _is_marker(batch, entry)
     return count
