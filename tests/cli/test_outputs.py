@@ -29,6 +29,7 @@ def files_cut_off_at(size):
         ["replay", "events.jsonl", "--save", "out.model"],
         ["replay", "events.jsonl", "--plot", "out.png"],
         ["demo", "--output", "out.jsonl"],
+        ["demo", "--posts", "out.csv"],
     ],
 )
 @pytest.mark.usefixtures("events_file")

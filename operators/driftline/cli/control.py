@@ -109,8 +109,12 @@ def set_(
         raise SettingsError(f"Name what to change: any of {flags}.")
     with open_control(connection, names, signature) as controller:
         version = controller.change(overrides, fields)
-    changes = ", ".join(f"{name} is {value}" for name, value in given.items())
+    changes = ", ".join(f"{name} is {_spelled(value)}" for name, value in given.items())
     click.echo(printable(f"From version {version}, {changes}."))
+
+
+def _spelled(value: object) -> str:
+    return (" ".join(value) or "none") if isinstance(value, tuple) else str(value)
 
 
 @click.command()

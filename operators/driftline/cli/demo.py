@@ -1,6 +1,8 @@
 """`driftline demo`."""
 
+import csv
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import click
@@ -12,15 +14,42 @@ from driftline.cli.replay_outputs import check_plot, conclude, open_output, plot
 from driftline.cli.summary import show_story, show_summary
 from driftline.cli.terminal import print_json, print_table, start_logging, table
 from driftline.events.fields import EventFormat
+from driftline.writing import writing
 
 
 @click.command()
 @save_option
 @plot_option
 @option("--output", type=OutputPath(), help="Write the generated events here, as JSON Lines.")
+@option(
+    "--posts", type=OutputPath(), help="Only write a forum's posts here, as CSV without labels."
+)
 @options.json_flag
-def demo(save: Path | None, plot: Path | None, output: Path | None, as_json: bool) -> None:
+def demo(
+    save: Path | None, plot: Path | None, output: Path | None, posts: Path | None, as_json: bool
+) -> None:
     """Watch a model learn generated URLs, meet drift, stop a campaign, and find bots."""
+    if posts is None:
+        _play(save, plot, output, as_json)
+    elif save or plot or output or as_json:
+        raise click.UsageError("--posts trains no model, so give it without the other options.")
+    else:
+        _write_posts(posts)
+
+
+def _write_posts(path: Path) -> None:
+    from driftline.console.sources.demo import demo_posts
+
+    posts = list(demo_posts(Random(0), now=0))
+    with writing(path), path.open("w", encoding="utf-8", newline="") as file:
+        columns = ["id", "author", "text"]
+        writer = csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(posts)
+    click.echo(f"Wrote {len(posts):,} posts to {path}.")
+
+
+def _play(save: Path | None, plot: Path | None, output: Path | None, as_json: bool) -> None:
     from driftline.classifier.classifier import Classifier
     from driftline.overrides import new_settings
     from driftline.replay.demo_forum import play_forum

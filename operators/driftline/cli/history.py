@@ -81,7 +81,7 @@ def _action(entry: Entry) -> list[str]:
 
 
 def _brief(value: object) -> str:
-    if not isinstance(value, list):
+    if not isinstance(value, list | tuple):
         return str(value)
     names = (repr(name) if " " in name else name for name in value[:_NAMES_SHOWN])
     return " ".join(names) + " ..." * (len(value) > _NAMES_SHOWN)

@@ -78,7 +78,7 @@ class DemoSource(LocalSource):
     def __init__(self, folder: Path) -> None:
         super().__init__(Classifier(new_settings(_SETTINGS)), EventFormat(), folder)
         random, scorer, by = Random(0), Scorer(), Signature("demo-admin", "First rules")
-        posts = list(_posts(random, now_ms()))
+        posts = list(demo_posts(random, now_ms()))
         truth = {post["id"]: post.pop("truth") for post in posts}
         began = round(1000 * posts[0]["time"])
         self._submit(log.AddEntries("blocked", ["id-check.invalid"]), by, began)
@@ -109,7 +109,9 @@ class DemoSource(LocalSource):
         return self.index.add(self._as_decisions(events, served, times), _DAY_MS)
 
 
-def _posts(random: Random, now: int) -> Iterator[dict[str, Any]]:
+def demo_posts(random: Random, now: int) -> Iterator[dict[str, Any]]:
+    """Yield the posts of the day before `now`, oldest first, each with its label as `truth`."""
+
     def pick(choices: str) -> str:
         return random.choice(choices.split("|"))
 
