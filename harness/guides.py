@@ -13,10 +13,12 @@ DOCS = Path(__file__).parents[1] / "docs"
 class Guide:
     """Goes through a page block by block, and lets the worker finish after each."""
 
-    def __init__(self, page, name, broker, pipeline, folder):
+    def __init__(self, page, name, broker, pipeline, folder, programs=None):
+        """`programs` is the folder of the `driftline` to run, if it is not the tests' own."""
+        self.programs = programs or Path(sys.executable).parent
         text = (DOCS / page).read_text().replace("127.0.0.1:9092", broker)
         text = text.replace(f"{name}-events", pipeline.input)
-        text = re.sub(rf"(?<=[= ]){name}(?=\n|-labels)", pipeline.name, text)
+        text = re.sub(rf"(?<=[= ]){name}(?=\n|[-.]labels)", pipeline.name, text)
         self.blocks = re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
         self.pipeline, self.folder = pipeline, folder
         self.exports = ""
@@ -36,9 +38,9 @@ class Guide:
         if block.startswith("driftline worker"):
             arguments = shlex.split(block)[2:]
             self.inputs = re.findall(r"--input (\S+)", block)
-            self.worker = self.pipeline.start(*arguments)
+            self.worker = self.pipeline.start(*arguments, command=[self.programs / "driftline"])
             return ""
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        path = f"{self.programs}{os.pathsep}{os.environ['PATH']}"
         result = subprocess.run(
             ["bash", "-ec", self.exports + block],
             cwd=self.folder,

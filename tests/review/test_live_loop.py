@@ -115,15 +115,17 @@ def test_predictions_carry_the_trace_context_and_the_headers_asked_for(new_pipel
     assert found == [dict(headers[:2]), {}]
 
 
-def test_the_guide_to_labels(broker, new_pipeline, tmp_path):
+def test_the_guides_to_moderating_and_to_a_budget(broker, new_pipeline, tmp_path):
     pipeline = new_pipeline(6, "librdkafka")
-    guide = Guide("labels.md", "guide", broker, pipeline, tmp_path)
+    guide = Guide("moderating.md", "guide", broker, pipeline, tmp_path)
     learned = re.findall(r"([\d,]+) learned", guide.run_through("--labels-for"))
     assert 2700 < int(learned[-1].replace(",", "")) < 3300
     guide.run_through("driftline worker")
     keys = "printf 'nbenign\\nnphishing\\n1q' | driftline review"
     assert "Sent 3 labels." in guide.run_through("driftline review", ("driftline review", keys))
     guide.worker.wait_for("model_learned_events", 3)
+    assert not guide.blocks
+    guide.blocks = Guide("traffic.md", "guide", broker, pipeline, tmp_path).blocks
     achieved = re.search(r"([\d.]+)% of benign events", guide.run_through("--max-fpr"))
     assert 1.5 < float(achieved[1]) < 2.2
     guide.worker.wait_for("model_max_fpr", 0.02)

@@ -19,7 +19,7 @@ from harness.pipeline import Pipeline, run
 from harness.waiting import free_port, wait_until
 
 ROLES = ("predictions", "dead-letter", "drift", "updates", "snapshots", "activity")
-GUARANTEES = Path(__file__).parents[2] / "docs" / "guarantees.md"
+TOPICS = Path(__file__).parents[2] / "docs" / "topics.md"
 AS_A_STRANGER = """
 import os
 if os.getuid() == 0:
@@ -91,7 +91,7 @@ def test_a_topic_that_could_lose_the_model_is_refused_and_not_altered(
 
 def allow_as_documented(broker, names, column):
     """Grant what one column of the manual's table lists. `names` has each resource's real name."""
-    section = GUARANTEES.read_text().partition("## ACLs")[2].partition("\n## ")[0]
+    section = TOPICS.read_text().partition("## ACLs")[2].partition("\n#")[0]
     head, _, *rows = (re.split(r" *\| *", row) for row in section.splitlines() if row[:1] == "|")
     for row in rows:
         resource = row[1].strip("`").removeprefix("NAME.")
