@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from driftline.classifier.classifier import Classifier, LearnResult
+from driftline.classifier.classifier import Classifier
 from driftline.classifier.corrections import insist
+from driftline.classifier.results import LearnResult
 from driftline.events.labels import Labels
 from driftline.events.limits import MAX_CLASSES
 from driftline.labels.examples import Examples

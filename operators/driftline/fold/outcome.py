@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from driftline.classifier.classifier import LearnResult
+from driftline.classifier.results import LearnResult
 from driftline.errors import SettingsError
 from driftline.fold import log
 from driftline.labels.examples import Examples

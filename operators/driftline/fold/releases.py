@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from driftline.classifier.classifier import Classifier, LearnResult
+from driftline.classifier.classifier import Classifier
+from driftline.classifier.results import LearnResult
 from driftline.fold import log
 from driftline.fold.admission import Admission
 from driftline.fold.log import Fate

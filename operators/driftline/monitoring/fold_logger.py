@@ -3,7 +3,7 @@
 import logging
 from collections import OrderedDict
 
-from driftline.classifier.classifier import LearnResult
+from driftline.classifier.results import LearnResult
 from driftline.clock import Clock
 from driftline.events.fields import describe_mapping
 from driftline.events.limits import MAX_CLASSES
