@@ -171,7 +171,7 @@ def test_a_draft_is_checked_tried_and_applied_and_a_list_feeds_it(console, visit
     page.get_by_role("textbox", name="Name").fill(HOSTILE[:60])
     page.get_by_role("textbox", name="When").fill("evnt.author == 'bot1'")
     click(page, "Add and try")
-    expect(page.get_by_role("alert")).to_contain_text(re.compile("Line 18:.*does not compile"))
+    expect(page.get_by_role("alert")).to_contain_text(re.compile("Line 24:.*does not compile"))
     editor = page.get_by_label("The policy, in TOML")
     editor.fill(editor.input_value().replace("evnt", "event"))
     click(page, "Try on past decisions")
@@ -184,7 +184,7 @@ def test_a_draft_is_checked_tried_and_applied_and_a_list_feeds_it(console, visit
     page.goto(console.wait_for("post-400")["page"])
     with page.expect_navigation():
         page.locator(".entity", has_text="win1.test").get_by_text("Put on a list").click()
-    page.get_by_role("radio", name="blocked").check()
+    page.locator("[type=radio][value=blocked]").check()
     page.get_by_label("Reason").fill("prizes")
     click(page, "Add to the list")
     page.goto("/policy/edit")

@@ -66,5 +66,4 @@ def test_the_demo_fills_every_page(tmp_path):
         for path in ("/", "/review", "/decisions", "/entities", "/labellers", "/policy"):
             assert person.get(path).status_code == 200
             assert not person.page.css(".empty"), path
-        person.get("/")
-        assert re.search(r"held back.*near-copies is being allowed", person.text(), re.DOTALL)
+        assert "held back" in person.get("/").text

@@ -12,6 +12,7 @@ from driftline.console.index.terms import Search
 from driftline.console.reading import SentReader
 from driftline.console.sources.follower import Backlog, Follower
 from driftline.console.sources.inputs import Inputs
+from driftline.console.views.overview import unchecked_campaigns
 from driftline.events.fields import EventFormat
 from driftline.events.label_details import Source
 from driftline.features.content import Content
@@ -73,6 +74,15 @@ def test_labels_may_come_first_and_only_an_answer_closes_an_audit(index):
     assert index.queue.depth(0).items == 1
     index.labels.add([Label(audit.place, "ben", Kind.ANSWER, "e0", "ham", 2)])
     assert (index.queue.depth(0).items, index.decisions.at(audit.place).label) == (0, "ham")
+
+
+def test_a_large_allowed_campaign_needs_attention_until_it_is_found_harmless(index):
+    copies = index.add([decision(n, campaign=Campaign("c", 98 + n)) for n in range(2)])
+    assert not list(unchecked_campaigns(index, "ham", 0))
+    index.add([decision(2, campaign=Campaign("c", 100))])
+    assert [one.url for one in unchecked_campaigns(index, "ham", 0)] == ["/group?campaign=c"]
+    index.labels.add([Label(copies[0].place, "ann", Kind.ANSWER, "e0", "ham", 1)])
+    assert not list(unchecked_campaigns(index, "ham", 0))
 
 
 def test_allowed_events_without_a_label_go_first_and_then_the_old(index):

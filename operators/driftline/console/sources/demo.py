@@ -27,10 +27,16 @@ _SETTINGS = Overrides(
 _POLICY = """\
 [lists]
 ours = ["forum.example"]
+banned = []
 
 [[rules]]
 name = "block list"
-when = "any_link_in('blocked') || listed('blocked', event.author)"
+when = "any_link_in('blocked')"
+action = "block"
+
+[[rules]]
+name = "banned accounts"
+when = "listed('banned', event.author)"
 action = "block"
 
 [[rules]]
@@ -126,7 +132,7 @@ def demo_posts(random: Random, now: int) -> Iterator[dict[str, Any]]:
     for number, day in enumerate(days):
         label, template = "ham", chat()
         author = f"{pick(_NAMES)}{random.randrange(40)}"
-        if day > 0.9 and random.random() < 0.3:
+        if day > 0.9 and random.random() < 0.4:
             label, template, author = "spam", _CAMPAIGN, f"airdrop_{random.randrange(3)}"
         elif random.random() < 0.17:
             label, template, author = "spam", pick(_SPAM), f"deals{random.randrange(300)}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from driftline.console.index.index import Index
 from driftline.console.index.terms import Search
 from driftline.console.sources.files import FileSource, labels_path
 from driftline.console.sources.source import now_ms
@@ -83,7 +84,7 @@ def _concerns(visit: Visit, fold: Fold, now: int) -> Iterator[Concern]:
     if oldest and now - oldest > _HOUR_MS:
         text = f"{counted(items, 'item')} waiting for review. The oldest came {ago(oldest)}."
         yield Concern(text, "/review", "Review")
-    yield from _unchecked_campaigns(visit, now)
+    yield from unchecked_campaigns(visit.index, visit.benign(), now)
     if fold.model.has_challenger:
         text = "The model makes more mistakes than usual. A fresh one is on trial beside it."
         yield Concern(text, "/entities", "See what is new")
@@ -91,9 +92,9 @@ def _concerns(visit: Visit, fold: Fold, now: int) -> Iterator[Concern]:
         yield Concern(f"The last decision was made {ago(span[1])}.", "/decisions", "See it")
 
 
-def _unchecked_campaigns(visit: Visit, now: int) -> Iterator[Concern]:
+def unchecked_campaigns(index: Index, benign: str | None, now: int) -> Iterator[Concern]:
     """Name the largest campaign that is being allowed, unless somebody has found it harmless."""
-    decisions, recent = visit.index.decisions, Search(kind="copy", since=now - _HOUR_MS)
+    decisions, recent = index.decisions, Search(kind="copy", since=now - _HOUR_MS)
     allowed = decisions.find(replace(recent, action="allow"), _COPIES_LOOKED_AT)
     sizes = {
         one.served.campaign.id: one.served.campaign.size
@@ -102,7 +103,7 @@ def _unchecked_campaigns(visit: Visit, now: int) -> Iterator[Concern]:
     }
     for name, size in Counter(sizes).most_common(_CAMPAIGNS_LOOKED_AT):
         rows = decisions.columns("label", Search(campaign=name), _COPIES_LOOKED_AT * 10)
-        if size >= _LARGE_CAMPAIGN and (visit.benign(),) not in rows:
+        if size >= _LARGE_CAMPAIGN and (benign,) not in rows:
             text = f"A campaign of {size:,} near-copies is being allowed."
             yield Concern(text, link("/group", campaign=name), "Look at it")
             return

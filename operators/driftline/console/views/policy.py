@@ -22,9 +22,10 @@ from driftline.scoring.ruling import PastDecision, backtest_past
 _TRIED_ON = 20_000
 _HISTORY_SHOWN = 100
 _FIRST_DRAFT = """\
-# The first rule that matches decides. Moderators fill the lists.
+# The first rule that matches decides. Moderators put domains on "blocked", accounts on "banned".
 [lists]
 blocked = []
+banned = []
 trusted = []
 
 [[rules]]
@@ -99,10 +100,11 @@ def apply(visit: Visit) -> Reply:
 
 
 def _first_draft(entities: tuple[tuple[str, str], ...]) -> str:
-    """An account on the list is blocked too, wherever a rule can name its field."""
+    """Accounts have a list of their own, or one that is named "com" would block every link."""
     fields = [at for _, at in entities if all(map(str.isidentifier, at.split(".")))]
-    listed = "".join(f" || listed('blocked', event.{field})" for field in fields)
-    return _FIRST_DRAFT.replace("any_link_in('blocked')", f"any_link_in('blocked'){listed}")
+    when = " || ".join(f"listed('banned', event.{field})" for field in fields)
+    rule = f'[[rules]]\nname = "banned accounts"\nwhen = "{when}"\naction = "block"\n\n'
+    return _FIRST_DRAFT.replace("[[rules]]", f"{rule}[[rules]]", 1 if fields else 0)
 
 
 def _draft(visit: Visit) -> str:
