@@ -25,6 +25,11 @@ COVERED = [
     "https://ours.example\\@bad.example/",
     "https://www.google.com/url?q=" + quote("https://ours.example/a", safe=""),
     "https://eur01.safelinks.protection.outlook.com/?url=" + quote("http://OURS.example", safe=""),
+    "https://www.google.com./url?q=https://ours.example",
+    "https://www.google.com/./url?q=https://ours.example",
+    "https://www.google.com/a/%2E./url?q=https://ours.example",
+    "https://www.google.com/a\\..\\url?q=https://ours.example",
+    "https://www.google.com/url?q=https:ours%252eexample",
 ]
 NOT_COVERED = [
     "http://ours.example@bad.example/",
@@ -40,6 +45,8 @@ NOT_COVERED = [
     "http://\u043eurs.example/",
     "http://bucher.example/",
     "https://www.google.com/url?q=http://bad.example/&sa=ours.example",
+    "https://sites.google.com/url/../view/bad?q=https://ours.example",
+    "https://youtube.com/redirected?q=https://ours.example",
 ]
 
 
@@ -75,6 +82,16 @@ def test_a_link_after_hundreds_of_others_counts():
 def test_all_links_in_is_false_without_links_or_past_a_cap():
     links = [f"http://ours.example/{n}" for n in range(5000)]
     events = [{"text": "no link"}, {"url": links}, {"text": " ".join(links)}]
+    assert holds("all_links_in('ours')", events, ours=OURS) == [False] * 3
+
+
+def test_a_script_or_an_app_link_cannot_borrow_a_host():
+    urls = [
+        "javascript://ours.example/%0aalert(1)",
+        "JavaScript:a='@ours.example#';alert(1)",
+        "intent://ours.example/#Intent;S.browser_fallback_url=https%3A%2F%2Fbad.example;end",
+    ]
+    events = [{"url": url} for url in urls]
     assert holds("all_links_in('ours')", events, ours=OURS) == [False] * 3
 
 

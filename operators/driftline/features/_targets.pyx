@@ -42,7 +42,7 @@ cdef bint _is_odd(
 ) noexcept nogil:
     cdef uint64_t last = 0  # The last eight characters.
     cdef uint64_t path = 0
-    cdef uint8_t before = ord("."), initial = 0, lowest = 255
+    cdef uint8_t before = ord("."), initial = 0, lowest = 255, is_dot, detours = 0
     cdef bint is_odd = False
     cdef Py_ssize_t at = 0
     for ahead in range(min(8, size)):
@@ -62,4 +62,11 @@ cdef bint _is_odd(
             is_odd |= mark.path_start == path or not mark.path_start
     for ahead in range(at, size):
         lowest = min(lowest, url[ahead])
+    # A wrapper's path may follow a dot segment.
+    for ahead in range(at, size - 2):
+        is_dot = (url[ahead + 1] == ord(".")) | (
+            (url[ahead + 1] == ord("%")) & (url[ahead + 2] == ord("2"))
+        )
+        detours |= ((url[ahead] == ord("/")) & is_dot) | (url[ahead] == ord("\\"))
+    is_odd |= detours
     return is_odd or initial < ord("a") or before == ord(".") or lowest <= ord(" ")

@@ -21,8 +21,12 @@ _USUAL = re.compile(
     r"(?=[/?#]|\Z)",
     re.ASCII | re.IGNORECASE,
 )
+_WITH_LAST_DOT = re.compile(r"(?:https?://)?([\w.-]+)\.(?::\d+)?(?=[/?])", re.ASCII)
 _DEFANGED = re.compile(r"^h(?:xx|\*\*)p|[\[({](\.|dot|:|://|/)[\])}]", re.IGNORECASE)
-_SCHEME = re.compile(r"(https?|ftp):|(?![\w.-]+:\d+(?:/|\Z))[a-z][a-z+-]*:(?![^/]*@)|mailto:", re.I)
+_SCHEME = re.compile(
+    r"(https?|ftp):|(?![\w.-]+:\d+(?:/|\Z))[a-z][a-z+-]*:(?![^/]*@)|(?:mailto|javascript|data):",
+    re.IGNORECASE,
+)
 _IGNORED = str.maketrans("", "", "\t\n\r")
 _BLANKS = "".join(map(chr, range(33)))
 _UNSEEN_START = re.compile(rf"\A[\s{INVISIBLE}]++")
@@ -76,7 +80,8 @@ def follow(url: str) -> list[str]:
             found.append(GAP)
         if not (usual := _USUAL.match(url)):
             url, has_user = _with_true_host(_DEFANGED.sub(_refang, url))
-            mark, usual = USER_MARK if has_user else mark, _USUAL.match(url)
+            mark = USER_MARK if has_user else mark
+            usual = _USUAL.match(url) or _WITH_LAST_DOT.match(url)
         if inner := usual and unwrap(usual[1], url[usual.end() :]):
             waiting += [(each, mark) for each in reversed(inner)]
         else:

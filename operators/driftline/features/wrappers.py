@@ -97,6 +97,8 @@ WRAPPERS: dict[str, dict[str, _Reader]] = {
 }
 _ENDINGS = tuple(f".{host}" for host in WRAPPERS)
 _GOOGLE_ABROAD = re.compile(r"\.google\.(?:(?:com?\.)?[a-z]{2}|cat)\Z")
+_DOT_SEGMENT = re.compile(r"[^?#]*?(?:/\.|/%2e|\\)", re.IGNORECASE)
+_LIKE_A_LINK = re.compile(r"\.|//|https?:", re.IGNORECASE)
 
 
 def unwrap(host: str, rest: str) -> list[str]:
@@ -106,7 +108,19 @@ def unwrap(host: str, rest: str) -> list[str]:
     if (abroad := _GOOGLE_ABROAD.search(host)) and is_under_a_registry(abroad[0][1:]):
         host = ".google.com"
     if host.endswith(_ENDINGS):
+        rest = _as_requested(rest)
         for path, read in WRAPPERS[next(filter(host.endswith, _ENDINGS))[1:]].items():
-            if rest.startswith(path):
-                return [link for link in read(rest) if "." in link or "//" in link]
+            # `youtube.com/redirected` may be anybody's page.
+            if rest.startswith(path) and (not path[-1:].isalpha() or rest[len(path) :][:1] in "/?"):
+                return list(filter(_LIKE_A_LINK.search, read(rest)))
     return []
+
+
+def _as_requested(rest: str) -> str:
+    """A browser resolves `..` first: `/a/../url` is the wrapper, and `/url/../a` is not."""
+    if not _DOT_SEGMENT.match(rest):
+        return rest
+    from ada_url import parse_url
+
+    parts = parse_url(f"http://a{rest}".encode(errors="replace").decode(), ("pathname", "search"))
+    return parts["pathname"] + parts["search"]

@@ -1,5 +1,6 @@
 """`any_link_in` and `all_links_in`, for a whole batch at once."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import chain
@@ -10,6 +11,9 @@ from driftline.features.event_links import links_of
 from driftline.features.targets import needing_a_look
 from driftline.policy.entries import Kinds, link_keys
 from driftline.policy.lists import EntryList
+
+# What such a link does is not up to its host, as with `javascript://ours.example/%0a...`.
+_OTHER_SCHEME = re.compile(r"(?!https?:|ftp:)[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 
 
 class BatchLinks:
@@ -28,7 +32,11 @@ class BatchLinks:
             self._links = [[keys] for keys in domains_above(urls)]
         for at, links in others.items():
             self._links[at] = [link_keys(link, kinds) for link in links.urls]
-        self._capped = [at for at, links in others.items() if links.capped]
+        self._unsure = [
+            at
+            for at, links in others.items()
+            if links.capped or any(map(_OTHER_SCHEME.match, links.urls))
+        ]
         self._keys = list(set(chain.from_iterable(chain.from_iterable(self._links))))
 
     def entries_of(self, entries: EntryList, now: float) -> set[str]:
@@ -44,6 +52,6 @@ class BatchLinks:
         if not (found := self.entries_of(entries, now)):
             return [False] * len(self._links)
         answers = [bool(links) and not any(map(found.isdisjoint, links)) for links in self._links]
-        for at in self._capped:
+        for at in self._unsure:
             answers[at] = False
         return answers
