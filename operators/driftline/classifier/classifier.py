@@ -304,6 +304,9 @@ class Classifier:
         if self.has_challenger:
             result.on_trial.append(result.rows)
             self.held_on_trial += 1
+            is_audit = self.settings.asks_for_labels and sample[0]
+            if is_audit and self.recovery.is_label_change(run.targets[0]):
+                self.surprises.note_telling_audit(hold.channel)
         return self.recovery.hear(run.rows, logits, run.targets, sample)
 
     def _follow_drift(self, signal: Signal, learned: int, result: LearnResult) -> None:

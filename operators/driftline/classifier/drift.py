@@ -59,6 +59,10 @@ class DriftRecovery:
     def learners(self) -> list[SignalLearner]:
         return [self.champion, self.challenger] if self.challenger else [self.champion]
 
+    def is_label_change(self, target: int) -> bool:
+        """Tell whether the trial's last sample had another label."""
+        return bool(self._watch[_TRIAL_COUNT] and self._watch[_LAST_LABEL] != target)
+
     def add_class(self) -> None:
         for learner in self.learners:
             learner.add_class()

@@ -40,6 +40,8 @@ class Count:
     """Labels since `level` was set."""
     held: float = 0
     """Labels held since it tripped."""
+    audits: float = 0
+    """Of those, the audits that show a lasting change."""
     given: float = 0
     """Labels in this period."""
     earlier: float = 0.0
@@ -71,7 +73,7 @@ class Count:
     def rise(self, step: Step) -> None:
         level = max(self.now + step.weight, 0.0)
         if not self.is_tripped:
-            self.limit, self.held = step.limit, 0
+            self.limit, self.held, self.audits = step.limit, 0, 0
             level = max(level, step.limit + _LEAST_EXCESS) if level > step.limit else level
         self.level, self.leak, self.pending = min(level, self.limit + _MOST_EXCESS), step.leak, 0
 

@@ -33,6 +33,8 @@ _CONTRADICTION, _DOUBT = -math.log(0.5), -math.log(0.8)
 _HELD_BY_CHANCE = 2
 # So many held surprises of a period count as usual: enough for a rare class, too few for a flood.
 _HELD_AS_USUAL = 20
+# A count gives way once it has held so many labels, and among them so many telling audits.
+_LASTING_LABELS, _LASTING_AUDITS = 50, 4
 # A labeller with the first share of the labels is a regular. With the second, others are active.
 _REGULAR_SHARE, _OTHERS_SHARE = 0.01, 0.05
 _NO_COUNT = Count()
@@ -157,6 +159,21 @@ class Surprises:
             )
         self.add(channel, 1)
         return hold
+
+    def note_telling_audit(self, channel: Channel) -> None:
+        """Count a held audit that came after a drift alarm, and after a label of another class.
+
+        Audits are too few for a challenger to win by them. If they go on contradicting the model,
+        and not in one run, the traffic has changed. So such surprises become the usual.
+        """
+        count = self._counts[channel]
+        count.audits += 1
+        if count.audits >= _LASTING_AUDITS and count.held >= _LASTING_LABELS:
+            crowd = self._counts[CROWD, channel[1]]
+            crowd.surprises = min(crowd.surprises + count.held, crowd.labels)
+            for tripped in [key for key in self.tripped if key[1] == channel[1]]:
+                self._counts[tripped].level = 0.0
+                self.tripped.remove(tripped)
 
     def calm_down(self) -> None:
         for count in self._counts.values():
