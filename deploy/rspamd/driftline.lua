@@ -1,6 +1,6 @@
 -- Asks `driftline serve` about each message, and adds its verdict as a symbol.
 -- If the server is away, the message goes on with DRIFTLINE_FAIL, which weighs nothing.
--- See docs/serving.md.
+-- See docs/traffic.md.
 
 if confighelp then
   return
