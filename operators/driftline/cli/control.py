@@ -133,7 +133,8 @@ def rollback(
     with open_history(connection, names, signature) as (controller, history):
         controller.replica.catch_up()
         past = version_without_erased(controller.fold, history, moment.version_in(history))
-        version = controller.return_to(past)
+        with _naming_expired(controller):
+            version = controller.return_to(past)
         undos = brought_back(controller.fold, history, past.version)
     click.echo(f"From version {version}, the model is that of version {past.version}.")
     for undo, is_certain in undos.items():
@@ -156,16 +157,13 @@ def deploy(model_file: Path, signature: "Signature", names: Names, connection: C
     model = read_model(model_file).state()
     with open_control(connection, names, signature, first=model) as controller:
         controller.replica.catch_up()
-        expired = controller.fold.quarantine.counts.expired
         dropped = set(controller.fold.settings.entity).difference(model.settings.entity)
-        version = controller.deploy(model)
+        with _naming_expired(controller):
+            version = controller.deploy(model)
         if dropped:
             flags = " ".join(f"--entity {entity}" for entity in sorted(dropped))
             note = f"Warning: this model has no {flags}. `driftline set` can bring it back."
             click.echo(printable(note), err=True)
-        if lost := controller.fold.quarantine.counts.expired - expired:
-            held = counted(lost, "held label")
-            click.echo(f"Warning: {held} expired, as this model has other features.", err=True)
         if not controller.fold.starts:
             click.echo(f"{names.pipeline!r} is a new pipeline: no worker has ever run it.")
     served = f"{model_file}, which has learned {model.learned:,} events"
@@ -199,3 +197,12 @@ def upgrade(
         after = controller.fold.settings
     state = f"{names.pipeline!r} is at format level {after.level}, with --model {after.model.model}"
     click.echo(f"{state}, as it was." if after == before else f"From version {version}, {state}.")
+
+
+@contextmanager
+def _naming_expired(controller: "Controller") -> Iterator[None]:
+    expired = controller.fold.quarantine.counts.expired
+    yield
+    if (lost := controller.fold.quarantine.counts.expired - expired) > 0:
+        held = counted(lost, "held label")
+        click.echo(f"Warning: {held} expired, as this model has other features.", err=True)

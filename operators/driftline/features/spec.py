@@ -36,6 +36,10 @@ class FeatureSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """The source of each entity, and last that of the time. Empty without entities."""
         return (*dict(self.entities).values(), self.time) if self.entities else ()
 
+    def reads_content_as(self, other: "FeatureSpec") -> bool:
+        """Tell whether the rows of the two differ in their signals at most."""
+        return msgspec.structs.replace(self, entities=other.entities, time=other.time) == other
+
     def check(self) -> None:
         """Raise `ValueError` unless this build can make the rows that the spec describes."""
         if self.version not in VERSIONS:

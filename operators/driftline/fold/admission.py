@@ -15,6 +15,7 @@ from driftline.labels.held import MATURE_MODEL, NAMINGS_FOR_A_CLASS, Group, Held
 from driftline.labels.quarantine import Quarantine
 from driftline.packing import pack_rows, unpack_rows
 from driftline.rows import Floats, Mask
+from driftline.signals.mention import lose_signals, mark_corrections
 
 Place = Callable[[int], tuple[int, int]]
 """Gives the key and the timestamp under which a row is held."""
@@ -43,6 +44,9 @@ class Admission:
         self._place = place
         self._trusted = trusted
         self._result = LearnResult()
+        given = examples.corrections
+        self._corrects = np.zeros(len(examples.rows), np.bool_) if given is None else given.copy()
+        """Which labels replace one that the model has learned."""
 
     @classmethod
     def of_held(
@@ -50,11 +54,15 @@ class Admission:
     ) -> "Admission":
         """Take labels that have left the quarantine. One that is held again keeps its place."""
         groups = [label.group for label in held]
+        rows = unpack_rows(b"".join(label.row for label in held), model.settings.n_features)
+        if rows.mentions:
+            lose_signals(rows.mentions, np.array([h.key <= quarantine.stale_up_to for h in held]))
         examples = Examples(
-            unpack_rows(b"".join(label.row for label in held), model.settings.n_features),
+            rows,
             Labels.of([group.label for group in groups], [group.feedback for group in groups]),
             ids=[label.id for label in held],
             labellers=[group.labeller for group in groups],
+            corrections=np.array([group.is_correction for group in groups]),
         )
         # Chosen labels are no fair sample, but all those of a pause still are.
         weights = np.array([group.is_sample and not trusted for group in groups], np.float64)
@@ -90,8 +98,7 @@ class Admission:
         examples, model = self._examples, self._model
         declared = model.settings.labels or model.classes
         special = examples.labels.targets([n for n in model.classes if n in declared]) < 0
-        if examples.corrections is not None:
-            special |= examples.corrections
+        special |= self._corrects
         if examples.hold_reasons:
             special |= np.array(examples.hold_reasons, object) != ""
         # An id that comes twice in the run may be held the first time.
@@ -107,8 +114,7 @@ class Admission:
         if examples.hold_reasons and examples.hold_reasons[row]:
             self._hold_next(Reason(examples.hold_reasons[row]))
             return
-        is_correction = examples.corrections is not None and bool(examples.corrections[row])
-        is_report = group.feedback and not is_correction
+        is_report = group.feedback and not group.is_correction
         is_confirmed = self._settle_earlier(row, group, is_report=is_report)
         if self._is_refused_class(group):
             self._hold_next(Reason.UNKNOWN_CLASS)
@@ -116,10 +122,12 @@ class Admission:
         if not (is_confirmed or self._trusted) and (reason := self._doubt_of_same(row, group)):
             self._hold_next(reason)
             return
-        is_new = group.label not in model.classes
+        is_new, own = group.label not in model.classes, examples.rows[row : row + 1]
+        if own.mentions:
+            mark_corrections(own.mentions, self._corrects[row : row + 1])
         self._learn_up_to(row + 1, trusted=self._trusted or is_confirmed)
-        if is_correction and row not in self._result.held:
-            insist(model, examples.rows[row : row + 1], group.label)
+        if group.is_correction and row not in self._result.held:
+            insist(model, own, group.label)
         if is_new and group.label in model.classes:
             wanted = group.label, Reason.UNKNOWN_CLASS
             self._release(row, self._quarantine.stored(lambda g: (g.label, g.reason) == wanted))
@@ -138,6 +146,7 @@ class Admission:
                 counts.confirmed += self._quarantine.remove([held])
             elif held.group.label != group.label or held.group.labeller == group.labeller:
                 counts.corrected += self._quarantine.remove([held])
+                self._corrects[row] &= held.group.label == group.label
         return is_confirmed
 
     def _doubt_of_same(self, row: int, group: Group) -> Reason | None:
@@ -217,4 +226,5 @@ class Admission:
     def _group(self, row: int, reason: Reason) -> Group:
         labels, labellers = self._examples.labels, self._examples.labellers
         label, labeller = labels.names[labels.codes[row]], labellers[row] if labellers else ""
-        return Group(label, labeller, reason, bool(labels.feedback[row]), bool(self._weights[row]))
+        marks = labels.feedback[row], self._weights[row], self._corrects[row]
+        return Group(label, labeller, reason, *map(bool, marks))

@@ -15,7 +15,7 @@ from driftline.fold.state import Progress, Snapshot
 from driftline.fold.tail import Tail
 from driftline.labels.estimates import LEAST_ANSWERED, Estimates, estimate
 from driftline.labels.label_table import LabelTable
-from driftline.labels.quarantine import Quarantine
+from driftline.labels.quarantine import Quarantine, QuarantineState
 from driftline.labels.repeats import RecentLabels
 from driftline.labels.tally import Seen, Tally
 from driftline.labels.unclaimed import Unclaimed
@@ -89,7 +89,9 @@ class FoldBase:
 
     def rollback_point(self) -> Snapshot:
         """Return what a later rollback to this version needs."""
-        return Snapshot(self.model.state(), self.version, progress=self._label_memory())
+        held = [replace(label, row=b"") for label in self.quarantine.stored(lambda group: True)]
+        progress = replace(self._label_memory(), quarantine=QuarantineState(held))
+        return Snapshot(self.model.state(), self.version, progress=progress)
 
     @property
     def settings(self) -> Settings:

@@ -17,7 +17,8 @@ from driftline.fold.releases import PAUSED, check_resend
 from driftline.fold.snapshots import decode_snapshot
 from driftline.fold.state import Progress, Snapshot
 from driftline.labels.examples import Examples
-from driftline.labels.repeats import RecentLabels
+from driftline.labels.held import HeldLabel
+from driftline.labels.repeats import RecentLabels, RecentLabelsState
 
 __all__ = ["Fold", "Outcome"]
 
@@ -84,15 +85,26 @@ class Fold(LearningFold):
             self._recent_labels = RecentLabels(past.recent_labels)
             self._excluded_events = ExcludedEvents(past.excluded_events, past.discarded_spans)
             self._excluded_events.note_discarded(dict(past.watermarks), self.watermarks)
+            self._forget_resolved(past.quarantine.labels)
         if is_rollback and (later := self.erasures.since(staged.model_version)):
             self._forgetting.clear_model(later)
         self.quarantine.end_trial(is_promotion=False)
-        if self.settings.features != features:
+        if not self.settings.features.reads_content_as(features):
             self.quarantine.expire_all()  # Their rows mean nothing under other features.
+        elif self.settings.features.entities != features.entities:
+            self.quarantine.note_new_entities()
         if self._keeps_books:
             self.tally.forget()
         self._staging.clear()
         self.counts.deployments += 1
+
+    def _forget_resolved(self, held_then: list[HeldLabel]) -> None:
+        """The earlier model lacks what was held in its time, so such a label may be sent again."""
+        resolved = [held for held in held_then if not self.quarantine.get(held.key)]
+        for held in resolved:
+            self._forget_label(held)
+        if resolved:
+            self._recent_labels = RecentLabels(RecentLabelsState())
 
     def _refuse(self, outcome: Outcome, error: Exception) -> Outcome:
         self.counts.invalid_records += 1
@@ -183,6 +195,8 @@ class Fold(LearningFold):
             settings.check()
         if settings.asks_for_labels != self.settings.asks_for_labels:
             self.tally.forget()  # It counted other events as drawn.
+        if settings.features.entities != self.settings.features.entities:
+            self.quarantine.note_new_entities()
         self.model.change_settings(settings)
 
     def _upgrade(self, upgrade: log.Upgrade) -> None:

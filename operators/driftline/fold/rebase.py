@@ -71,6 +71,7 @@ def _quarantine(old: QuarantineState, rows: Mapping[int, tuple[str, bytes]]) -> 
         probation={keys[key]: cause for key, cause in old.probation.items() if key in keys},
         counts=replace(old.counts, expired=old.counts.expired + len(overflowed) - len(found)),
         last_key=len(labels) - 1,
+        stale_up_to=sum(key <= old.stale_up_to for key in keys) - 1,
     )
 
 

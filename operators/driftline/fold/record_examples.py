@@ -15,7 +15,6 @@ from driftline.labels.records import Origin, Place
 from driftline.labels.tally import Tally
 from driftline.packing import unpack_rows
 from driftline.settings import Settings
-from driftline.signals.mention import mark_corrections
 
 
 def examples_of_update(
@@ -73,8 +72,6 @@ def examples_of_join(
         served.append(prediction if drawn or match.is_ambiguous else match.event.served)
     rows = unpack_rows(b"".join(match.event.row for match in matches), settings.n_features)
     corrections = np.array([m.is_correction and not m.label.feedback for m in matches], np.bool_)
-    if rows.mentions:
-        mark_corrections(rows.mentions, corrections)
     return Examples(
         rows,
         Labels.of([match.label.label for match in matches], feedback),

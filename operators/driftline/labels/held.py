@@ -35,6 +35,7 @@ class Group(msgspec.Struct, frozen=True, array_like=True, gc=False):
     reason: Reason
     feedback: bool = False
     is_sample: bool = False
+    is_correction: bool = False
 
 
 class HeldLabel(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -27,6 +27,7 @@ class QuarantineState(msgspec.Struct):
     counts: HeldCounts = msgspec.field(default_factory=HeldCounts)
     last_key: int = -1
     swept_at: int = 0
+    stale_up_to: int = -1
 
 
 class Quarantine:
@@ -44,6 +45,8 @@ class Quarantine:
         """For each event id, the key of each labeller's newest stored label."""
         self.namings: Counter[str] = Counter()
         """For each unknown class, how many held labels that are not feedback name it."""
+        self.stale_up_to = state.stale_up_to
+        """The last key from before the entities changed. Up to it, signals are of other ones."""
         self._stored = {held.key: held for held in state.labels}
         self._bytes = sum(len(held.row) for held in state.labels)
         self._last_key, self._swept_at = state.last_key, state.swept_at
@@ -60,6 +63,7 @@ class Quarantine:
             replace(self.counts),
             self._last_key,
             self._swept_at,
+            self.stale_up_to,
         )
 
     def __len__(self) -> int:
@@ -132,6 +136,9 @@ class Quarantine:
 
     def expire_all(self) -> None:
         self.counts.expired += self.remove(self.select(lambda group: True))
+
+    def note_new_entities(self) -> None:
+        self.stale_up_to = self._last_key
 
     def end_probation(self, channel: Channel) -> list[HeldLabel]:
         """Return the stored labels that this count may have held by chance."""

@@ -27,6 +27,7 @@ from driftline.fold.snapshots import cut_into_chunks, encode_snapshot
 from driftline.fold.state import Snapshot
 from driftline.kafka.client import Admin, Cluster, Producer
 from driftline.kafka.topics import Names, set_up
+from driftline.labels.held import Reason
 from driftline.overrides import Overrides, draw_audit_key
 from driftline.replication.history import History, OnProgress
 from driftline.replication.migration import migrate
@@ -86,15 +87,27 @@ class Controller:
 
     def return_to(self, past: Fold) -> int:
         """Serve the model of an earlier state of this pipeline."""
+        self._spare_the_pause(past.settings)
         deployment = uuid.uuid4().hex
         checksum = self.stage(deployment, past.rollback_point())
         return self.submit(Rollback(deployment, checksum, past.version))
 
     def deploy(self, model: ModelState) -> int:
         """Serve a model from elsewhere."""
+        self._spare_the_pause(model.settings)
         self._set_up_for(model.settings)
         deployment = uuid.uuid4().hex
         return self.submit(Switch(deployment, self.stage(deployment, Snapshot(model))))
+
+    def _spare_the_pause(self, settings: Settings) -> None:
+        self.replica.catch_up()
+        paused = self.fold.quarantine.by_reason[Reason.PAUSED]
+        if paused and not settings.features.reads_content_as(self.fold.settings.features):
+            raise SettingsError(
+                f"This model has other features, so the labels that the pause holds ({paused:,}) "
+                "would be lost. Use a model with the pipeline's features, or first end the pause "
+                "with `driftline resume` or `driftline resume --discard`."
+            )
 
     def _set_up_for(self, settings: Settings) -> None:
         """Or every worker would stop where it may not create the topic."""

@@ -95,11 +95,20 @@ def from_identities(counts, hashes, entities):
 
 def mark_corrections(mentions, corrections):
     """Note which events' labels replace an earlier one, so that reputations take that one back."""
+    _change_states(mentions, corrections, CORRECTS, 0)
+
+
+def lose_signals(mentions, which):
+    """Leave these events only their entities' hashes, which is what reputations go by."""
+    _change_states(mentions, which, 0, COUNTED)
+
+
+cdef _change_states(mentions, which, uint32_t added, uint32_t removed):
     batch = MentionBatch(mentions)
-    corrects = batch.mask(corrections, batch.size)
+    chosen = batch.mask(which, batch.size)
     for at in range(batch.size):
-        for item in range(batch.starts[at], batch.starts[at + 1] if corrects[at] else 0):
-            batch.items[item].state |= CORRECTS
+        for item in range(batch.starts[at], batch.starts[at + 1] if chosen[at] else 0):
+            batch.items[item].state = batch.items[item].state & ~removed | added
 
 
 def are_counted(mentions):
