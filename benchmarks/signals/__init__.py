@@ -1,0 +1,1 @@
+"""What signals for entities add to accuracy, and what they cost."""
