@@ -3,16 +3,24 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from driftline.classifier.classifier import Classifier
 from driftline.events.labels import Labels
+from driftline.features.content import Content
+from driftline.features.featurizer import Featurizer
 from driftline.fold.fold import Fold
 from driftline.labels.examples import Examples
 from driftline.overrides import Overrides, new_settings
 from driftline.rows import Rows
 from driftline.settings import Behaviour
+
+
+def rows_of(events):
+    """Return the rows that a new model would learn from."""
+    return Featurizer(new_settings().features).rows(msgspec.convert(events, list[Content]))
 
 
 @dataclass(frozen=True)

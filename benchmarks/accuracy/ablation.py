@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import log_softmax
 
-from benchmarks.accuracy.runs import judged_events, rows_of, targets_of
+from benchmarks.accuracy.runs import judged_events, targets_of
 from benchmarks.accuracy.streams import Event
 from driftline.models.solvers import summaries as inputs
 from driftline.models.solvers.blend import BlendSolver
 from driftline.models.solvers.mixer import Mixer
 from driftline.overrides import new_settings
+from harness.wrong_labels import rows_of
 
 _LEFT_OUT = {
     "all votes": [inputs.VOTE, inputs.RARE_VOTE, inputs.LOUD_VOTE],

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.accuracy.runs import bad_events, rows_of
+from benchmarks.accuracy.runs import bad_events
 from benchmarks.accuracy.streams import Event
-from harness.wrong_labels import Attacks, Stream
+from harness.wrong_labels import Attacks, Stream, rows_of
 
 COLUMNS = ["stream", "wrong labels", "recall / false positives", "nothing held", "--model lslda"]
 

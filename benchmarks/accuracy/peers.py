@@ -19,9 +19,10 @@ from river import (
     tree,
 )
 
-from benchmarks.accuracy.runs import Run, rows_of
+from benchmarks.accuracy.runs import Run
 from benchmarks.accuracy.streams import Event
 from driftline.features.mail import read_mail
+from harness.wrong_labels import rows_of
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _SAFE_FOR_VW = str.maketrans(" \t\r\n:|", "____;!")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.accuracy.runs import bad_events, rows_of
+from benchmarks.accuracy.runs import bad_events
 from benchmarks.accuracy.streams import Event
-from harness.wrong_labels import Stream
+from harness.wrong_labels import Stream, rows_of
 
 COLUMNS = ["stream", "labels", "errors", "with nothing held", "still held"]
 _AFTER_SWAP = 5000

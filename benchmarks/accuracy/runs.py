@@ -7,15 +7,10 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.accuracy.streams import Event
-from driftline.features.content import Content
-from driftline.features.featurizer import Featurizer
-from driftline.overrides import new_settings
-from driftline.rows import Rows
 
 
 class Run(NamedTuple):
@@ -47,11 +42,6 @@ def bad_events(events: list[Event]) -> np.ndarray | None:
     labels = np.array([event["label"] for event in events])
     is_bad = np.isin(labels, ("spam", "phishing"))
     return is_bad if (is_bad | np.isin(labels, ("ham", "benign"))).all() else None
-
-
-def rows_of(events: list[Event]) -> Rows:
-    """Return the rows that a new model would learn from."""
-    return Featurizer(new_settings().features).rows(msgspec.convert(events, list[Content]))
 
 
 def replay(events: list[Event], *options: str) -> Run:

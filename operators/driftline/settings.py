@@ -50,6 +50,8 @@ class Behaviour(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Count samples, labellers and commands, distrust biased samples, and drop stalled deploys."""
     corrected_budget: bool = True
     """Correct the threshold after each benign sample, and so rescore the kept rows less often."""
+    prompt_budget: bool = True
+    """After a change of model, set the threshold anew at each check until its rows are fresh."""
     feature_changes: bool = True
     """Accept a deployment whose features differ from the pipeline's."""
     label_disorder: bool = True

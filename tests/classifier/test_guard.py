@@ -7,12 +7,11 @@ from random import Random
 import numpy as np
 import pytest
 
-from benchmarks.accuracy.runs import rows_of
 from driftline.classifier.classifier import Classifier
 from driftline.fold.fold import Fold
 from driftline.overrides import Overrides, new_settings
 from harness.events import model_bytes, through_a_snapshot
-from harness.wrong_labels import Attacks, Stream
+from harness.wrong_labels import Attacks, Stream, rows_of
 
 
 def texts(label, count, seed, language="a"):

@@ -30,3 +30,15 @@ def test_a_long_run_of_one_wrong_label_stays_held_though_it_answers_audits():
         fold.apply(Examples(batch.rows, batch.labels, audited=np.arange(len(batch)) % 5 == 0))
     assert fold.counts.alarms
     assert len(fold.quarantine) > len(phishing) - 10 > 150
+
+
+def test_the_budget_recovers_soon_after_a_promotion():
+    events, served = urls(13_000), []
+    options = ReplayOptions(EventFormat(), observe=lambda _, run: served.extend(run.predictions()))
+    replay = Replay(Classifier(new_settings(Overrides(max_fpr=0.02, benign="benign"))), options)
+    replay.feed(as_records(events))
+    assert [at < 11_000 for at, kind in replay.marks if kind == "promotion"] == [True]
+    pairs = zip(events[12_000:], served[12_000:], strict=True)
+    assert (
+        np.mean([found != "benign" for event, found in pairs if event["label"] == "benign"]) < 0.04
+    )

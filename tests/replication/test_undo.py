@@ -13,6 +13,7 @@ from driftline.fold.snapshots import encode_snapshot
 from driftline.models.spec import ModelSpec
 from driftline.overrides import Overrides
 from driftline.replication.undo import take_back, unblock, undo
+from driftline.settings import Behaviour
 from harness.events import labels_only, model_bytes, swapped, through_a_snapshot, unlabelled, urls
 from harness.memory_log import NAMES, MemoryPipeline
 
@@ -56,9 +57,11 @@ def roll_back(pipeline, version):
 
 
 def test_the_model_is_that_of_the_honest_labels_with_those_that_came_meanwhile():
+    # The lies must get in, and raise an alarm that the undo has to keep.
+    settings = BUDGETED | {"behaviour": Behaviour(quarantine=False)}
     poisoned = EVENTS[600:1200] + lies(1200, 1800)
     Random(0).shuffle(poisoned)
-    pipeline = taught(EVENTS[:600], **BUDGETED)
+    pipeline = taught(EVENTS[:600], **settings)
     pipeline.snapshot()
     pipeline.send(poisoned, size=70)
     pipeline.snapshot()
@@ -75,7 +78,7 @@ def test_the_model_is_that_of_the_honest_labels_with_those_that_came_meanwhile()
     midway, pipeline.kafka.after_append = [], traffic
     report = undo_by(pipeline, block=True)
     assert report.labels == 600
-    assert pipeline.model == taught(EVENTS[:600], honest, **BUDGETED).model
+    assert pipeline.model == taught(EVENTS[:600], honest, **settings).model
     assert pipeline.fold.counts.blocked == 5
     assert (
         list(pipeline.fold.drift_events)[: len(before.progress.drift_events)]

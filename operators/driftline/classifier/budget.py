@@ -18,6 +18,7 @@ from driftline.classifier.drift import Arrays, checked_floats
 from driftline.models.learner import Learner
 from driftline.packing import pack_rows, unpack_rows
 from driftline.rows import Floats, Integers, Mask, Rows
+from driftline.settings import Behaviour
 
 _CHECK_EVERY, _RAREST_CHECKS = 32, 512
 _ROWS_OVER_THRESHOLD = 10
@@ -50,9 +51,9 @@ def flag(logits: Floats, benign: int, is_flagged: Mask) -> Integers:
 class Budget:
     """The threshold for one benign label: the kept rows' weighted quantile, plus a correction."""
 
-    def __init__(self, rate: float, *, is_corrected: bool = True) -> None:
+    def __init__(self, rate: float, behaviour: Behaviour) -> None:
         self.rate = rate
-        self.is_corrected = is_corrected
+        self.behaviour = behaviour
         self._quantile = self._unbacked_threshold
         self._refreshed_quantile = self._correction = 0.0
         self.is_ready = False
@@ -95,7 +96,7 @@ class Budget:
         """Decide on each row, and keep those with a weight: the benign samples."""
         scores = suspicion(logits, benign)
         is_flagged = scores > self.threshold
-        if self.is_corrected:
+        if self.behaviour.corrected_budget:
             fading = 1 - self.rate / (2 * _ROWS_OVER_THRESHOLD)
             is_flagged, self._correction, self._recently_flagged, self._recently_seen = correct(
                 scores, weights, self.rate, fading, self._quantile, self._correction,
@@ -110,7 +111,7 @@ class Budget:
     def next_check(self, learned: int) -> int:
         """Return the count of learned events, above this one, at which `check` is due."""
         # A young model moves fast, so it is checked after each eighth of its life, or sooner.
-        eighth = 2 ** learned.bit_length() // 16 if self.is_corrected else 0
+        eighth = 2 ** learned.bit_length() // 16 if self.behaviour.corrected_budget else 0
         interval = min(max(eighth, _CHECK_EVERY), _RAREST_CHECKS)
         return (learned // interval + 1) * interval
 
@@ -122,7 +123,7 @@ class Budget:
         """Take in the new rows, and move or refresh the threshold."""
         new, self._new_rows = Rows.concatenate(self._new_rows), []
         effects = suspicion(learner.logits(new), benign) - self._new_scores
-        if not self.is_corrected:
+        if not self.behaviour.corrected_budget:
             self._count_flags(self._new_scores)
         self._new_scores = np.empty(0)
         if len(new):
@@ -161,7 +162,9 @@ class Budget:
     @property
     def _unbacked_threshold(self) -> float:
         """Until samples back the budget, a stricter one asks for higher odds."""
-        return max(0.0, math.log(_YOUNG_RATE / self.rate)) if self.is_corrected else 0.0
+        return (
+            max(0.0, math.log(_YOUNG_RATE / self.rate)) if self.behaviour.corrected_budget else 0.0
+        )
 
     def _count_flags(self, scores: Floats) -> None:
         fading = (1 - self.rate / (2 * _ROWS_OVER_THRESHOLD)) ** len(scores)
@@ -172,7 +175,7 @@ class Budget:
     def _refresh_is_due(self, learner: Learner, arrived: int, has_moved: bool) -> bool:
         """A refresh costs as much as scoring every kept row, so many rows make it rarer."""
         kept, new = self._rows_at_refresh, len(self._own_effects) - self._rows_at_refresh
-        if not self.is_corrected:
+        if not self.behaviour.corrected_budget:
             is_affordable = self._checks_since_refresh * _RESCORED_IF_UNCORRECTED >= kept
             return (has_moved and is_affordable) or kept + new > 1.1 * kept
         # In a flood of bad events, no benign sample comes to correct the threshold.
@@ -180,14 +183,16 @@ class Budget:
         rescored = _RESCORED_IF_STEADY if is_steady else _RESCORED
         is_affordable = self._checks_since_refresh * rescored >= kept
         gets_ready = not self.is_ready and self._is_backed(kept + new)
-        return gets_ready or (is_affordable and (has_moved or new > 0.1 * kept))
+        # Rows from before a change of model flatter the new one, so they are replaced soon.
+        has_void_rows = self.behaviour.prompt_budget and new > 0 and self._own_effects[0] == 0
+        return gets_ready or has_void_rows or (is_affordable and (has_moved or new > 0.1 * kept))
 
     def _is_backed(self, n_rows: int) -> bool:
         return (n_rows + 1) * self.rate >= 1
 
     def _find_quantile(self, scores: Floats, ranking: Integers) -> tuple[int, float]:
         """Return how many of the kept rows' scores may pass the quantile, and the quantile."""
-        if not self.is_corrected:
+        if not self.behaviour.corrected_budget:
             # A new benign event beats the k-th highest of n with probability k / (n + 1).
             rank = math.floor((len(scores) + 1) * self.rate)
             return rank, float(scores[ranking[rank - 1]] if rank else scores.max(initial=0.0))

@@ -209,7 +209,7 @@ class Classifier:
         if self.budget is None or not settings.max_fpr or is_void:
             self.budget = _new_budget(settings)
             return
-        self.budget.is_corrected = settings.behaviour.corrected_budget
+        self.budget.behaviour = settings.behaviour
         if settings.max_fpr != old.max_fpr:
             self.budget.rate = settings.max_fpr
             if (benign := self.benign_class) is not None:
@@ -368,4 +368,4 @@ class Classifier:
 def _new_budget(settings: Settings) -> Budget | None:
     if not settings.max_fpr:
         return None
-    return Budget(settings.max_fpr, is_corrected=settings.behaviour.corrected_budget)
+    return Budget(settings.max_fpr, settings.behaviour)
