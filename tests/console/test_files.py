@@ -67,3 +67,28 @@ def test_the_demo_fills_every_page(tmp_path):
             assert person.get(path).status_code == 200
             assert not person.page.css(".empty"), path
         assert "held back" in person.get("/").text
+
+
+def test_no_page_shows_the_verdict_on_an_audit_to_whoever_has_to_answer_it(tmp_path):
+    fresh = {"id": "fresh", "author": "zoe", "text": "win a prize"}
+    file = write_events(tmp_path / "posts.jsonl", [*forum_posts(40), fresh])
+    with ConsoleProcess(tmp_path, file, "--entity", "user=author") as console:
+        ann, ben = Person(console, "ann"), Person(console, "ben")
+        own = console.wait_for("fresh", prediction="spam")["page"]
+        paths = own, "/group?entity=user:zoe", "/decisions?q=fresh"
+
+        def sees_verdict(person):
+            return ["% likely" in person.get(path).text for path in paths]
+
+        assert "Random check" in ann.get("/review").text
+        address = ann.item[0]
+        assert (sees_verdict(ann), sees_verdict(ben)) == ([False] * 3, [True] * 3)
+        ann.post(address, label="spam")
+        assert sees_verdict(ann) == [True] * 3
+
+
+def test_labels_from_another_data_folder_are_not_overwritten(tmp_path):
+    export = write_export(tmp_path / "a.csv", forum_posts(9))
+    write_events(tmp_path / "my.model.labels.jsonl", forum_posts(3))
+    flags = "--save", tmp_path / "my.model", "--data", tmp_path / "new", "--port", 0
+    assert "would be replaced" in run("console", export, *flags, expect=2).stderr

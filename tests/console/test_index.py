@@ -145,3 +145,8 @@ def test_under_overload_blocked_and_queued_events_are_all_there(pipeline, index,
     texts = {one.served.id: one.text for one in index.decisions.each(Search())}
     assert texts == {f"e{n}": f"word{n}" for n in range(300) if n % 3 != 2}
     assert sum(events for _, _, events in index.decisions.traffic(0, 2**60)) == 300
+
+
+def test_only_the_owner_reads_the_index_whatever_its_folder_allows(index, tmp_path):
+    index.add([decision(0)])
+    assert {file.stat().st_mode & 0o777 for file in tmp_path.glob("index.sqlite*")} == {0o600}

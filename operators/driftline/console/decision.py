@@ -52,6 +52,8 @@ class Sent(msgspec.Struct, omit_defaults=True, gc=False):
     entities: dict[str, list[str]] = {}
     timestamp: int = 0
     labeller: str = ""
+    cut_entities: list[int] = []
+    """The hashes of the values that `entities` has only the start of, for erasures."""
 
 
 @dataclass(slots=True)

@@ -7,7 +7,7 @@ from typing import Any
 from driftline.console.decision import Sent
 from driftline.events import debezium
 from driftline.events.decoding import Schemas, Unreadable
-from driftline.events.entities import FROM_CONTENT, spelled
+from driftline.events.entities import FROM_CONTENT, hash_entity, spelled
 from driftline.events.fields import CONTENT_FIELDS, EventFormat, look_up
 from driftline.events.parsing import EventParser, is_too_deep
 from driftline.events.records import Records
@@ -38,7 +38,7 @@ class SentReader:
         self._has_envelope = bool(event_format.envelope)
         event_format = event_format.over(settings.fields).with_entities(settings.features)
         self._parser = EventParser(event_format, schemas)
-        self._entities = entity_sources(settings)
+        self._entities, self._key = entity_sources(settings), settings.audit_key
 
     def read(self, records: Records, at: int) -> Sent:
         try:
@@ -53,15 +53,17 @@ class SentReader:
         beside = records.beside(at)
         event = self._parser.from_document(document, *beside)
         content = Content(event.text, event.url, event.email, event.features, event.is_report)
-        entities = {}
+        entities, cut = {}, list[int]()
         for name, source in self._entities.items():
             find = FROM_CONTENT.get(source)
             found = spelled(find([content])[0] if find else look_up(source, document, *beside))
             if values := [found] if isinstance(found, str) else found:
                 entities[name] = [value[:_MAX_VALUE_CHARS] for value in values]
+                long = (value for value in values if len(value) > _MAX_VALUE_CHARS)
+                cut += (hash_entity(name, value, self._key) for value in long)
         fields = {name: value for name, value in document.items() if name not in CONTENT_FIELDS}
         labeller = _well_formed(str(event.labeller or ""))
-        return Sent(content, fields, entities, records.timestamps[at], labeller)
+        return Sent(content, fields, entities, records.timestamps[at], labeller, cut)
 
 
 def shown_text(content: Content) -> str:

@@ -69,6 +69,7 @@ def _frame(visit: Visit) -> dict[str, Any]:
         "title": visit.source.title,
         "problem": visit.source.problem(),
         "waiting": visit.index.queue.depth(now_ms()),
+        "own_audit": visit.own_audit(),
         "benign": visit.benign(),
         "when": partial(wording.when, zone=visit.zone),
         "values": visit.values,

@@ -10,7 +10,7 @@ from driftline.console.access.accounts import Role
 from driftline.console.access.sessions import Person, Sessions
 from driftline.console.decision import Decision
 from driftline.console.index.index import Index
-from driftline.console.sources.source import Source
+from driftline.console.sources.source import Source, now_ms
 from driftline.errors import SettingsError
 from driftline.replication.control import Signature
 from driftline.review.keys import Keys, offered_labels
@@ -57,6 +57,10 @@ class Visit:
             return decision
         raise Refusal(404, "no_decision", "This decision is not in the index, or no longer.")
 
+    def own_audit(self) -> str | None:
+        """Return the place of the decision whose verdict no page may show this person yet."""
+        return self.index.queue.audit_with(self.person.name, now_ms())
+
     def benign(self) -> str | None:
         with self.source.reading() as fold:
             settings, classes = fold.settings, fold.model.classes
@@ -72,6 +76,11 @@ class Visit:
     def label(self) -> str:
         """Return the form's label, if this person may give it."""
         with self.source.reading() as fold:
+            if fold.following:  # It shares the label topic, so the label would reach both.
+                raise SettingsError(
+                    "Not saved: a shadow takes no labels of its own. Give it in the console of "
+                    f"{fold.following.pipeline!r}."
+                )
             if self.person.name in fold.exclusions.blocked:
                 raise SettingsError("Not saved: your labels are blocked. Ask an admin.")
         if self.get("label") not in self.labels():

@@ -19,7 +19,7 @@ PREDICTION_FIELDS = (
     *("review", "campaign", "action", "rule", "shadow_rules", "signals", "reasons", "cut"),
 )
 
-_HEADER = "@header."
+HEADER = "@header."
 _OTHER_FIELDS = "*"
 
 FieldMapping = tuple[tuple[str, str], ...]
@@ -177,8 +177,8 @@ def look_up(source: str, document: dict[str, Any], key: bytes | None, headers: H
         return document[source]
     if source == "@key":
         return _text(key)
-    if source.startswith(_HEADER):
-        return _text(dict(headers).get(source.removeprefix(_HEADER)))
+    if source.startswith(HEADER):
+        return _text(dict(headers).get(source.removeprefix(HEADER)))
     value: Any = document
     for step in source.split("."):
         if isinstance(value, dict):

@@ -10,6 +10,7 @@ from typing import Any
 
 from driftline.console.index.terms import searchable
 from driftline.errors import DriftlineError
+from driftline.writing import writing
 
 log = logging.getLogger(__name__)
 
@@ -108,6 +109,8 @@ class Database:
             Path(f"{self._path}{suffix}").unlink(missing_ok=True)
 
     def _open(self) -> None:
+        with writing(self._path):
+            self._path.touch(0o600)  # The folder may be one that others can read.
         self._writer = sqlite3.connect(self._path, check_same_thread=False, isolation_level=None)
         self._writer.create_function("searchable", 1, searchable, deterministic=True)
         self._writer.executescript(

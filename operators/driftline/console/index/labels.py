@@ -44,6 +44,7 @@ class Labels:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.is_erased: Callable[[Label], bool] = lambda label: False
+        self._undos: list[tuple[Selection, int]] = []
 
     def purge(self, db: sqlite3.Connection) -> None:
         stored = db.execute("SELECT rowid, * FROM labels")
@@ -59,7 +60,13 @@ class Labels:
                 "WHERE excluded.time >= time",
                 labels,
             )
-            self._settle_targets(db, {label.target for label in labels})
+            targets = {label.target for label in labels}
+            # An index that is built again meets the undos before the labels that came with events.
+            earliest = min((label.time for label in labels), default=None)
+            for chosen, until in self._undos:
+                if earliest is not None and earliest <= until:
+                    _mark(db, chosen, until, targets)
+            self._settle_targets(db, targets)
 
     def settle(self, db: sqlite3.Connection, keys: Iterable[int]) -> None:
         """Give these decisions their newest label, and close or reopen their queue items."""
@@ -93,17 +100,9 @@ class Labels:
         with self._database.writing() as db:
             changed = db.execute("UPDATE labels SET is_undone = 0 WHERE is_undone RETURNING target")
             targets = {target for (target,) in changed}
-            for chosen, until in undos:
-                changed = db.execute(
-                    "UPDATE labels SET is_undone = 1 WHERE time BETWEEN ? AND ? AND (? OR "
-                    f"labeller {AMONG}) AND (? OR id {AMONG}) RETURNING target",
-                    [
-                        *(chosen.since or 0, min(until, chosen.until or until)),
-                        *(not chosen.labellers, among(chosen.labellers)),
-                        *(not chosen.ids, among(chosen.ids)),
-                    ],
-                )
-                targets.update(target for (target,) in changed)
+            self._undos = list(undos)
+            for chosen, until in self._undos:
+                targets.update(_mark(db, chosen, until))
             self._settle_targets(db, targets)
 
     def of(self, place: str, event_id: str) -> list[Label]:
@@ -125,3 +124,21 @@ class Labels:
         ids = [target.removeprefix(_BY_ID) for target in targets if target.startswith(_BY_ID)]
         query = f"SELECT key FROM decisions WHERE place {AMONG} OR id {AMONG}"
         self.settle(db, [key for (key,) in db.execute(query, [among(targets), among(ids)])])
+
+
+def _mark(
+    db: sqlite3.Connection, chosen: Selection, until: int, targets: set[str] | None = None
+) -> list[str]:
+    """Mark the selected labels as undone, on these targets or on all, and return their targets."""
+    # The + keeps SQLite on the few targets, and off the index by time.
+    only, values = (f"target {AMONG} AND +", [among(targets)]) if targets else ("", [])
+    changed = db.execute(
+        f"UPDATE labels SET is_undone = 1 WHERE {only}time BETWEEN ? AND ? AND (? OR "
+        f"labeller {AMONG}) AND (? OR id {AMONG}) RETURNING target",
+        [
+            *(*values, chosen.since or 0, min(until, chosen.until or until)),
+            *(not chosen.labellers, among(chosen.labellers)),
+            *(not chosen.ids, among(chosen.ids)),
+        ],
+    )
+    return [target for (target,) in changed]

@@ -70,6 +70,15 @@ class Queue:
             ).fetchall()
         return found[0][0] if found else None
 
+    def audit_with(self, person: str, now: int) -> str | None:
+        """Return the place of the audit that this person has yet to answer."""
+        found = self._database.read(
+            f"SELECT place FROM {_BY_HOLDER} JOIN decisions USING (key) "
+            "WHERE holder = ? AND why = 'audit' AND is_open = 1 AND expires > ?",
+            [person, now],
+        )
+        return found[0][0] if found else None
+
     def renew_all(self, now: int) -> None:
         """No page could renew its lease while the console was down."""
         with self._database.writing() as db:

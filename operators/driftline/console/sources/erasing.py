@@ -24,6 +24,7 @@ def follow_erasures(fold: Fold, origins: Mapping[Partition, Origin], index: Inde
         served, sent = decision.served, decision.sent
         named = sent.entities.items() if erasures.names_entities else ()
         entities = [hashed(name, value) for name, values in named for value in values]
+        entities += sent.cut_entities
         origin = origins.get(Partition(served.source.topic, served.source.partition))
         time = sent.timestamp or decision.time
         return bool(

@@ -59,6 +59,12 @@ class FileSource(LocalSource):
         self._runs: list[tuple[Events, list[str]]] = []
         self._pool: list[Decision] = []
         self._changed_at: float | None = None
+        if save and not self.journal.entries and (labels := labels_path(save)).exists():
+            raise SettingsError(
+                f"{labels} has labels that this data folder does not know, and would be replaced. "
+                "Give the --data that they were made with, or name that file among the FILEs and "
+                "give another --save."
+            )
 
     def load(self, title: str, batches: Iterable[Records]) -> None:
         """Index the events, and learn their own labels and then those of earlier sessions."""

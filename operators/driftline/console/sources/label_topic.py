@@ -7,15 +7,17 @@ from contextlib import suppress
 
 import msgspec
 
-from driftline.console.decision import place_of
+from driftline.console.decision import Decision, place_of
 from driftline.console.index.index import Index
 from driftline.console.index.labels import Kind, Label, by_id
 from driftline.console.sources.source import Answer
 from driftline.errors import DriftlineError
+from driftline.events.fields import HEADER
 from driftline.events.label_details import Source
 from driftline.events.labels import spell_label
 from driftline.events.limits import CHUNK_BYTES
 from driftline.events.records import NO_SAMPLE_HEADER, Partition, Records
+from driftline.features.spec import FeatureSpec
 from driftline.fold.log import Start, Update
 from driftline.fold.log_format import decode_record
 from driftline.kafka.client import Admin, Cluster, KafkaError, OutOfRange, Producer, Reader
@@ -44,14 +46,16 @@ class LabelWriter:
     def __init__(self, producer: Producer, topic: str) -> None:
         self._producer, self._topic, self._lock = producer, topic, threading.Lock()
 
-    def write(self, answers: Sequence[Answer], with_content: Sequence[bool]) -> None:
+    def write(
+        self, answers: Sequence[Answer], with_content: Sequence[bool], spec: FeatureSpec
+    ) -> None:
         """Return once Kafka has them all. Sending one again is safe, as the fold drops repeats."""
         values, cause = list(map(_encode, answers, with_content)), "It did not answer in time."
         if self._lock.acquire(timeout=_CONFIRM_SECONDS):
             try:
                 for answer, value, is_whole in zip(answers, values, with_content, strict=True):
-                    headers = [(NO_SAMPLE_HEADER, b"")] if is_whole else []
-                    key = answer.decision.served.id.encode()
+                    one = answer.decision
+                    key, headers = _beside(one, spec) if is_whole else (one.served.id.encode(), [])
                     self._producer.send(self._topic, value, key=key, headers=headers)
                 if self._producer.confirm(_CONFIRM_SECONDS):
                     return
@@ -60,6 +64,19 @@ class LabelWriter:
             finally:
                 self._lock.release()
         raise DriftlineError(f"Not saved: Kafka has not confirmed the label. {cause} Try again.")
+
+
+def _beside(decision: Decision, spec: FeatureSpec) -> tuple[bytes | None, list[tuple[str, bytes]]]:
+    """Return the key and headers of a label that carries its event. They may name its entities."""
+    key: bytes | None = decision.served.id.encode()
+    headers = [(NO_SAMPLE_HEADER, b"")]
+    for name, source in spec.entities:
+        values = [value.encode() for value in decision.sent.entities.get(name, ())]
+        if source == "@key":
+            key = values[0] if values else None
+        elif source.startswith(HEADER):
+            headers += ((source.removeprefix(HEADER), value) for value in values)
+    return key, headers
 
 
 def _encode(answer: Answer, with_content: bool) -> bytes:

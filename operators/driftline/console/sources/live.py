@@ -143,8 +143,8 @@ class LiveSource:
     def label(self, answers: Sequence[Answer]) -> None:
         if self._names.labels not in self._replica.fold.starts:
             self._turn_on_label_topic()
-        sent_at = now_ms()
-        self._writer.write(answers, [not self._is_held(answer) for answer in answers])
+        sent_at, spec = now_ms(), self._replica.fold.settings.features
+        self._writer.write(answers, [not self._is_held(answer) for answer in answers], spec)
         self.index.labels.add([one for answer in answers for one in answer.as_labels(sent_at)])
 
     def resolve(self, held: HeldSelection, by: Signature, *, discard: bool) -> int:

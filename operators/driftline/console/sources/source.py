@@ -11,7 +11,9 @@ from driftline.console.decision import Decision
 from driftline.console.index.index import Index
 from driftline.console.index.labels import Kind, Label
 from driftline.fold.fold import Fold
-from driftline.fold.log import HeldSelection, Resolve
+from driftline.fold.history.commands import exclusions_of
+from driftline.fold.history.exclusions import NEVER
+from driftline.fold.log import HeldSelection, Resolve, Selection
 from driftline.policy.file import PolicyFile
 from driftline.policy.policy import Policy
 from driftline.replication.control import Signature
@@ -84,10 +86,17 @@ def now_ms() -> int:
 
 
 def follow_undos(fold: Fold, index: Index) -> None:
-    """Mark the labels that the fold's undos keep out, and those that were discarded by id."""
+    """Mark the labels that the fold's undos and blocks keep out, and those discarded by id."""
     times = {action.version: action.timestamp for action in fold.commands.actions}
-    made = (undo for undo in fold.exclusions.undos if not undo.selection.erasure)
-    undos = [(undo.selection, times[undo.version]) for undo in made]
+    undos = []
+    for undo in exclusions_of(fold.commands.actions).undos:
+        # The index does not know a label's place in the input, by which a shadow may select.
+        chosen = undo.selection
+        is_by_place = chosen.spans and not (chosen.labellers or chosen.ids)
+        if not (chosen.erasure or is_by_place):
+            undos.append((chosen, times[undo.version]))
+        for name, end in undo.blocked_until.items():
+            undos.append((Selection([name], since=times[undo.version]), times.get(end, NEVER)))
     for action in fold.commands.actions:
         if isinstance(one := action.record, Resolve) and one.discard and one.selection.ids:
             undos.append((one.selection, action.timestamp))

@@ -9,6 +9,8 @@ from driftline.console.visit import Page, Redirect, Reply, Visit
 
 def show(visit: Visit) -> Reply:
     decision = visit.decision()
+    if decision.place == visit.own_audit():
+        return Redirect("/review", "That is your random check. Answer or skip it first.")
     context = {
         "labels": visit.labels(),
         "given": visit.index.labels.of(decision.place, decision.served.id),

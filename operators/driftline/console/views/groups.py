@@ -47,7 +47,8 @@ def show(visit: Visit) -> Reply:
         return Redirect(link("/group", entity=f"{name}:{visit.get('value').strip()}"))
     search = _group(visit)
     found, after = page_of(visit, search)
-    rows = visit.index.decisions.columns("action, label", search, _LOOKED_AT)
+    rows = visit.index.decisions.columns("place, action, label", search, _LOOKED_AT)
+    hidden = visit.own_audit()
     context = {
         "search": search,
         "criteria": criteria_of(visit),
@@ -55,8 +56,8 @@ def show(visit: Visit) -> Reply:
         "after": after,
         "events": len(rows),
         "is_capped": len(rows) == _LOOKED_AT,
-        "actions": Counter(action for action, _ in rows),
-        "given": Counter(label for _, label in rows if label),
+        "actions": Counter(action for place, action, _ in rows if place != hidden),
+        "given": Counter(label for _, _, label in rows if label),
         "labels": visit.labels(),
     }
     return Page("group", context | coverage(visit))
