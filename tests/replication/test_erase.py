@@ -12,6 +12,7 @@ from driftline.activity.records import Forget, decode
 from driftline.classifier.classifier import Classifier
 from driftline.errors import SettingsError
 from driftline.fold.log import Selection
+from driftline.kafka.client import Topic
 from driftline.labels.records import Origin
 from driftline.replication.backup import take_backup
 from driftline.replication.control import Signature
@@ -23,7 +24,15 @@ from driftline.settings import Settings
 from driftline.signals._encoding import as_json
 from driftline.signals.mention import identities
 from harness.console import ConsoleProcess
-from harness.events import FEATURES, labels_only, model_bytes, read, through_a_snapshot, urls
+from harness.events import (
+    FEATURES,
+    labels_only,
+    model_bytes,
+    read,
+    through_a_snapshot,
+    updates,
+    urls,
+)
 from harness.memory_log import NAMES, UNREAD, MemoryKafka, MemoryPipeline
 from harness.waiting import wait_until
 
@@ -133,6 +142,35 @@ def test_labels_out_of_reach_are_named_and_the_reputation_goes_all_the_same():
     assert pipeline.fold.model.reputation.labels_of(tombstone.entities) == 0
     roll_back(pipeline, before)
     assert pipeline.fold.model.reputation.labels_of(tombstone.entities) == 0
+
+
+def test_it_does_not_come_back_with_a_rollback_to_before_a_deployment():
+    pipeline, twin = new_pipeline_of(EVENTS[:50]), new_pipeline_of(others(EVENTS[:50]))
+    before = pipeline.fold.version
+    pipeline.command()[0].deploy(twin.fold.model.state())
+    assert len(erase_from(pipeline).kept_ids) == 5
+    roll_back(pipeline, before)
+    assert scoring_state(pipeline) == scoring_state(twin)
+
+
+def test_unread_events_stay_erased_after_a_restore_onto_a_mirror():
+    class Mirror(MemoryKafka):
+        def topic(self, name):
+            return Topic(f"mirrored-{name}", 1)
+
+    pipeline, mirror = new_pipeline_of(), Mirror()
+    unread = [(pipeline.kafka.now, None, b"{}")] * 20
+    pipeline.kafka.topics["in"] += unread
+    controller, history = pipeline.command()
+    now = pipeline.kafka.now
+    erase(controller, history, tombstone_for(controller, [], [("user", "ann")], now / 1000))
+    mirror.now = later = now + 10**6
+    mirror.topics["in"] = [*unread, *[(later, None, b"{}")] * 20]
+    restore(mirror, NAMES, take_backup(pipeline.kafka, NAMES, later / 1000).backup, Signature(), 0)
+    restored = pipeline.moved_to(mirror)
+    for update in updates(EVENTS[:40], features=WITH_USER, key=b"key"):
+        restored.worker.append(mirror, replace(update, origins=[Origin("mirrored-in", 0)]))
+    assert restored.fold.model.learned == len(others(EVENTS[:20])) + 20 == 38
 
 
 def test_each_day_can_have_its_erasure_while_the_history_moves_on():

@@ -4,7 +4,7 @@ The tombstone takes effect at once. If the command is killed after it, run it ag
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from driftline.activity import records as activity
@@ -91,19 +91,32 @@ def version_without_erased(live: Fold, history: History, version: int) -> Fold:
     """Return a past version, rebuilt if it has labels that were erased since."""
     past = history.fold_at(version)
     erased = [undo for undo in live.commands.unknown_to(version) if undo.selection.erasure]
-    if not erased:
+    firsts = [*(undo.first for undo in erased), *_left_behind(live, history, version)]
+    if not firsts:
         return past
     earlier = [action for action in live.commands.actions if action.version <= version]
     commands, exclusions = CommandHistory(CommandHistoryState(earlier)), exclusions_of(earlier)
-    base = rebuild_base(commands, exclusions, min(undo.first for undo in erased))
+    base = rebuild_base(commands, exclusions, min(firsts))
     if base < history.start().version:
+        clean = erased[-1].version if erased else max(live.erasures.all)
         raise SettingsError(
             f"Version {version} has labels that were erased since, and the history no longer "
-            f"reaches back to them. Choose a version from {erased[-1].version} on."
+            f"reaches back to them. Choose a version from {clean} on."
         )
     rebuild = Rebuild(history.fold_at(base), commands, exclusions, {}, live.erasures)
     history.advance(rebuild, base, version, "Leaving out erased labels")
     return rebuild.fold
+
+
+def _left_behind(live: Fold, history: History, version: int) -> Iterator[int]:
+    """Yield the offsets of this version's labels that were erased after a `deploy` replaced it."""
+    own = live.commands.deployment_behind(version)
+    start = max(history.start().version, own.version if own else 0)
+    for at, tombstone in live.erasures.since(version):
+        if live.commands.deployment_behind(at) != own:
+            search = ErasedSearch(live, tombstone, only_new=False)
+            history.advance(search, start, version, "Searching")
+            yield from (offset for offset, _ in search.found.values())
 
 
 def _is_in_reach(controller: Controller, limits: UndoLimits, offset: int) -> bool:

@@ -16,6 +16,7 @@ from driftline.backup_file import Backup, InputPosition
 from driftline.errors import DriftlineError, SettingsError
 from driftline.events.records import Partition
 from driftline.fold import log
+from driftline.fold.erasures import Erasures
 from driftline.fold.fold import Fold
 from driftline.fold.history.commands import Action
 from driftline.fold.log_format import encode_record, is_restore
@@ -147,11 +148,23 @@ def _place(
     offsets = admin.offsets_at(partitions, position.time)
     by_number = {partition.number: offset for partition, offset in offsets.items()}
     fold.starts[name] = log.Start(name, first_id(name, topic), by_number)
+    _extend_erasures(admin, fold, partitions, position.time)
     restored.notes.append(
         f"{name!r} is another topic than the backup's, so offsets do not carry over. It is read "
         f"from {iso_time(position.time / 1000)} on, and labels for earlier events are not joined."
     )
     return offsets
+
+
+def _extend_erasures(admin: Admin, fold: Fold, partitions: list[Partition], since: int) -> None:
+    """Tombstones go by offsets, so find where each lies in a topic that is read from `since`."""
+    origins, tombstones = input_origins(admin, fold), fold.erasures.state()
+    for at, (version, erase) in enumerate(tombstones):
+        if erase.time >= since:
+            ends = admin.offsets_at(partitions, erase.time + 1)
+            known = {origins[partition]: end for partition, end in ends.items()} | dict(erase.ends)
+            tombstones[at] = version, replace(erase, ends=list(known.items()))
+    fold.erasures = Erasures(tombstones, fold.settings.audit_key)
 
 
 def _write_parts(admin: Admin, producer: Producer, names: Names, backup: Backup) -> None:
