@@ -16,7 +16,7 @@ from driftline.kafka.client import Topic
 from driftline.labels.records import Origin
 from driftline.replication.backup import take_backup
 from driftline.replication.control import Signature
-from driftline.replication.erase import erase, tombstone_for, version_without_erased
+from driftline.replication.erase import erase, roll_back, tombstone_for
 from driftline.replication.quarantine import resume
 from driftline.replication.restore import restore
 from driftline.replication.undo import take_back, undo
@@ -59,11 +59,6 @@ def erase_from(pipeline, ids=(), users=("ann",)):
     controller, history = pipeline.command()
     pairs = [("user", name) for name in users]
     return erase(controller, history, tombstone_for(controller, ids, pairs, 1))
-
-
-def roll_back(pipeline, version):
-    controller, history = pipeline.command()
-    return controller.return_to(version_without_erased(controller.fold, history, version))
 
 
 def scoring_state(pipeline):
@@ -115,7 +110,7 @@ def test_it_does_not_come_back_with_a_take_back_a_rollback_or_a_restore():
     assert pipeline.model == new_pipeline_of(others(EVENTS[:50] + by_bob + EVENTS[100:150])).model
     with pytest.raises(SettingsError, match="cannot be taken back"):
         take_back(*pipeline.command(), erased)
-    roll_back(pipeline, middle)
+    roll_back(*pipeline.command(), middle)
     assert scoring_state(pipeline) == scoring_state(twin)
 
     pipeline.forget_the_past()
@@ -140,17 +135,22 @@ def test_labels_out_of_reach_are_named_and_the_reputation_goes_all_the_same():
     assert report.kept_ids == sorted([EVENTS[53]["id"], EVENTS[63]["id"]])
     [(_, tombstone)] = pipeline.fold.erasures.state()
     assert pipeline.fold.model.reputation.labels_of(tombstone.entities) == 0
-    roll_back(pipeline, before)
+    roll_back(*pipeline.command(), before)
     assert pipeline.fold.model.reputation.labels_of(tombstone.entities) == 0
 
 
 def test_it_does_not_come_back_with_a_rollback_to_before_a_deployment():
-    pipeline, twin = new_pipeline_of(EVENTS[:50]), new_pipeline_of(others(EVENTS[:50]))
+    events = EVENTS[:50] + [event | {"labeller": "bob"} for event in EVENTS[50:70]]
+    pipeline, twin = new_pipeline_of(events), new_pipeline_of(others(events))
     before = pipeline.fold.version
     pipeline.command()[0].deploy(twin.fold.model.state())
-    assert len(erase_from(pipeline).kept_ids) == 5
-    roll_back(pipeline, before)
-    assert scoring_state(pipeline) == scoring_state(twin)
+    pipeline.send(EVENTS[70:90])
+    assert len(erase_from(pipeline).kept_ids) == 7
+    for _ in range(2):
+        roll_back(*pipeline.command(), before)
+        assert scoring_state(pipeline) == scoring_state(twin)
+    undo(*pipeline.command(), Selection(["bob"]))
+    assert scoring_state(pipeline) == scoring_state(new_pipeline_of(others(EVENTS[:50])))
 
 
 def test_unread_events_stay_erased_after_a_restore_onto_a_mirror():
@@ -193,7 +193,7 @@ def test_each_day_can_have_its_erasure_while_the_history_moves_on():
     left = [e for day in range(7) for e in day_of(day) if e["author"] > "u6"]
     assert pipeline.model == new_pipeline_of(left).model
     with pytest.raises(SettingsError, match="has labels that were erased since"):
-        roll_back(pipeline, versions[4])
+        roll_back(*pipeline.command(), versions[4])
 
 
 def test_an_erasure_never_brings_back_what_an_undo_took_out():

@@ -125,18 +125,18 @@ def rollback(
     moment: Moment | None, signature: "Signature", names: Names, connection: Connection
 ) -> None:
     """Return to an earlier model, discarding all that was learned since."""
-    from driftline.replication.erase import version_without_erased
+    from driftline.replication.erase import roll_back
     from driftline.replication.undo_plan import brought_back
 
     if moment is None:
         raise SettingsError("Name the model to return to: --to VERSION or --at TIME.")
     with open_history(connection, names, signature) as (controller, history):
         controller.replica.catch_up()
-        past = version_without_erased(controller.fold, history, moment.version_in(history))
+        past = moment.version_in(history)
         with _naming_expired(controller):
-            version = controller.return_to(past)
-        undos = brought_back(controller.fold, history, past.version)
-    click.echo(f"From version {version}, the model is that of version {past.version}.")
+            version = roll_back(controller, history, past)
+        undos = brought_back(controller.fold, history, past)
+    click.echo(f"From version {version}, the model is that of version {past}.")
     for undo, is_certain in undos.items():
         click.echo(
             f"Warning: this {'brings' if is_certain else 'may bring'} back labels that the undo at "

@@ -4,7 +4,7 @@ The tombstone takes effect at once. If the command is killed after it, run it ag
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from driftline.activity import records as activity
@@ -91,7 +91,8 @@ def version_without_erased(live: Fold, history: History, version: int) -> Fold:
     """Return a past version, rebuilt if it has labels that were erased since."""
     past = history.fold_at(version)
     erased = [undo for undo in live.commands.unknown_to(version) if undo.selection.erasure]
-    firsts = [*(undo.first for undo in erased), *_left_behind(live, history, version)]
+    left = _left_behind(live, history, version).values()
+    firsts = [*(undo.first for undo in erased), *map(min, left)]
     if not firsts:
         return past
     earlier = [action for action in live.commands.actions if action.version <= version]
@@ -108,15 +109,33 @@ def version_without_erased(live: Fold, history: History, version: int) -> Fold:
     return rebuild.fold
 
 
-def _left_behind(live: Fold, history: History, version: int) -> Iterator[int]:
-    """Yield the offsets of this version's labels that were erased after a `deploy` replaced it."""
-    own = live.commands.deployment_behind(version)
+def roll_back(controller: Controller, history: History, version: int) -> int:
+    """Serve a past version without the labels that were erased since. Return the new version."""
+    controller.replica.catch_up()
+    served = controller.return_to(version_without_erased(controller.fold, history, version))
+    # Later rebuilds know only by an undo where an erasure's labels begin.
+    for erasure, offsets in _left_behind(controller.fold, history, version).items():
+        live, first = controller.fold, min(offsets)
+        limits, selection = UndoLimits.of(live, history), log.Selection(erasure=erasure)
+        if _is_in_reach(controller, limits, first):
+            record = log.Undo("", "", live.commands.last_change, selection, first, len(offsets))
+            Rebuilder(controller, history, limits, record, first).run()
+    return served
+
+
+def _left_behind(live: Fold, history: History, version: int) -> dict[int, list[int]]:
+    """Return, by erasure, the offsets of this version's labels that a `deploy` hid from it."""
+    own, left = live.commands.deployment_behind(version), {}
     start = max(history.start().version, own.version if own else 0)
+    unlearned_from = {undo.selection.erasure: undo.first for undo in live.exclusions.undos}
     for at, tombstone in live.erasures.since(version):
         if live.commands.deployment_behind(at) != own:
             search = ErasedSearch(live, tombstone, only_new=False)
             history.advance(search, start, version, "Searching")
-            yield from (offset for offset, _ in search.found.values())
+            end = unlearned_from.get(at, at)
+            if offsets := [offset for offset, _ in search.found.values() if offset < end]:
+                left[at] = offsets
+    return left
 
 
 def _is_in_reach(controller: Controller, limits: UndoLimits, offset: int) -> bool:
