@@ -60,7 +60,7 @@ def test_an_array_of_another_length_is_refused():
 )
 def test_an_array_that_cannot_be_written_in_place_is_refused(table, fault):
     with pytest.raises(ValueError, match=fault):
-        _diagonal.learn(table, np.zeros(3), 2, 1.0, 0.99, 1.0, rows([0, 3]), np.int32([0]))
+        _diagonal.learn(table, np.zeros(3), 2, 1.0, 0.99, 1.0, rows([0, 3]), np.int32([0]), 1)
 
 
 def test_rows_may_be_strided_and_of_other_types():

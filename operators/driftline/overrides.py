@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 from driftline.errors import SettingsError
 from driftline.events.labels import Label
 from driftline.features.spec import VERSIONS, FeatureSpec
-from driftline.models.spec import ModelSpec
+from driftline.models.spec import SOLVERS, ModelSpec
 from driftline.settings import LIVE, Settings, flag_of
 
 DEFAULT_HISTORY_SECONDS = 7 * 86_400.0
@@ -89,7 +89,14 @@ def new_settings(overrides: Overrides | None = None, seed: int | None = 0) -> Se
         audit_key=draw_audit_key(seed),
         history=DEFAULT_HISTORY_SECONDS,
     )
-    settings = (overrides or Overrides()).applied_to(defaults)
+    overrides = overrides or Overrides()
+    owner = next((name for name, known in SOLVERS.items() if overrides.solver in known), "blend")
+    if owner != "blend" and not overrides.model:
+        raise SettingsError(
+            f"The default model's solver is {' or '.join(SOLVERS['blend'])}. "
+            f"For {overrides.solver!r}, add --model {owner}."
+        )
+    settings = overrides.applied_to(defaults)
     if settings.time and not settings.entity:
         raise SettingsError(
             "--time is for counting by entity. Add one, as in --entity user=author."

@@ -9,7 +9,7 @@ from driftline.fold.log import Change, Upgrade
 from driftline.labels.examples import Examples
 from driftline.models.spec import ModelSpec
 from driftline.overrides import Overrides
-from driftline.settings import FORMAT
+from driftline.settings import FORMAT, Behaviour
 from harness import events as harness
 from harness.events import apply, messages, mixed, model_bytes, read, through_a_snapshot
 from tests.models import streams
@@ -21,8 +21,8 @@ def new_fold(request):
     return partial(harness.new_fold, level, model=ModelSpec(model))
 
 
-def new_blend(rate):
-    return harness.new_fold(model=ModelSpec("blend"), max_fpr=rate, benign="ham")
+def new_blend(rate, **settings):
+    return harness.new_fold(model=ModelSpec("blend"), max_fpr=rate, benign="ham", **settings)
 
 
 def learn(fold, events):
@@ -107,7 +107,8 @@ def test_a_flagged_event_gets_the_likeliest_other_class(new_fold):
 
 
 def test_the_threshold_rises_at_once_when_benign_events_change():
-    fold = new_blend(0.01)
+    # The quarantine would hold such a run, and a held label must not move the threshold.
+    fold = new_blend(0.01, behaviour=Behaviour(quarantine=False))
     learn(fold, mixed(2048, 2048))
     before = fold.model.budget.threshold
     newsletters = [event | {"label": "ham"} for event in messages("spam", 10, seed=3)]

@@ -61,9 +61,10 @@ def test_hostile_text_is_escaped_and_the_screen_adds_up(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "remedy"),
-    [(["just words", "--load", "m"], "--text"), (["--text", "a"], "--load"), ([], "--url")],
+    [(["just words", "--load", "model"], "--text"), (["--text", "a"], "--load"), ([], "--url")],
 )
-def test_wrong_usage_names_the_remedy(cli, arguments, remedy):
+def test_wrong_usage_names_the_remedy(cli, tmp_path, arguments, remedy):
+    train(cli, tmp_path)
     assert remedy in cli("explain", *arguments, expect=2).err
 
 

@@ -148,5 +148,5 @@ def test_installed_outside_the_checkout_demo_and_replay_run(image, source, tmp_p
 
     demo = json.loads(container.run("demo", "--json", "--output", "events.jsonl"))
     replay = json.loads(container.run("replay", "--json", "events.jsonl"))
-    assert replay["learned"] == demo["learned"] == 30_000
+    assert replay["learned"] == demo["learned"] == 30_000 - demo["quarantined"]
     assert replay["accuracy"] == demo["accuracy"] > 0.9

@@ -101,7 +101,7 @@ def test_the_model_gets_only_the_labels_that_were_asked_for_and_is_judged_on_all
 def test_flagged_gives_the_labels_of_flags_and_audits():
     run, predictions = play(URLS, "flagged", audit_rate=0.05)
     given = [p for p in predictions if p["review"] or p["prediction"] != "benign"]
-    assert run.summary()["learned"] == len(given)
+    assert run.summary()["learned"] + run.summary()["quarantined"] == len(given)
 
 
 def test_a_mode_that_lacks_its_setting_names_it():

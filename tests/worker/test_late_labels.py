@@ -2,7 +2,7 @@ import json
 import zlib
 
 from driftline.kafka.transfer import confirm_all
-from harness.events import as_records, labels_only, unlabelled, urls
+from harness.events import as_records, labels_only, swapped, unlabelled, urls
 from harness.pipeline import Pipeline
 from harness.waiting import wait_until
 
@@ -25,7 +25,7 @@ def test_late_labels_are_joined_once_across_workers_a_kill_and_a_restart(broker,
 
         send_labels(pipeline, topic, events[:500])
         victim.wait_for("model_late_labels", 500, state="waiting")
-        send_labels(pipeline, topic, events[:1])
+        pipeline.send([labels_only(events[:1])[0] | {"href": events[0]["url"]}], topic)
         wait_until(lambda: any("none has met" in w.log for w in workers), "a hint at --field")
         pipeline.send(unlabelled(events[:500]))
         for worker in workers:
@@ -60,7 +60,7 @@ def test_late_labels_are_joined_once_across_workers_a_kill_and_a_restart(broker,
         heir = pipeline.start("--input", topic, "--client", "librdkafka")
         send_labels(pipeline, topic, events)
         heir.wait_for("model_late_labels", 3000, state="joined")
-        pipeline.send([{"id": events[7]["id"], "label": "malware"}], topic)
+        pipeline.send(labels_only(swapped(events[7:8])), topic)
         heir.wait_for("model_late_labels", 1, state="corrected")
         heir.wait_for("model_learned_events", 3001)
         assert heir.metric("model_late_labels", state="waiting") == 0

@@ -28,12 +28,6 @@ class ModelSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def check(self) -> None:
         """Raise a `ValueError` that names the wrong value and the allowed ones."""
         _check_choice("model", self.model, tuple(SOLVERS))
-        owners = [model for model, solvers in SOLVERS.items() if self.solver in solvers]
-        if owners and self.model not in owners:
-            raise ValueError(
-                f"The solver for {self.model} must be one of {', '.join(SOLVERS[self.model])}. "
-                f"For {self.solver!r}, choose the model {owners[-1]}: --model {owners[-1]}."
-            )
         _check_choice(f"solver for {self.model}", self.solver, SOLVERS[self.model])
         _check_range("beta", self.beta, *_BETA_RANGE)
         _check_range("ridge", self.ridge, *_RIDGE_RANGE)
