@@ -25,7 +25,7 @@ def restart(world):
 
 def learn(world, topic, count):
     for number in range(count):
-        world.send(topic, {"text": f"word{number}", "label": "spam"})
+        world.send(topic, {"text": f"word{number} of {count}", "label": "spam"})
     assert world.settle()
     return world.fold_afresh().model.learned
 
