@@ -2,14 +2,13 @@ import argparse
 from pathlib import Path
 
 from benchmarks import labelling
-from benchmarks.labelling import campaigns, coverage, few_labels, live, speed
+from benchmarks.labelling import campaigns, coverage, few_labels, live
 
 PARTS = {
     "few-labels": few_labels,
     "coverage": coverage,
     "campaigns": campaigns,
     "live": live,
-    "speed": speed,
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks.labelling", description=labelling.__doc__)

@@ -39,10 +39,10 @@ def drain(pipeline: Pipeline, started: list[WorkerProcess], events: Path) -> Cos
     with ExitStack() as frozen:
         for worker in started:
             frozen.enter_context(worker.frozen())
-        _send(pipeline, events)
+        send(pipeline, events)
         count = _records(pipeline, pipeline.input)
-    began, output = time.monotonic(), pipeline.names.predictions
-    wait_until(lambda: _records(pipeline, output) >= count, "all predictions", 900, 0.02)
+    began = time.monotonic()
+    wait_served(pipeline, count)
     wall_seconds = time.monotonic() - began
     pipeline.wait_drained()
     for worker in started:
@@ -65,15 +65,20 @@ def trained_cost(
 
 def loop_cost(bench: Bench, events: Path, *job: str, python: object = sys.executable) -> Cost:
     with new_pipeline(bench) as pipeline:
-        _send(pipeline, events)
+        send(pipeline, events)
         count, output = _records(pipeline, pipeline.input), pipeline.names.predictions
         pipeline.admin.create_topic(output, PARTITIONS, {})
         return peer_cost(count, *job, bench.broker, pipeline.input, output, count, python=python)
 
 
-def _send(pipeline: Pipeline, events: Path) -> None:
+def send(pipeline: Pipeline, events: Path) -> None:
     flags = "--bootstrap", pipeline.broker, "--topic", pipeline.input, "--client", CLIENTS[0]
     run("send", events, *flags)
+
+
+def wait_served(pipeline: Pipeline, count: int) -> None:
+    output = pipeline.names.predictions
+    wait_until(lambda: _records(pipeline, output) >= count, "all predictions", 900, 0.02)
 
 
 def _records(pipeline: Pipeline, topic: str) -> int:

@@ -1,6 +1,5 @@
 """What the parts of a run share: its events, its trained models and a broker."""
 
-import json
 import os
 from contextlib import ExitStack
 from functools import cached_property
@@ -43,16 +42,10 @@ class Bench(ExitStack):
     def mail_file(self) -> Path:
         return streams.write(self.folder / "mail.jsonl", self.mails, len(self.mails))
 
-    def model(self, name: str = "blend", env: dict[str, str] | None = None) -> Path:
+    def model(self, env: dict[str, str] | None = None) -> Path:
         """Return a model that has read enough URLs to learn in full batches."""
-        path = self.folder / f"{name}{'-of-the-release' if env else ''}.model"
+        path = self.folder / ("release.model" if env else "trained.model")
         if not path.exists():
             events = self.url_file(_TRAINING_EVENTS)
-            run("replay", events, "--model", name, "--save", path, env=env)
+            run("replay", events, "--save", path, env=env)
         return path
-
-
-def error_percent(predictions: list[bytes]) -> float:
-    """Return the share of these JSON predictions that do not name their label."""
-    wrong = sum(each["prediction"] != each["label"] for each in map(json.loads, predictions))
-    return 100 * wrong / len(predictions)

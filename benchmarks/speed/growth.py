@@ -1,38 +1,34 @@
-"""The time and memory of `replay` for ten times the events, with every feature on."""
+"""A worker's memory with everything on, after each million events."""
 
-from statistics import median
-
+from benchmarks.policy import megabytes
+from benchmarks.speed import everything
+from benchmarks.speed.backlog import new_pipeline, send, wait_served
 from benchmarks.speed.bench import Bench
-from benchmarks.speed.measure import Usage, print_table, use
-from benchmarks.speed.targets import comparison
-from harness.pipeline import DRIFTLINE
+from benchmarks.speed.measure import figure, print_row, print_table
+from benchmarks.speed.targets import target
 
-# Enough to fill what is bounded by a count of events, such as the table of late labels.
-_EVENTS = 100_000
-_START_UP_EVENTS = 100
-_EVERY_FEATURE = (
-    *("--max-fpr", 0.005, "--benign", "benign", "--audit-rate", 0.02, "--review-rate", 0.08),
-    *("--label-window", 3600, "--label-capacity", 50_000, "--label-delay", 1000),
-)
-# The same run's peak varies by about this much.
-_SAME_MEMORY = 1.02
+_STEP, _STEPS = 1_000_000, 10
+_MOST_MEGABYTES = 512
+_FLAT = 1.05
 
 
 def measure(bench: Bench) -> None:
-    outputs = "--predictions", bench.folder / "grown.jsonl", "--save", bench.folder / "grown.model"
-
-    def replay(count: int) -> Usage:
-        return use(*DRIFTLINE, "replay", bench.url_file(count), *_EVERY_FEATURE, *outputs)
-
-    count = bench.scaled(_EVENTS)
-    start_up = min(replay(_START_UP_EVENTS).cpu_seconds for _ in range(2))
-    before, long, after = replay(count), replay(10 * count), replay(count)
-    seconds = long.cpu_seconds, median([before.cpu_seconds, after.cpu_seconds])
-    memory = long.megabytes, max(before.megabytes, after.megabytes)
+    step, peaks = bench.scaled(_STEP), []
+    print_table(["events", "MiB", "at peak"], [])
+    with new_pipeline(bench) as pipeline:
+        pipeline.command("deploy", bench.model())
+        everything.turn_on(bench, pipeline)
+        worker = pipeline.start()
+        for done in range(step, step * _STEPS + 1, step):
+            send(pipeline, everything.write_events(bench, range(done - step, done)))
+            wait_served(pipeline, done)
+            peaks.append(megabytes(worker, "VmHWM"))
+            print_row([f"{done:,}", figure(megabytes(worker, "VmRSS")), figure(peaks[-1])])
+    last, growth = peaks[-1] * 2**20 / 1e6, peaks[-1] / peaks[0]
     print_table(
-        ["measure", f"{10 * count:,} events", f"{count:,} events", "ratio", "target"],
+        ["measure", "figure", "target"],
         [
-            comparison("CPU seconds after start-up", *([s - start_up] for s in seconds), most=11),
-            comparison("peak MB", *([megabytes] for megabytes in memory), most=_SAME_MEMORY),
+            ["peak MB", figure(last), target([last], most=_MOST_MEGABYTES)],
+            ["times the first peak", figure(growth), target([growth], most=_FLAT)],
         ],
     )

@@ -68,7 +68,11 @@ def spread(values: Sequence[float]) -> str:
 def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     print()
     for cells in (headers, ["---"] * len(headers), *rows):
-        print("| " + " | ".join(cells) + " |", flush=True)
+        print_row(cells)
+
+
+def print_row(cells: Sequence[str]) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def _numbers_printed_by(*command: object) -> list[float]:

@@ -83,10 +83,6 @@ def vowpal_wabbit() -> Judge:
     return judge
 
 
-def no_model() -> Judge:
-    return lambda event: 0.5
-
-
 def prediction(event: Event, judge: Judge, topic: str, partition: int, offset: int) -> Event:
     chance = judge(event)
     return {
@@ -132,30 +128,6 @@ def on_librdkafka(
             producer.produce(output, encode(result), result["id"])
             left -= 1
         producer.poll(0)
-    producer.flush()
-    spent = watch.seconds()
-    consumer.close()
-    return spent
-
-
-def on_kafka_python(
-    judge: Judge, broker: str, topic: str, output: str, count: str
-) -> tuple[float, float]:
-    from kafka import KafkaConsumer, KafkaProducer
-
-    consumer = KafkaConsumer(
-        topic, bootstrap_servers=broker, group_id=uuid.uuid4().hex, auto_offset_reset="earliest"
-    )
-    producer = KafkaProducer(bootstrap_servers=broker, linger_ms=20, batch_size=256 << 10)
-    left = int(count)
-    while left:
-        for messages in consumer.poll(1000, min(left, 2000)).values():
-            watch.start()
-            for message in messages:
-                place = message.topic, message.partition, message.offset
-                result = prediction(decode(message.value), judge, *place)
-                producer.send(output, encode(result), result["id"].encode())
-            left -= len(messages)
     producer.flush()
     spent = watch.seconds()
     consumer.close()

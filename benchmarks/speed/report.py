@@ -7,20 +7,19 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.speed import ceiling, files, frameworks, growth, response, start, workers
+from benchmarks.speed import ceiling, files, growth, mail, response, serving, start, workers
 from benchmarks.speed.bench import Bench
 
 _PARTS = {
     "start": start,
     "files": files,
-    "growth": growth,
+    "mail": mail,
     "workers": workers,
     "response": response,
     "ceiling": ceiling,
-    "frameworks": frameworks,
+    "growth": growth,
+    "serving": serving,  # Last, as it keeps this process to one core.
 }
-# It installs Quix Streams, and its peers are the slowest.
-_ON_REQUEST = "frameworks"
 
 
 def main() -> None:
@@ -28,13 +27,7 @@ def main() -> None:
     parser.add_argument("data", nargs="?", type=Path, help="a folder of the public streams")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--quick", action="store_true", help="try it on a tenth of the events")
-    parser.add_argument(
-        "--only",
-        nargs="+",
-        choices=_PARTS,
-        default=[name for name in _PARTS if name != _ON_REQUEST],
-        help=f"the parts to run; {_ON_REQUEST} runs only if it is named",
-    )
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=list(_PARTS), help="the parts")
     options = parser.parse_args()
     # Idle BLAS threads spin, which would be charged to the peers.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -11,7 +11,6 @@ import numpy as np
 from benchmarks.speed.backlog import CLIENTS, cpu_seconds, new_pipeline
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.measure import figure, print_table
-from benchmarks.speed.targets import target
 from driftline.events.records import Partition
 from driftline.kafka.transfer import read_until
 from harness.pipeline import DRIFTLINE, Pipeline
@@ -19,22 +18,12 @@ from harness.waiting import wait_until
 
 _RATE = 1000
 _BUSY_SECONDS, _IDLE_SECONDS = 15, 10
-_TAIL, _IDLE = "input to prediction, 99th percentile, ms", "idle, % of a core"
 
 
 def measure(bench: Bench) -> None:
     native, python = (_one_client(bench, client) for client in CLIENTS)
-    targets = {
-        _TAIL: target([python[_TAIL]], most=round(2 * native[_TAIL], 1)),
-        _IDLE: target([python[_IDLE]], most=2),
-    }
-    print_table(
-        ["measure", *CLIENTS, "kafka-python's target"],
-        [
-            [name, figure(native[name]), figure(python[name]), targets.get(name, "")]
-            for name in native
-        ],
-    )
+    rows = [[name, figure(native[name]), figure(python[name])] for name in native]
+    print_table(["measure", *CLIENTS], rows)
 
 
 def _one_client(bench: Bench, client: str) -> dict[str, float]:
@@ -57,7 +46,7 @@ def _one_client(bench: Bench, client: str) -> dict[str, float]:
         wait_until(lambda: workers[0].metric("history_span_seconds"), "the snapshots to be read")
         before = cpu_seconds(workers)
         time.sleep(idle_seconds)
-        figures[_IDLE] = 100 * (cpu_seconds(workers) - before) / idle_seconds
+        figures["idle, % of a core"] = 100 * (cpu_seconds(workers) - before) / idle_seconds
 
         workers += [pipeline.start(), pipeline.start()]
         version = pipeline.json("snapshots", "list")[0]["model_version"]

@@ -1,6 +1,6 @@
-"""`python -m benchmarks.serving [DATA]`: single-URL requests a second, and their latency.
+"""Single-URL requests to `serve` a second, and their latency.
 
-Each server has one core and the load has another. It needs Linux and wrk, and takes two minutes.
+Each server has one core and the load has another. It needs Linux and wrk.
 """
 
 import gc
@@ -9,10 +9,10 @@ import os
 import random
 import re
 import select
+import shutil
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,15 +20,16 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import NamedTuple
 
+from benchmarks.speed.bench import Bench
 from benchmarks.speed.measure import print_table, spread
-from benchmarks.speed.streams import labelled_urls, write
+from benchmarks.speed.streams import write
+from benchmarks.speed.targets import target
 from harness.pipeline import DRIFTLINE, run
 from harness.server import Client
 from harness.waiting import free_port, wait_until
 
 SERVE, FASTAPI, EMPTY = "`serve`", "FastAPI with River", "an empty route"
-CONNECTIONS, SECONDS, REPEATS, LEARNED = 16, 3, 5, 10_000
-SERVERS_CORE, *_, LOADS_CORE = sorted(os.sched_getaffinity(0))
+CONNECTIONS, SECONDS, LEARNED = 16, 3, 10_000
 
 WRK_SCRIPT = """
 local requests, at = {}, 0
@@ -56,7 +57,9 @@ class Server(NamedTuple):
 
 @contextmanager
 def started(port: int, command: list[object]) -> Iterator[Server]:
-    with subprocess.Popen(["taskset", "-c", str(SERVERS_CORE), *map(str, command)]) as process:
+    with subprocess.Popen(
+        ["taskset", "-c", str(min(os.sched_getaffinity(0))), *map(str, command)]
+    ) as process:
         try:
             client = Client(f"http://127.0.0.1:{port}")
             wait_until(lambda: process.poll() is not None or client.listens(), "a server", 300)
@@ -104,9 +107,9 @@ def latencies(server: Server, bodies: list[bytes], rate: float) -> list[float]:
     return waits
 
 
-def measure(servers: dict[str, Server], folder: Path) -> None:
+def compare(servers: dict[str, Server], folder: Path, repeats: int) -> None:
     loads = {name: [] for name in servers}
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         for name, server in servers.items():
             loads[name].append(full_load(server, folder))
     rates = {name: [rate for rate, _ in runs] for name, runs in loads.items()}
@@ -125,45 +128,40 @@ def measure(servers: dict[str, Server], folder: Path) -> None:
     half, bodies = median(rates[SERVE]) / 2, (folder / "bodies").read_bytes().splitlines()
     cuts = {SERVE: [], EMPTY: []}
     gc.disable()
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         for name, runs in cuts.items():
             runs.append(quantiles(latencies(servers[name], bodies, half), n=100))
+    ratios = [ours[98] / empty[98] for ours, empty in zip(cuts[SERVE], cuts[EMPTY], strict=True)]
     print_table(
-        [f"at {half:,.0f} requests a second", "median, ms", "p99, ms", "times the empty p99"],
+        [f"at {half:,.0f} requests a second", "median, ms", "p99, ms"],
         [
-            [
-                name,
-                spread([run[49] for run in runs]),
-                spread([run[98] for run in runs]),
-                spread([a[98] / b[98] for a, b in zip(runs, cuts[EMPTY], strict=True)]),
-            ]
+            [name, *(spread([run[rank] for run in runs]) for rank in (49, 98))]
             for name, runs in cuts.items()
         ],
     )
+    print(f"\np99, times the empty route's: {spread(ratios)}, {target(ratios, most=2)}")
 
 
-def main() -> None:
-    events = labelled_urls(Path(sys.argv[1]) if sys.argv[1:] else None)
-    with tempfile.TemporaryDirectory() as name, ExitStack() as running:
-        folder = Path(name)
-        learned, model = write(folder / "learned.jsonl", events, LEARNED), folder / "urls.model"
-        run("replay", learned, "--save", model)
-        bodies = (json.dumps({"url": event["url"]}) for event in events[LEARNED : 2 * LEARNED])
-        (folder / "bodies").write_text("\n".join(bodies))
-        (folder / "wrk.lua").write_text(WRK_SCRIPT)
-        first, peers = free_port(3), [sys.executable, "-m", "benchmarks.serving_peers"]
-        commands = {
-            SERVE: [*DRIFTLINE, "serve", "--load", model, "--log-level=warning", "--port", first],
-            FASTAPI: [*peers, "fastapi_with_river", first + 1, learned],
-            EMPTY: [*peers, "empty_route", first + 2, learned],
-        }
+def measure(bench: Bench) -> None:
+    if not shutil.which("wrk"):
+        print("\nThis part needs wrk.")
+        return
+    folder, count = bench.folder, bench.scaled(LEARNED)
+    learned, model = write(folder / "learned.jsonl", bench.urls, count), folder / "urls.model"
+    run("replay", learned, "--save", model)
+    bodies = (json.dumps({"url": event["url"]}) for event in bench.urls[count : 2 * count])
+    (folder / "bodies").write_text("\n".join(bodies))
+    (folder / "wrk.lua").write_text(WRK_SCRIPT)
+    first, peers = free_port(3), [sys.executable, "-m", "benchmarks.speed.serving_peers"]
+    commands = {
+        SERVE: [*DRIFTLINE, "serve", "--load", model, "--log-level=warning", "--port", first],
+        FASTAPI: [*peers, "fastapi_with_river", first + 1, learned],
+        EMPTY: [*peers, "empty_route", first + 2, learned],
+    }
+    with ExitStack() as running:
         servers = {
             name: running.enter_context(started(port, command))
             for port, (name, command) in enumerate(commands.items(), first)
         }
-        os.sched_setaffinity(0, {LOADS_CORE})
-        measure(servers, folder)
-
-
-if __name__ == "__main__":
-    main()
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        compare(servers, folder, bench.repeats)
