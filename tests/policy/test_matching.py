@@ -4,7 +4,9 @@ from urllib.parse import quote
 import pytest
 
 from driftline.errors import SettingsError
-from driftline.policy.entries import entry_key
+from driftline.features._linked_domains import domains_above
+from driftline.features.targets import needing_a_look
+from driftline.policy.entries import Kinds, entry_key, link_keys
 from driftline.policy.lists import EntryList, KeySet
 from harness.policies import holds
 
@@ -60,6 +62,20 @@ def test_a_domain_is_neither_dodged_nor_borrowed(function):
     urls = [*COVERED, *NOT_COVERED, "ours.example@bad.example", "", "javascript:ours.example"]
     found = holds(f"{function}('ours')", [{"url": url} for url in urls], ours=OURS)
     assert [url for url, is_in in zip(urls, found, strict=True) if is_in] == COVERED
+
+
+def test_the_quick_way_to_a_plain_links_keys_finds_the_same():
+    rng = random.Random(0)
+    pieces = ["a", "B", "co", "uk", "9", "0x7f", "-", "_", ".", ".", ".", "/", "x" * 130]
+    urls = [
+        rng.choice(["", "http://", "https://"]) + "".join(rng.choices(pieces, k=rng.randint(1, 8)))
+        for _ in range(3000)
+    ]
+    odd = set(needing_a_look(urls))
+    plain = [url for at, url in enumerate(urls) if at not in odd]
+    assert len(plain) > 300
+    for url, keys in zip(plain, domains_above(plain), strict=True):
+        assert set(keys) == set(link_keys(url, Kinds())), url
 
 
 @pytest.mark.parametrize(
