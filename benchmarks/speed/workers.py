@@ -72,7 +72,8 @@ def measure(bench: Bench) -> None:
 def _quix_python() -> Path:
     """Quix Streams pins an older confluent-kafka than Driftline takes, so it is installed apart."""
     python = _QUIX_ENVIRONMENT / "bin" / "python"
-    venv.create(_QUIX_ENVIRONMENT, with_pip=not python.exists())
+    if not python.exists():
+        venv.create(_QUIX_ENVIRONMENT, with_pip=True)
     packages = ["quixstreams", "msgspec", f"river=={version('river')}"]
     subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
     return python
