@@ -4,7 +4,8 @@ GRAFANA ?= http://127.0.0.1:3000
 BIN := .venv/bin
 KERNELS := setup.py $(shell find operators -name '*.pyx' -o -name '*.pxd')
 # Broker tests mostly wait, so three processes suit two cores.
-PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+# BLAS threads would only spin against each other.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # Tests start Driftline hundreds of times, and each start would compile its source.
 unexport PYTHONDONTWRITEBYTECODE
 
