@@ -173,6 +173,23 @@ def test_unread_events_stay_erased_after_a_restore_onto_a_mirror():
     assert restored.fold.model.learned == len(others(EVENTS[:20])) + 20 == 38
 
 
+def test_a_restore_with_erasures_waits_for_its_input():
+    class Elsewhere(MemoryKafka):
+        def topic(self, name):
+            is_missing = name == "in" and not self.topics.get(name)
+            return None if is_missing else Topic(f"copied-{name}", 1)
+
+    pipeline, other = new_pipeline_of(EVENTS[:40]), Elsewhere()
+    erase_from(pipeline)
+    backup = take_backup(pipeline.kafka, NAMES, pipeline.kafka.now / 1000).backup
+    with pytest.raises(SettingsError, match="has erasures, and this cluster lacks 'in'"):
+        restore(other, NAMES, backup, Signature(), 0)
+    assert not any(other.topics.values())
+    other.topics["in"] = [(0, None, b"{}")]
+    notes = restore(other, NAMES, backup, Signature(), 0).notes
+    assert any("repeat each `driftline erase`" in note for note in notes)
+
+
 def test_each_day_can_have_its_erasure_while_the_history_moves_on():
     def day_of(number):
         """An account posts for three days, and is erased on the last."""

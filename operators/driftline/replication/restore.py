@@ -58,6 +58,8 @@ def restore(
     with closing(cluster.admin()) as admin, closing(cluster.producer()) as producer:
         store = SnapshotStore(cluster, admin, names.snapshots)
         _require_unused(cluster, admin, names, store)
+        if fold.erasures:
+            _require_inputs(admin, backup)
         restored, topics = Restored(fold, _losses(fold, backup, names)), []
         positions: dict[Partition, int] = {}
         for position in backup.inputs:
@@ -97,6 +99,16 @@ def _require_unused(cluster: Cluster, admin: Admin, names: Names, store: Snapsho
             f"The pipeline {names.pipeline!r} exists, and a restore overwrites nothing. Restore "
             f"under another --name, or delete {names.updates!r} and {names.snapshots!r} first. "
             "`driftline backup` saves what they hold, even if only the snapshots are left."
+        )
+
+
+def _require_inputs(admin: Admin, backup: Backup) -> None:
+    """A tombstone goes by offsets, which only a topic that has the old events can give."""
+    if missing := [one.topic for one in backup.inputs if admin.topic(one.topic) is None]:
+        raise SettingsError(
+            f"The backup has erasures, and this cluster lacks {', '.join(map(repr, missing))}. "
+            "Erased events that were copied there later would be learned. Finish copying first, "
+            "or create each topic empty if it will get only new records. Then restore again."
         )
 
 
@@ -153,6 +165,11 @@ def _place(
         f"{name!r} is another topic than the backup's, so offsets do not carry over. It is read "
         f"from {iso_time(position.time / 1000)} on, and labels for earlier events are not joined."
     )
+    if fold.erasures:
+        restored.notes.append(
+            f"Erasures cover only what {name!r} has now. If old events are still being copied to "
+            "it, repeat each `driftline erase` once they are all there, before workers start."
+        )
     return offsets
 
 
