@@ -113,3 +113,31 @@ def test_an_appeal_turns_on_the_label_topic_and_is_learned_past_the_window(new_p
         assert [one["labeller"] for one in console.search(id="old")] == ["sue"]
         second = run("console", *pipeline.flags, "--port", 0, "--data", tmp_path / "2", expect=2)
         assert "has a console already" in second.stderr
+
+
+def test_a_label_that_was_rolled_back_or_discarded_can_be_given_again(new_pipeline, tmp_path):
+    pipeline = new_pipeline(1, "librdkafka")
+    pipeline.send([*forum_posts(20), {"id": "new", "text": "hello"}])
+    worker = pipeline.start("--label-window", 3600)
+    worker.wait_for("model_learned_events", 20)
+    with ConsoleProcess(tmp_path, *pipeline.flags) as console:
+        person, page = Person(console, "sue"), console.wait_for("new")["page"]
+
+        def send_again():
+            button = person.page.css_first("button[formaction]").attributes
+            person.post(button["formaction"], label=button["value"])
+            worker.wait_for("model_learned_events", 21, timeout=30)
+
+        pipeline.command("pause")
+        person.post(page, label="ham")
+        wait_until(lambda: worker.metric("model_quarantined_labels") == 1, "the held label", 30)
+        pipeline.command("quarantine", "discard", "--all")
+        pipeline.command("resume")
+        before = pipeline.end(pipeline.names.updates)
+        person.post(page, label="ham")
+        assert "already" in person.text("[role=status]")
+        send_again()
+
+        pipeline.command("rollback", "--to", before)
+        worker.wait_for("model_learned_events", 20)
+        send_again()
