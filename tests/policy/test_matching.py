@@ -95,6 +95,24 @@ def test_a_link_after_hundreds_of_others_counts():
     assert holds("all_links_in('ours')", [{"url": links[:-1]}], ours=OURS) == [True]
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda links: {"url": links},
+        lambda links: {"text": " ".join(links)},
+        lambda links: mail(*links),
+        lambda links: {"email": "Subject: a\n\n" + "\n".join(links)},
+        lambda links: {"email": f"Content-Type: text/html\n\n<script>{' '.join(links)}</script>"},
+    ],
+    ids=["url", "text", "html", "plain", "script"],
+)
+def test_junk_links_hide_no_listed_one(wrap):
+    junk = [f"http://junk{n}.example/" for n in range(12_000)]
+    events = [wrap([*junk[:at], f"http://bad.example/{at}", *junk[at:]]) for at in (0, 7000, 11999)]
+    found = holds("any_link_in('feed')", [*events, wrap(junk)], feed=["bad.example"])
+    assert found == [True, True, True, False]
+
+
 def test_all_links_in_is_false_without_links_or_past_a_cap():
     links = [f"http://ours.example/{n}" for n in range(5000)]
     events = [{"text": "no link"}, {"url": links}, {"text": " ".join(links)}]

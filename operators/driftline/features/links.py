@@ -69,7 +69,7 @@ _DROPPED = re.compile(f"[{INVISIBLE}\u0332-\u0338\u20d0-\u20ff]++")  # With stro
 _IDEOGRAPHIC_DOT = re.compile("[\u3002\uff61](?<=[a-zA-Z0-9].)(?=[a-z0-9])")
 
 
-def find_links(text: str, most_words: int = MAX_WORDS) -> list[str]:
+def find_links(text: str, most_words: int = MAX_WORDS, *, sampled: bool = True) -> list[str]:
     """Return the links, with or without a scheme, and defanged ones as they are written.
 
     Of more than `most_words` words that may hold one, a sample is read, and `GAP` is added.
@@ -82,7 +82,7 @@ def find_links(text: str, most_words: int = MAX_WORDS) -> list[str]:
     if not is_typed and _MAY_DISGUISE.search(joined := " ".join(words)):
         words = words_to_search(_as_typed(joined))
     words, gap = list(dict.fromkeys(words)), []
-    if len(words) > most_words or sum(map(len, words)) > 2 * MAX_TEXT_CHARS:
+    if sampled and (len(words) > most_words or sum(map(len, words)) > 2 * MAX_TEXT_CHARS):
         words, gap = _fitting(sample(words, most_words)), [GAP]
     found = []
     for word in words:

@@ -43,11 +43,13 @@ class _Caps(NamedTuple):
 
     shares: int
     fraction: float
+    sampled: bool
+    """Whether a sample stands for a part's links, if it has very many."""
 
 
-def read_mail(raw: str) -> Mail:
+def read_mail(raw: str, *, sampled: bool = True) -> Mail:
     """Read what can be read of a message, however broken it is, with those attached to it."""
-    return _read_whole(raw, lambda *message: [_read(*message)])[0]
+    return _read_whole(raw, lambda *message: [_read(*message)], sampled)[0]
 
 
 def read_messages(raw: str) -> list[Mail]:
@@ -55,12 +57,14 @@ def read_messages(raw: str) -> list[Mail]:
     return _read_whole(raw, _read_apart)
 
 
-def _read_whole(raw: str, read: Callable[[mime.Part, _Caps, bool], list[Mail]]) -> list[Mail]:
+def _read_whole(
+    raw: str, read: Callable[[mime.Part, _Caps, bool], list[Mail]], sampled: bool = True
+) -> list[Mail]:
     data, is_text = as_bytes(raw)
     message = mime.parse(data)
     parts = list(_parts(message, nested=True))
     sizes = [len(part.body) for part in parts if _has_text(part)]
-    caps = _Caps(len(sizes) or 1, MAX_BODY_BYTES / max(sum(sizes), 1))
+    caps = _Caps(len(sizes) or 1, MAX_BODY_BYTES / max(sum(sizes), 1), sampled)
     mail, *attached = read(message, caps, is_text)
     has_unread = len(parts) >= mime.MAX_PARTS or (
         len(parts) > mime.MAX_DEPTH and any(p.holds_parts and not p.children for p in parts)
@@ -153,7 +157,7 @@ def _read_bodies(parts: list[mime.Part], subject: str, caps: _Caps, is_text: boo
         if _is_page(part):
             from driftline.features.markup import read_html
 
-            page = read_html(text, caps.shares)
+            page = read_html(text, caps.shares, sampled=caps.sampled)
             text, hides_text = page.text, hides_text or page.hides_text
             capped |= page.capped
             links += page.links
@@ -165,7 +169,7 @@ def _read_bodies(parts: list[mime.Part], subject: str, caps: _Caps, is_text: boo
         texts.append(cut(text, MAX_TEXT_CHARS // min(caps.shares, 4)))
         capped |= len(text) == MAX_SEARCHED_CHARS
         share = min(1, 2 * len(part.body) * caps.fraction / MAX_BODY_BYTES)
-        links += find_links(text, max(16, int(share * MAX_WORDS)))
+        links += find_links(text, max(16, int(share * MAX_WORDS)), sampled=caps.sampled)
     return Mail(
         "\n".join(filter(None, [subject, *texts])),
         tuple(link for link in links if link != GAP),

@@ -60,21 +60,21 @@ class Page(NamedTuple):
     capped: bool
 
 
-def read_html(source: str, shares: int) -> Page:
+def read_html(source: str, shares: int, *, sampled: bool = True) -> Page:
     """Read a document as a browser would, however broken it is. It gets one share of each cap."""
     max_tags, max_css = MAX_TAGS // min(shares, 32), MAX_CSS_CHARS // shares
     if len(source) <= max_tags or source.count("<") <= max_tags:
-        return _read(source, max_css)
+        return _read(source, max_css, sampled)
     # The rest is read apart, or an element that is still open could hide all of it.
     rest = "<" + source.split("<", max_tags)[-1]
-    page = _read(source[: -len(rest)], max_css)
+    page = _read(source[: -len(rest)], max_css, sampled)
     flat = _TAG.sub("", _LINE_TAG.sub("<x>\n<x", rest)).replace("<", "&lt;")
     text = "\n".join(filter(None, (page.text, _read(flat, 0).text)))
     links = page.links + _read("\n".join(_TARGET.findall(rest)), 0).text.split()
     return page._replace(text=text, links=links, capped=True)
 
 
-def _read(source: str, max_css: int) -> Page:
+def _read(source: str, max_css: int, sampled: bool = True) -> Page:
     if source.count("<") * len(source) > _SMALL or len(source) > _SHORT:
         source = _simplified(source)
     page = LexborHTMLParser(source.replace(_BREAK, " "), options=LexborDocumentOptions.WO_EVENTS)
@@ -104,7 +104,8 @@ def _read(source: str, max_css: int) -> Page:
     for node in among(_BLOCKS):
         node.insert_after(_BREAK)
     if "script" in used:
-        links += find_links(" ".join([node.text() for node in page.tags("script")]))
+        scripts = " ".join([node.text() for node in page.tags("script")])
+        links += find_links(scripts, sampled=sampled)
     page.strip_tags([tag for tag in _NO_TEXT if tag in used])
     lines = map(" ".join, filter(None, map(str.split, root.text().split(_BREAK))))
     names = [tag.removeprefix("x-") for tag in used if tag and tag not in _IMPLIED]

@@ -31,7 +31,9 @@ class BatchLinks:
         else:
             self._links = [[keys] for keys in domains_above(urls)]
         for at, links in others.items():
-            self._links[at] = [link_keys(link, kinds) for link in links.urls]
+            # Junk links must not push a listed one out of the sample.
+            whole = links_of(contents[at], sampled=False) if links.capped else links
+            self._links[at] = [link_keys(link, kinds) for link in whole.urls]
         self._unsure = [
             at
             for at, links in others.items()
