@@ -123,6 +123,12 @@ def test_a_live_event_without_a_credible_time_counts_when_it_arrived():
     assert live_times(batch.events, now=1000).tolist() == [900, 950, 950, 1000, 1000]
 
 
+def test_a_time_after_its_records_timestamp_does_not_count_in_a_backlog():
+    events = [{"text": "a", "at": time} for time in (1060, 1061, 80_000)]
+    batch = read(events, timestamps=[1_000_000] * 3)
+    assert live_times(batch.events, now=90_000).tolist() == [1060, 1000, 1000]
+
+
 def test_only_a_signed_header_for_this_very_record_supplies_signals():
     event = {"text": "a", "author": {"id": "7"}}
     mentions = read([event]).events.rows.mentions
