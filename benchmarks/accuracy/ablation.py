@@ -7,6 +7,7 @@ from scipy.special import log_softmax
 
 from benchmarks.accuracy.runs import judged_events, targets_of
 from benchmarks.accuracy.streams import Event
+from driftline.models.parts.learner import _FIRST_WEIGHTS, wholes
 from driftline.models.solvers import summaries as inputs
 from driftline.models.solvers.blend import BlendSolver
 from driftline.models.solvers.mixer import Mixer
@@ -28,7 +29,7 @@ COLUMNS = ["stream", "calibration error", "log loss", *(f"without {name}" for na
 
 
 def compare(name: str, events: list[Event]) -> Iterator[list[str]]:
-    """Yield the log loss, and by how much it rises without some inputs. Drift recovery is off."""
+    """Yield the log loss and its rise without some inputs. Parts and drift recovery are off."""
     if "features" in events[0]:
         return
     settings, targets = new_settings(), targets_of(events).astype(np.int32)
@@ -36,11 +37,12 @@ def compare(name: str, events: list[Event]) -> Iterator[list[str]]:
     solver = BlendSolver(settings.model, settings.n_features)
     for _ in range(n_classes):
         solver.add_class()
-    summaries = solver.learn(rows_of(events), targets)
+    summaries = solver.learn(wholes(rows_of(events)), targets)
 
     def log_chances(left_out: list[int]) -> np.ndarray:
         kept = summaries * ~np.isin(np.arange(inputs.N_INPUTS), left_out)
-        return log_softmax(Mixer(n_classes).learn(kept, targets, targets >= 0), axis=1)[judged]
+        mixer = Mixer(n_classes, _FIRST_WEIGHTS)
+        return log_softmax(mixer.learn(kept, targets, targets >= 0), axis=1)[judged]
 
     def loss(left_out: list[int]) -> float:
         return -float(np.take_along_axis(log_chances(left_out), targets[judged, None], 1).mean())
