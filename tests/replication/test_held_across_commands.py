@@ -136,6 +136,37 @@ def test_the_correction_of_a_held_label_takes_no_other_back(window):
 
 
 @pytest.mark.parametrize("window", [0.0, 3600.0])
+@pytest.mark.parametrize("is_rollback", [False, True])
+def test_a_pauses_labels_that_are_sent_again_are_learned_once(window, is_rollback):
+    pipeline = trained(label_window=window)
+    pipeline.send(unlabelled(PHISHING[:10]))
+    version = pipeline.fold.version
+    pipeline.command()[0].pause(True)
+    label(pipeline, PHISHING[:10])
+    controller, history = pipeline.command()
+    if is_rollback:
+        controller.return_to(history.fold_at(version))
+    else:
+        controller.deploy(pipeline.fold.model.state())
+    label(pipeline, PHISHING[:10])
+    resume(*pipeline.command())
+    assert pipeline.fold.model.learned == 510
+
+
+def test_labels_that_resume_holds_get_a_whole_history():
+    pipeline = trained(history=3600.0, labels=("benign", "phishing"))
+    pipeline.command()[0].pause(True)
+    pipeline.send([PHISHING[0] | {"label": "bening"}])
+    pipeline.kafka.now += 7_200_000
+    resume(*pipeline.command())
+    pipeline.snapshot()
+    for event, held in zip(PHISHING[1:3], (1, 0), strict=True):
+        pipeline.kafka.now += 3_000_000
+        pipeline.send([event])
+        assert len(pipeline.new_replica().fold.quarantine) == held
+
+
+@pytest.mark.parametrize("window", [0.0, 3600.0])
 def test_a_pause_only_delays_a_correction(window):
     models = set()
     for is_paused in (False, True):

@@ -90,8 +90,24 @@ class Admission:
         bounds = starts.tolist()
         for row in np.flatnonzero(present).tolist():
             reason = Reason(reasons[row]) if reasons and reasons[row] else Reason.PAUSED
-            self._hold(row, reason, packed[bounds[row] : bounds[row + 1]])
+            if self._is_held_already(row, reason):
+                self._result.held[row] = reason
+            else:
+                self._hold(row, reason, packed[bounds[row] : bounds[row + 1]])
         return self._result
+
+    def _is_held_already(self, row: int, reason: Reason) -> bool:
+        """A rollback or deploy forgets which labels have come, but keeps those that are held."""
+        ids = self._examples.ids
+        if not ids or ids[row] not in self._quarantine.ids or self._corrects[row]:
+            return False
+        group = self._group(row, reason)
+        return any(
+            (held.group.label, held.group.reason, held.group.feedback)
+            == (group.label, Reason.PAUSED, group.feedback)
+            and self._has_content_of(held, row)
+            for held in self._quarantine.of_event(ids[row], group.labeller)
+        )
 
     def _special_rows(self) -> Mask:
         """Mark the rows whose fate depends on more than the model's surprise."""

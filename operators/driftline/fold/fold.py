@@ -17,7 +17,7 @@ from driftline.fold.releases import PAUSED, check_resend
 from driftline.fold.snapshots import decode_snapshot
 from driftline.fold.state import Progress, Snapshot
 from driftline.labels.examples import Examples
-from driftline.labels.held import HeldLabel
+from driftline.labels.held import HeldLabel, Reason
 from driftline.labels.repeats import RecentLabels, RecentLabelsState
 
 __all__ = ["Fold", "Outcome"]
@@ -125,7 +125,7 @@ class Fold(LearningFold):
             case log.Start():
                 self.starts.setdefault(record.topic, record)
             case log.Pause():
-                self._pause(record)
+                self._pause(record, now)
             case log.Resolve(selection, discard):
                 fate = log.Fate.DISCARD if discard else log.Fate.RELEASE
                 self._note_released(self._releases.resolve(selection, fate))
@@ -173,7 +173,7 @@ class Fold(LearningFold):
         if isinstance(record, log.Unblock):
             self.exclusions = exclusions_of(self.commands.actions)
 
-    def _pause(self, record: log.Pause) -> None:
+    def _pause(self, record: log.Pause, now: int) -> None:
         was_paused, self.paused = self.paused, record.paused
         if self.drops_labels:
             # They may be the very labels that the pause is meant to keep out.
@@ -185,6 +185,8 @@ class Fold(LearningFold):
                 lambda label: label.offset >= self._paused_at.get(label.origin, 0)
             )
         if not self.paused:
+            if self.quarantine.by_reason[Reason.PAUSED] and not record.discard:
+                self.quarantine.resumed_at = now
             fate = log.Fate.DISCARD if record.discard else log.Fate.RESUME
             self._note_released(self._releases.resolve(PAUSED, fate))
 

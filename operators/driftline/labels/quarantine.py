@@ -28,6 +28,7 @@ class QuarantineState(msgspec.Struct):
     last_key: int = -1
     swept_at: int = 0
     stale_up_to: int = -1
+    resumed_at: int = 0
 
 
 class Quarantine:
@@ -47,6 +48,8 @@ class Quarantine:
         """For each unknown class, how many held labels that are not feedback name it."""
         self.stale_up_to = state.stale_up_to
         """The last key from before the entities changed. Up to it, signals are of other ones."""
+        self.resumed_at = state.resumed_at
+        """When a pause's labels last met the checks. Every label gets a lifetime from then."""
         self._stored = {held.key: held for held in state.labels}
         self._bytes = sum(len(held.row) for held in state.labels)
         self._last_key, self._swept_at = state.last_key, state.swept_at
@@ -64,6 +67,7 @@ class Quarantine:
             self._last_key,
             self._swept_at,
             self.stale_up_to,
+            self.resumed_at,
         )
 
     def __len__(self) -> int:
@@ -129,6 +133,8 @@ class Quarantine:
 
     def expire(self, now: int, lifetime: int) -> None:
         """Drop the labels that are older than `lifetime` ms, but for those of a pause."""
+        if self.resumed_at and now - self.resumed_at <= lifetime:
+            return
         if abs(now - self._swept_at) * _SWEEPS_PER_LIFETIME >= lifetime:
             self._swept_at = now
             mortal = self.select(lambda group: group.reason != Reason.PAUSED)
