@@ -95,6 +95,22 @@ groups:
           max by (pipeline, state) (driftline_model_late_labels{state!="waiting"})
           - min by (pipeline, state) (min_over_time(driftline_model_late_labels[30m]))
 
+      # Workers and servers together. An event that both score counts twice on either side.
+      - record: driftline:scored:increase5m
+        expr: |
+          sum by (pipeline) (
+            increase(driftline_actions_total[5m]) or increase(driftline_serve_predictions_total[5m])
+          )
+
+      - record: driftline:rule_matches:increase5m
+        expr: |
+          sum by (pipeline, rule, action) (
+            increase(driftline_rule_matches_total[5m]) or increase(driftline_serve_rule_matches_total[5m])
+          )
+
+      - record: driftline:rule_share:5m
+        expr: driftline:rule_matches:increase5m / on (pipeline) group_left () (driftline:scored:increase5m > 0)
+
   # What is usual for a pipeline: the six hours before the present ten minutes.
   - name: driftline-usual
     interval: 1m
@@ -126,22 +142,6 @@ groups:
         expr: |
           max by (pipeline) (delta(driftline_model_surprising_labels[6h] offset 10m))
           / (max by (pipeline) (delta(driftline_model_compared_labels[6h] offset 10m)) >= 500)
-
-      # Workers and servers together. An event that both score counts twice on either side.
-      - record: driftline:scored:increase5m
-        expr: |
-          sum by (pipeline) (
-            increase(driftline_actions_total[5m]) or increase(driftline_serve_predictions_total[5m])
-          )
-
-      - record: driftline:rule_matches:increase5m
-        expr: |
-          sum by (pipeline, rule, action) (
-            increase(driftline_rule_matches_total[5m]) or increase(driftline_serve_rule_matches_total[5m])
-          )
-
-      - record: driftline:rule_share:5m
-        expr: driftline:rule_matches:increase5m / on (pipeline) group_left () (driftline:scored:increase5m > 0)
 
       # A new rule has no past, and passes for one that used to match 3%.
       - record: driftline:rule_share:usual
