@@ -1,8 +1,11 @@
 import confluent_kafka
 import pytest
+from confluent_kafka import OFFSET_INVALID
+from kafka import errors
 
 from driftline.kafka.client import Commit, Forbidden, KafkaError, OutOfRange
 from driftline.kafka.connection import Connection
+from driftline.kafka.kafka_python.network import describe
 from harness.clients import Clients, numbered, share_out
 from harness.waiting import wait_until
 
@@ -104,3 +107,26 @@ def test_a_group_shows_its_members_and_commits(clients, unique):
     consumer.close()
     assert clients.admin.group_members(unique) == []
     assert clients.admin.group_commits(unique) == commits
+
+
+def test_a_lost_connection_is_an_outage_whatever_error_it_quotes():
+    refusal = errors.SaslAuthenticationFailedError("Cannot change principals")
+    assert describe(errors.KafkaConnectionError(str(refusal))).is_transient
+
+
+def test_librdkafka_asks_again_when_it_answers_with_no_offset(broker, unique, monkeypatch):
+    with Clients(Connection(broker, "librdkafka")) as clients:
+        [partition] = clients.topic(unique)
+        clients.write(unique, [b"value"])
+        call, spoiled = clients.admin._call, []
+
+        def spoil_first_offset(*arguments, **options):
+            answers = call(*arguments, **options)
+            if "isolation_level" in options and not spoiled:
+                spoiled.extend(answers.values())
+                spoiled[0].offset = OFFSET_INVALID
+            return answers
+
+        monkeypatch.setattr(clients.admin, "_call", spoil_first_offset)
+        assert clients.admin.end_offsets([partition]) == {partition: 1}
+        assert spoiled

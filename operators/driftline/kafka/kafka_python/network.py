@@ -22,6 +22,8 @@ def describe(error: Exception) -> Failure:
         return Failure(error.errno, error.message)  # Its own text may quote a whole request.
     if isinstance(error, errors.IncompatibleBrokerVersion):
         return Failure(Code.UNSUPPORTED_VERSION, str(error))
+    if isinstance(error, errors.KafkaConnectionError):  # Whichever error it quotes as its cause.
+        return Failure(Code.REQUEST_TIMED_OUT, str(error))
     if quoted := re.search(r"\[Error (\d+)\]", str(error)):  # In places only the text is kept.
         return Failure(int(quoted[1]), errors.for_code(int(quoted[1])).message)
     code = Code.REQUEST_TIMED_OUT if isinstance(error, _OUTAGES) else Code.UNKNOWN_SERVER_ERROR

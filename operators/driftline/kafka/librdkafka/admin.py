@@ -13,6 +13,7 @@ from typing import Any
 from uuid import UUID
 
 from confluent_kafka import (
+    OFFSET_INVALID,
     ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
@@ -145,6 +146,9 @@ class LibrdkafkaAdmin(RetryingAdmin):
             {TopicPartition(*partition): wanted for partition in partitions},
             isolation_level=IsolationLevel["READ_COMMITTED" if committed else "READ_UNCOMMITTED"],
         )
+        # This is what the library answers, with no error, if its connection fails to sign in again.
+        if any(answer.offset == OFFSET_INVALID for answer in found.values()):
+            raise Declined(Code.REQUEST_TIMED_OUT, "the broker gave no offset")
         return {Partition(at.topic, at.partition): answer.offset for at, answer in found.items()}
 
     def _delete_records(self, partition: Partition, before: int) -> None:
